@@ -1,0 +1,45 @@
+VERSION := 0.1.0
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
+CFLAGS ?= -O2 -g
+
+LIBRARIES := libbpf libxdp libmnl json-c smartcols libpcap libevent ncursesw hiredis
+WARNINGS := -Wall -Wextra -Wconversion -Werror
+INCLUDES := -Iinclude -Iuser -I. -isystem $(BUILD)
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DLBCTL_VERSION='"$(VERSION)"' $(INCLUDES) \
+	$(patsubst -I%,-isystem %,$(filter -I%,$(shell pkg-config --cflags $(LIBRARIES))))
+USER_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm
+BPF_FLAGS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -Iinclude -I. \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+SOURCES := $(wildcard user/*.c user/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/lbctl
+
+$(BUILD)/lbctl: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)
+
+$(BUILD)/user/%.o: user/%.c
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/user/kernel/program.o: $(BUILD)/lbctl.skel.h
+
+$(BUILD)/lbctl.bpf.o: bpf/hooks.bpf.c $(wildcard bpf/*.h include/*.h)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -fdebug-prefix-map=$(CURDIR)=. -c -o $@.debug $<
+	$(BPFTOOL) gen object $@ $@.debug
+
+$(BUILD)/lbctl.skel.h: $(BUILD)/lbctl.bpf.o
+	$(BPFTOOL) gen skeleton $< name lbctl_bpf > $@
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJECTS:.o=.d)
+-include tests/tests.mk packaging/packaging.mk

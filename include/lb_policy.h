@@ -1,0 +1,224 @@
+/* A policy as the datapath reads it. There are two buffers; lb_control.generation picks one. */
+#pragma once
+
+#include "lb_counters.h"
+#include "lb_table.h"
+
+#define LB_LIMITS 64
+#define LB_ALLOWS 64
+#define LB_PORT_RANGES 32
+#define LB_PORT_CLASSES (2 * LB_PORT_RANGES * LB_LIMITS)
+#define LB_VLANS 4096
+#define LB_STATEMENT_SIZE 1280
+
+enum lb_direction {
+	LB_INGRESS,
+	LB_EGRESS,
+	LB_DIRECTIONS,
+};
+
+enum lb_unit {
+	LB_UNIT_PACKETS,
+	LB_UNIT_BYTES,
+	LB_UNIT_BLOCK,
+	LB_UNIT_UNLIMITED,
+};
+
+/* A rate and a burst, with the division already done. */
+struct lb_terms {
+	__u64 capacity; /* the burst, as nanoseconds of leaking */
+	__u32 mantissa; /* a packet or byte costs mantissa * 2^(exponent - LB_EXPONENT_BIAS) ns */
+	__u16 scale;	/* that cost, and */
+	__u8 depth;	/* 1 / capacity, both as tiny floats that fit a bucket's label */
+	__u8 exponent : 6;
+	__u8 unit : 2;
+};
+
+#define LB_EXPONENT_BIAS 40
+#define LB_SCALE_FRACTION_BITS 9
+#define LB_DEPTH_FRACTION_BITS 2
+#define LB_DEPTH_MIN_EXPONENT 17
+
+/* Prefixes: one hash table in pages, which the kernel allocates as they are written. */
+#define LB_PREFIX_PAGES 32768
+#define LB_PREFIXES_PER_PAGE 63
+#define LB_PREFIX_LENGTHS 129
+
+/* An entry's owner is a limit (0 to 63), or one of the two lists of allowed prefixes. */
+#define LB_OWNER_ALLOW_REMOTE LB_LIMITS
+#define LB_OWNER_ALLOW_LOCAL (LB_LIMITS + 1)
+#define LB_OWNERS (LB_LIMITS + 2)
+
+/* lb_prefix.flags */
+#define LB_PREFIX_INGRESS (1U << LB_INGRESS)
+#define LB_PREFIX_EGRESS (1U << LB_EGRESS)
+#define LB_PREFIX_BOTH_WAYS 4U
+#define LB_PREFIX_EACH 8U
+
+union lb_prefix_id {
+	struct {
+		__u8 used;
+		__u8 owner;
+		__u8 family;
+		__u8 length;
+	};
+	__u32 whole;
+};
+
+struct lb_prefix {
+	union lb_address address;
+	union lb_prefix_id id;
+	__u8 flags;
+	__u8 rate_kind; /* rate and burst as they were given: only user space reads these */
+	__u8 rate_spelling;
+	__u8 burst_kind;
+	__u64 group; /* equal in prefixes that share a bucket; 0 for one on its own */
+	struct lb_terms terms;
+	__u64 rate;
+	__u64 burst;
+};
+
+struct lb_prefix_page {
+	struct lb_prefix entries[LB_PREFIXES_PER_PAGE];
+};
+
+/* The lengths that one owner uses in one family, longest first. */
+struct lb_lengths {
+	__u8 count;
+	__u8 lengths[LB_PREFIX_LENGTHS];
+};
+
+/* Page N is stored under the key 2N + its bank. A change writes the other bank. */
+struct lb_prefix_index {
+	__u64 seed;
+	__u32 pages;
+	__u32 unused;
+	struct lb_lengths lengths[LB_OWNERS][LB_FAMILIES];
+	__u8 banks[LB_PREFIX_PAGES / 8];
+};
+
+/* lb_limit.flags */
+#define LB_LIMIT_TOTAL 0x01U
+#define LB_LIMIT_DELAY 0x02U
+#define LB_LIMIT_FAIR 0x04U
+#define LB_LIMIT_EARLY 0x08U
+#define LB_LIMIT_LEASED 0x10U
+#define LB_LIMIT_TRIAL 0x20U
+#define LB_LIMIT_FOR_SRC 0x40U
+#define LB_LIMIT_FOR_DST 0x80U
+
+struct lb_limit {
+	struct lb_terms terms;
+	__u32 id;  /* part of every key: a new id leaves the old buckets behind */
+	__u8 cell; /* its counters, and its set if it is a total */
+	__u8 flags;
+	__u8 owner;
+	__u8 unused;
+	struct lb_key masks[LB_FAMILIES]; /* the lengths hold their values, not a mask */
+	__u64 since;			  /* when a rate of this limit last changed */
+	__u64 deadline;
+	__u64 ban;
+	__u64 lease_end;
+	struct lb_terms lease_terms;
+	__u32 counters_epoch;
+	__u32 padding[25];
+};
+
+enum lb_kind {
+	LB_KIND_PLAIN,
+	LB_KIND_SYN,
+	LB_KIND_SYN_ACK,
+	LB_KIND_FRAGMENT,
+	LB_KINDS,
+};
+
+enum lb_field {
+	LB_FIELD_FAMILY,
+	LB_FIELD_SRC,
+	LB_FIELD_DST,
+	LB_FIELD_PROTO,
+	LB_FIELD_SPORT,
+	LB_FIELD_DPORT,
+	LB_FIELD_KIND,
+	LB_FIELD_VLAN,
+	LB_FIELD_DSCP,
+	LB_FIELDS,
+};
+
+struct lb_port_index {
+	__u16 classes[65536];
+	__u64 rules[LB_PORT_CLASSES];
+};
+
+struct lb_address_index {
+	__u64 ipv4[4][256];
+	__u64 ipv6[16][256];
+};
+
+/* For each value of each field, a bitmap of the rules that accept it. */
+struct lb_matcher {
+	__u64 directions[LB_DIRECTIONS];
+	__u32 fields; /* those that any rule tests */
+	__u32 unused;
+	__u64 families[LB_FAMILIES];
+	__u64 kinds[LB_DIRECTIONS][LB_KINDS];
+	__u64 testing[LB_FIELDS];
+	__u64 protos[256];
+	__u64 dscps[64];
+	__u64 vlans[LB_VLANS];
+	struct lb_address_index src, dst;
+	struct lb_port_index sport, dport;
+};
+
+/* A host's share of a pool. Rates are in thousandths of a unit a day; times are monotonic. */
+struct lb_lease {
+	__u64 renewed; /* 0 before the first lease */
+	__u64 end;
+	__u64 share;
+	__u64 pool_rate;    /* the lowest rate that any host has for the pool */
+	__u64 highest_rate; /* above pool_rate when hosts disagree */
+	__u64 hosts;
+};
+
+struct lb_catalog_limit {
+	char statement[LB_STATEMENT_SIZE];
+	struct lb_limit_counters baseline;
+	struct lb_lease lease;
+};
+
+/* What an owner has in the prefix table, so that a small change need not read all of it. */
+struct lb_prefix_census {
+	__u32 by_length[LB_FAMILIES][LB_PREFIX_LENGTHS];
+	__u32 by_unit[4];
+	__u32 needing_precise_clock;
+	__u32 unused;
+	__u64 longest_capacity; /* upper bounds: a removal does not lower them */
+	__u64 deepest_queue;
+};
+
+/* The policy as it was written. Only user space reads it, and by parsing it again. */
+struct lb_catalog {
+	__u32 limit_count;
+	__u32 allow_count;
+	__u32 next_id;
+	__u32 unused;
+	struct lb_interface_counters baseline;
+	struct lb_catalog_limit limits[LB_LIMITS];
+	char allows[LB_ALLOWS][LB_STATEMENT_SIZE];
+	struct lb_prefix_census census[LB_OWNERS];
+};
+
+/* Limits are sorted narrowest first, and bit N of a bitmap is limits[N]. */
+struct lb_policy {
+	__u64 trials;
+	__u64 expiring;
+	__u64 precise; /* need the precise clock */
+	__u64 special; /* use any feature beyond a rate and a burst */
+	__u64 has_allows;
+	__u64 unused[3];
+	struct lb_limit limits[LB_LIMITS];
+	struct lb_matcher limit_matcher;
+	struct lb_matcher allow_matcher; /* sees an egress packet with its two ends swapped */
+	struct lb_prefix_index prefixes;
+	struct lb_catalog catalog;
+} __attribute__((aligned(64)));

@@ -1,0 +1,92 @@
+/* What an attachment keeps beside its policy, table and counters. */
+#pragma once
+
+#include <linux/types.h>
+
+#define LB_MAGIC 0x6c626374U
+#define LB_LAYOUT_VERSION 1
+
+enum lb_mode {
+	LB_MODE_AUTO,
+	LB_MODE_XDP,
+	LB_MODE_XDP_GENERIC,
+	LB_MODE_TC,
+	LB_MODES,
+};
+
+#define LB_NOBODY 0xffffffffU
+#define LB_HASH_KEYS 12
+
+struct lb_hashing {
+	__u64 keys[LB_HASH_KEYS];
+	__u32 sets; /* not counting those of the totals */
+	__u32 unused;
+};
+
+/* Fixed when a program is loaded, and frozen, so root can trust it. Every layout starts with
+ * the magic and the version. */
+struct lb_config {
+	__u32 magic;
+	__u32 version;
+	__u32 serial; /* tells one load of a program from another */
+	__u8 direction;
+	__u8 has_ethernet;
+	__u8 shaped;
+	__u8 wanted_mode;
+	struct lb_hashing hashing;
+	__u32 flows;
+	__u32 owner;
+	__u32 group;
+	__u32 queue;
+	__u64 horizon;
+};
+
+struct lb_control {
+	__u32 generation;   /* its low bit picks the policy buffer */
+	__u32 idle_serial;  /* the program that stands by while another takes over */
+	__u64 listen_until; /* drops are sampled until then */
+	__u32 unsettled;    /* a writer has not yet cleaned up behind itself */
+	__u32 unused;
+};
+
+#define LB_SAMPLES 512
+#define LB_SAMPLE_BYTES 208
+#define LB_SAMPLES_PER_SECOND 1000
+#define LB_SAMPLE_BURST 200
+
+enum lb_reason {
+	LB_REASON_NONE,
+	LB_REASON_FULL,
+	LB_REASON_BLOCKED,
+	LB_REASON_BANNED,
+	LB_REASON_UNFAIR,
+	LB_REASON_EARLY,
+	LB_REASONS,
+};
+
+/* Sample N is in slot N % LB_SAMPLES. Its sequence is 0 while it is written, and then N + 1. */
+struct lb_sample {
+	__u64 sequence;
+	__u64 time;
+	__u32 limit_id;
+	__u32 length;
+	__u16 captured;
+	__u8 direction;
+	__u8 reason;
+	__u8 trial;
+	__u8 unused[3];
+	__u8 frame[LB_SAMPLE_BYTES];
+};
+
+struct lb_samples {
+	__u64 budget; /* a bucket's word */
+	__u64 written;
+	struct lb_sample slots[LB_SAMPLES];
+};
+
+/* For --drop fair: when each source had last used up its share, in two independent rows. */
+#define LB_SHARE_CELLS 16384
+
+struct lb_shares {
+	__u64 rows[2][LB_SHARE_CELLS];
+};

@@ -1,0 +1,90 @@
+/* The flow table: sets of four buckets, one cache line each, and a record beside every bucket. */
+#pragma once
+
+#include <linux/types.h>
+
+#define LB_WAYS 4
+/* Both of a key's sets lie in one page, so a lookup costs one TLB entry. */
+#define LB_SETS_PER_PAGE 64
+/* The first sets hold `total` buckets, one set for each cell, out of any flood's reach. */
+#define LB_TOTAL_SETS 128
+
+/* A bucket's word: the CLOCK_MONOTONIC nanosecond at which it will be empty, under these flags. */
+#define LB_WORD_TIME ((1ULL << 60) - 1)
+#define LB_WORD_TRIAL (1ULL << 61)
+#define LB_WORD_BANNED (1ULL << 62)
+#define LB_WORD_PHASE (1ULL << 63)
+
+/* lb_label.scale: the terms that the word was charged under, and the word's phase at that time. */
+#define LB_SCALE_PHASE 0x8000U
+
+/* lb_label.history */
+#define LB_HISTORY_UNNAMED 0   /* the record is not this flow's yet */
+#define LB_HISTORY_CLEAN 1     /* higher values count drops, and carry into the record */
+#define LB_HISTORY_CARRY 128   /* drops in one unit of lb_record.drops */
+#define LB_HISTORY_SAMPLED 255 /* so many drops that only a sample is counted */
+
+union lb_label {
+	struct {
+		__u32 fingerprint;
+		__u16 scale;
+		__u8 depth;
+		__u8 history;
+	};
+	__u64 whole;
+};
+
+struct lb_bucket {
+	__u64 word;
+	union lb_label label;
+};
+
+struct lb_set {
+	struct lb_bucket ways[LB_WAYS];
+};
+
+/* Network byte order. An IPv4 address is the first four bytes, and the rest is zero. */
+union lb_address {
+	__u8 bytes[16];
+	__u32 words[4];
+	__u64 halves[2];
+};
+
+enum lb_family {
+	LB_IPV4,
+	LB_IPV6,
+	LB_FAMILIES,
+};
+
+/* Fields outside a limit's scope are zero. Ports are in host byte order. */
+struct lb_key {
+	union lb_address src;
+	union lb_address dst;
+	union {
+		struct {
+			__u16 sport;
+			__u16 dport;
+			__u8 proto;
+			__u8 family;
+			__u8 src_length;
+			__u8 dst_length;
+		};
+		__u32 rest_words[2];
+		__u64 rest;
+	};
+};
+
+/* What the common packet does not need, kept out of the set's cache line. */
+struct lb_record {
+	struct lb_key key;
+	__u32 limit_id;
+	__u32 drops;
+	union {
+		__u64 banned_at;
+		__u64 early_state;
+	};
+};
+
+struct lb_set_records {
+	struct lb_record ways[LB_WAYS];
+};

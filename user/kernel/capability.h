@@ -1,0 +1,15 @@
+/* Whether an attachment can do what a limit or an allow asks for. */
+#pragma once
+
+#include "kernel/attachment.h"
+
+/* --vlan where XDP cannot see the tag. */
+int capability_check_match(const struct attachment *attachment, const struct match *match);
+
+/* That, and --delay without shaping or deeper than fq was set up for. */
+int capability_check_limit(const struct attachment *attachment, const struct policy *policy,
+			   const struct limit *limit);
+
+/* Every limit and allow, or only those that differ from `before` if it is not NULL. */
+int capability_check(const struct attachment *attachment, const struct policy *policy,
+		     const struct policy *before);

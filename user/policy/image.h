@@ -1,0 +1,23 @@
+/* A policy in the datapath's layout (an image), and back. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* What an image is built on, besides the policy. */
+struct image_setting {
+	const struct lb_policy *live;	    /* limits of the same name keep levels and counters */
+	const struct lb_counters *counters; /* summed over CPUs; the baseline of a new limit */
+	uint64_t now;			    /* the datapath's clock */
+	uint64_t wall_clock;		    /* CLOCK_REALTIME at the same moment */
+	bool reset_counters;
+};
+
+struct lb_policy *image_new(void);
+
+/* Fills in all of a zeroed image but its prefixes, which prefix_table_store() has put there. */
+void image_build(const struct policy *policy, const struct image_setting *setting,
+		 struct lb_policy *image);
+
+/* Reads an untrusted image. limits[N] of the result is limits[N] of the image. The result's
+ * prefix table is left as it was. */
+int image_read(const struct lb_policy *image, struct policy *policy);

@@ -1,0 +1,107 @@
+/* Limits and matches as users state them. All of it is plain data, zero where it is unused. */
+#pragma once
+
+#include "lb_policy.h"
+#include "util/base.h"
+
+enum rate_kind {
+	RATE_PACKETS = LB_UNIT_PACKETS,
+	RATE_BYTES = LB_UNIT_BYTES,
+	RATE_BLOCK = LB_UNIT_BLOCK,
+	RATE_UNLIMITED = LB_UNIT_UNLIMITED,
+};
+
+/* Thousandths of a packet or byte a day: every spelling is a whole number of these. */
+#define RATE_ONE_PER_SECOND (1000 * SECONDS_PER_DAY)
+
+struct rate {
+	uint64_t amount;
+	uint8_t kind;
+	uint8_t spelling; /* the unit to echo it in */
+};
+
+enum burst_kind {
+	BURST_DEFAULT,
+	BURST_UNITS, /* packets or bytes, as the rate */
+	BURST_TIME,  /* nanoseconds */
+};
+
+struct burst {
+	uint64_t amount;
+	uint8_t kind;
+};
+
+struct prefix {
+	union lb_address address; /* no bit is set past the length */
+	uint8_t family;		  /* enum lb_family */
+	uint8_t length;
+};
+
+enum scope_field {
+	SCOPE_SRC = 1,
+	SCOPE_DST = 2,
+	SCOPE_PROTO = 4,
+	SCOPE_SPORT = 8,
+	SCOPE_DPORT = 16,
+};
+
+struct scope {
+	uint8_t fields; /* none for `total` */
+	uint8_t src_length[LB_FAMILIES];
+	uint8_t dst_length[LB_FAMILIES];
+};
+
+/* Sorted and merged. No ranges means any port. */
+struct ports {
+	uint16_t count;
+	struct port_range {
+		uint16_t first, last;
+	} ranges[LB_PORT_RANGES];
+};
+
+enum match_direction {
+	MATCH_UNSTATED, /* ingress; for an allow, the replies too */
+	MATCH_INGRESS,
+	MATCH_EGRESS,
+};
+
+/* `--proto icmp`: protocol 1 in IPv4 and 58 in IPv6. */
+#define MATCH_PROTO_ICMP 256
+
+struct match {
+	bool has_from, has_to, has_proto, has_vlan, has_dscp;
+	bool syn, fragments;
+	uint8_t direction;
+	uint8_t dscp;
+	uint16_t proto;
+	uint16_t vlan;
+	struct prefix from, to;
+	struct ports sport, dport;
+};
+
+enum drop_policy {
+	DROP_TAIL,
+	DROP_FAIR,
+	DROP_EARLY,
+};
+
+#define LIMIT_NAME_SIZE 256
+#define POOL_NAME_SIZE 65
+
+struct limit {
+	char name[LIMIT_NAME_SIZE];
+	struct scope scope;
+	struct match match;
+	struct rate rate;
+	struct burst burst;
+	bool dry_run;
+	bool delay;
+	uint8_t drop;
+	uint64_t until; /* CLOCK_REALTIME nanoseconds, in whole milliseconds; 0 if it lasts */
+	uint64_t ban;	/* nanoseconds */
+	char pool[POOL_NAME_SIZE];
+
+	/* Not part of its text. */
+	uint8_t owner;	       /* of its --for entries in the prefix table; unique in a policy */
+	struct lb_lease lease; /* all zero means: keep the one that it has */
+};

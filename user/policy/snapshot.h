@@ -1,0 +1,81 @@
+/* One interface at one moment. Every report is made from this. */
+#pragma once
+
+#include "lb_state.h"
+#include "policy/policy.h"
+
+#include <net/if.h>
+
+enum limit_state {
+	LIMIT_ACTIVE,
+	LIMIT_EXPIRED,
+	LIMIT_INACTIVE,	  /* its direction's hook is gone */
+	LIMIT_UNVERIFIED, /* only root can see whether the hook is still there */
+};
+
+struct limit_snapshot {
+	struct limit limit;
+	enum limit_state state;
+	uint32_t id;
+	struct lb_terms terms; /* in force now: a lease's, or the fallback's, if it is shared */
+	struct lb_limit_counters counters; /* since it was made, or since stats --reset */
+	uint64_t longest_delay;		   /* nanoseconds */
+	uint64_t time_left;		   /* nanoseconds, if limit.until is set */
+	size_t customers;		   /* --for prefixes */
+};
+
+enum hook_state {
+	HOOK_MISSING,
+	HOOK_ATTACHED,
+	HOOK_UNVERIFIED,
+};
+
+struct shaping_snapshot {
+	bool wanted;
+	uint32_t queue;
+	uint64_t horizon;
+	bool working[LB_DIRECTIONS];
+	uint64_t drops[LB_DIRECTIONS]; /* fq's own */
+	uint64_t backlog[LB_DIRECTIONS];
+};
+
+#define SNAPSHOT_WARNINGS 8
+#define SNAPSHOT_WARNING_SIZE 256
+
+struct snapshot {
+	char name[IF_NAMESIZE];
+	uint64_t now;
+	enum lb_mode mode; /* of the ingress hook; LB_MODE_AUTO if there is none */
+	enum hook_state hooks[LB_DIRECTIONS];
+	uint32_t flows;
+	uint64_t active;
+	struct lb_interface_counters counters;
+	struct shaping_snapshot shaping;
+	struct limit_snapshot limits[LB_LIMITS];
+	size_t limit_count;
+	size_t allow_count;
+	char warnings[SNAPSHOT_WARNINGS][SNAPSHOT_WARNING_SIZE]; /* each with its remedy */
+	size_t warning_count;
+};
+
+/* The flow table, in place. In a live one, any byte may be anything and may change. */
+struct table_view {
+	struct lb_set *sets;
+	struct lb_set_records *records;
+	size_t count; /* of sets, the LB_TOTAL_SETS included */
+};
+
+/* Fills in the limits and counters, at snapshot->now, from one lb_counters for each CPU. */
+int snapshot_fill(struct snapshot *snapshot, const struct lb_policy *image,
+		  const struct lb_counters *per_cpu, size_t cpus);
+__attribute__((format(printf, 2, 3))) void snapshot_warn(struct snapshot *snapshot,
+							 const char *format, ...);
+
+void counters_sum(const struct lb_counters *per_cpu, size_t cpus, struct lb_counters *sum);
+
+/* Buckets that are not empty, without the totals. */
+uint64_t table_count_active(const struct table_view *table, uint64_t now);
+uint64_t table_bucket_drops(union lb_label label, const struct lb_record *record);
+
+/* "xdp", "xdp-generic", "tc" or "auto". */
+const char *mode_name(enum lb_mode mode);

@@ -1,0 +1,28 @@
+#include "util/base.h"
+
+#include <err.h>
+
+static void *or_exit(void *memory)
+{
+	if (!memory)
+		errx(EXIT_FAILURE, "out of memory");
+	return memory;
+}
+
+void *allocate(size_t count, size_t size)
+{
+	return or_exit(calloc(MAX(count, 1), size));
+}
+
+void *reallocate(void *old, size_t count, size_t size)
+{
+	return or_exit(reallocarray(old, MAX(count, 1), size));
+}
+
+uint64_t clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}

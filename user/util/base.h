@@ -1,0 +1,48 @@
+/* Allocation that cannot fail, cleanup attributes, and the clocks. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_SECOND UINT64_C(1000000000)
+#define SECONDS_PER_DAY UINT64_C(86400)
+
+#define CLEANUP(function) __attribute__((cleanup(function)))
+#define AUTO_FREE CLEANUP(free_pointer)
+#define AUTO_CLOSE CLEANUP(close_descriptor)
+
+/* Moves a pointer out of a variable that has a cleanup attribute. */
+#define TAKE(pointer)                                   \
+	({                                              \
+		__typeof__(pointer) taken_ = (pointer); \
+		(pointer) = NULL;                       \
+		taken_;                                 \
+	})
+
+static inline void free_pointer(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+static inline void close_descriptor(int *descriptor)
+{
+	if (*descriptor >= 0)
+		close(*descriptor);
+	*descriptor = -1;
+}
+
+/* Both end the program when memory runs out. allocate() zeroes. */
+void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
+void *reallocate(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+
+/* Nanoseconds. The datapath runs on CLOCK_MONOTONIC. */
+uint64_t clock_ns(clockid_t clock);

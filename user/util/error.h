@@ -1,0 +1,27 @@
+/* A function that can fail returns 0, or one of these after it has recorded a message. */
+#pragma once
+
+enum error {
+	ERROR_FAILED = -1, /* exit status 1 */
+	ERROR_INPUT = -2,  /* exit status 2 */
+};
+
+#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
+
+/* The format may use %m, and error_message() may be an argument. */
+PRINTF_LIKE void error_record(const char *format, ...);
+const char *error_message(void);
+
+#define fail(...) (error_record(__VA_ARGS__), ERROR_FAILED)
+#define refuse(...) (error_record(__VA_ARGS__), ERROR_INPUT)
+
+/* One line on standard error, after "lbctl: ", with control characters made harmless. */
+PRINTF_LIKE void complain(const char *format, ...);
+
+/* Returns from the calling function if the call fails. */
+#define TRY(call)                           \
+	do {                                \
+		int try_status_ = (call);   \
+		if (try_status_ < 0)        \
+			return try_status_; \
+	} while (0)

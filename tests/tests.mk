@@ -1,0 +1,82 @@
+# Tests, linters and benchmarks. docs/testing.md describes the targets.
+
+PYTHON := /usr/bin/python3
+export PYTHONDONTWRITEBYTECODE := 1
+
+.PHONY: sanitized unit lint lint-format lint-tidy lint-shell lint-python
+
+# --- The build under AddressSanitizer and UndefinedBehaviorSanitizer ---
+
+SANITIZED := $(BUILD)/sanitized
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZED_OBJECTS := $(SOURCES:%.c=$(SANITIZED)/%.o)
+
+sanitized: $(SANITIZED)/lbctl
+
+$(SANITIZED)/lbctl: $(SANITIZED_OBJECTS)
+	$(CC) $(SANITIZE) -o $@ $^ $(USER_LIBS)
+
+$(SANITIZED)/user/%.o: user/%.c
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(WARNINGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+
+$(SANITIZED)/user/kernel/program.o: $(BUILD)/lbctl.skel.h
+
+# --- Unit tests: `make unit` runs all, `make unit-NAME` runs tests/unit/test_NAME.c ---
+
+UNIT_SOURCES := $(wildcard tests/unit/*.c)
+UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(SANITIZED)/%.o)
+UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(filter tests/unit/test_%,$(UNIT_SOURCES)))
+UNIT_PROGRAMS := $(UNIT_NAMES:%=$(SANITIZED)/test_%)
+UNIT_TARGETS := $(UNIT_NAMES:%=unit-%)
+TEST_WARNINGS := -Wall -Wextra -Wno-unused-parameter -Werror
+
+.PHONY: $(UNIT_TARGETS)
+
+unit: $(UNIT_TARGETS)
+
+$(UNIT_TARGETS): unit-%: $(SANITIZED)/test_%
+	$<
+
+$(UNIT_PROGRAMS): $(SANITIZED)/%: $(SANITIZED)/tests/unit/%.o $(SANITIZED)/libunit.a
+	$(CC) $(SANITIZE) -o $@ $^ $(USER_LIBS) -lcmocka -pthread
+
+# An archive, so that a test links only what it uses: the tests' helpers, and user/ without main().
+$(SANITIZED)/libunit.a: $(filter-out $(SANITIZED)/tests/unit/test_% $(SANITIZED)/user/main.o, \
+		$(UNIT_OBJECTS) $(SANITIZED_OBJECTS))
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(SANITIZED)/tests/%.o: tests/%.c
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(TEST_WARNINGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+
+-include $(SANITIZED_OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d)
+
+# --- Linters: `make lint` checks everything, `make lint FILES="a.c b.py"` only those ---
+
+FILES = $(shell find $(wildcard .ci bpf include packaging tests user) -type f | sort)
+SHELL_FILES = $(shell grep -lE '^.(!/bin/(ba)?sh| shellcheck shell=)' $(FILES))
+TIDY_TARGETS := $(addprefix tidy-,$(filter %.c,$(FILES)))
+over = $(if $(strip $2),$1 $2)
+
+.PHONY: $(TIDY_TARGETS)
+
+lint: lint-format lint-shell lint-python lint-tidy
+
+lint-format:
+	@$(call over,clang-format --dry-run --Werror,$(filter %.c %.h,$(FILES)))
+
+lint-shell:
+	@$(call over,shellcheck --external-sources,$(SHELL_FILES))
+
+lint-python:
+	@$(call over,$(PYTHON) -m flake8,$(filter %.py,$(FILES)))
+
+lint-tidy: $(TIDY_TARGETS)
+
+$(TIDY_TARGETS): tidy-%:
+	@clang-tidy --quiet $* -- -fno-caret-diagnostics \
+		$(if $(filter %.bpf.c,$*),$(BPF_FLAGS),$(USER_FLAGS))
+
+tidy-user/kernel/program.c: $(BUILD)/lbctl.skel.h

@@ -2,10 +2,19 @@
 #pragma once
 
 #include "policy/limit.h"
+#include "util/args.h"
 
 /* "set-rate ..." and "allow ...", without a newline. Parsing the text gives the same value. */
 void limit_format(const struct limit *limit, char text[LB_STATEMENT_SIZE]);
 void allow_format(const struct match *match, char text[LB_STATEMENT_SIZE]);
 
+/* The text is untrusted: it need not end within LB_STATEMENT_SIZE bytes. */
 int limit_parse(const char *text, struct limit *limit);
 int allow_parse(const char *text, struct match *match);
+
+/* Reads the words SCOPE RATE, and OPTIONS_LIMIT. --expire counts from `wall_clock`, which is
+ * CLOCK_REALTIME. A limit's direction is never MATCH_INGRESS: that is the same as unstated. */
+int limit_from_args(const struct args *args, uint64_t wall_clock, struct limit *limit);
+
+/* The name that it has without --name. */
+void limit_canonical_name(const struct limit *limit, char name[LIMIT_NAME_SIZE]);

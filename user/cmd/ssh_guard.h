@@ -1,0 +1,24 @@
+/* Keeps a change from limiting the SSH connection that it was typed over.
+ * Begin, look at the old policy if there is one, protect the new one, commit it, report. */
+#pragma once
+
+#include "policy/policy.h"
+#include "util/args.h"
+
+struct ssh_guard {
+	bool active;		   /* there is a connection, and no --no-ssh-guard */
+	struct match connection;   /* as its arriving packets look */
+	uint64_t known[LB_LIMITS]; /* digests of the limits that held it before */
+	size_t known_count;
+	char threat[LIMIT_NAME_SIZE]; /* the limit that it has been exempted from, if any */
+};
+
+void ssh_guard_begin(struct ssh_guard *guard, const struct args *args);
+
+/* What limits the connection already is not this change's doing. */
+int ssh_guard_look(struct ssh_guard *guard, const struct policy *before);
+
+/* Adds an allow for the connection if a limit would newly hold it, in either direction. */
+int ssh_guard_protect(struct ssh_guard *guard, struct policy *policy);
+
+void ssh_guard_report(const struct ssh_guard *guard);

@@ -1,0 +1,70 @@
+#include "cmd/help.h"
+#include "kernel/library_log.h"
+#include "kernel/netns.h"
+
+#include <locale.h>
+#include <string.h>
+
+/* clang-format off */
+static const struct command *const commands[] = {
+	&command_help,
+	&command_version,
+	NULL,
+};
+/* clang-format on */
+
+static int run_command(const struct command *command, const struct args *args)
+{
+	TRY(args_check(args, command->options | OPTIONS_GLOBAL, command->max_words));
+	if (args->word_count < command->min_words)
+		return refuse("too few arguments; usage: lbctl %s %.*s", command->name,
+			      (int)strcspn(command->usage, "\n"), command->usage);
+	library_log_set_up(args->value[OPT_VERBOSE] != NULL);
+	if (args->value[OPT_NETNS])
+		TRY(netns_enter(args->value[OPT_NETNS]));
+	return command->run(args);
+}
+
+static int dispatch(int argc, char **argv)
+{
+	const struct command *command;
+	struct args args;
+
+	TRY(args_parse(argc, argv, &args));
+	if (args.value[OPT_VERSION])
+		return command_version.run(&args);
+	if (!args.command && args.value[OPT_HELP])
+		return command_help.run(&args);
+	if (!args.command) {
+		help_print_overview(stderr);
+		return refuse("no command given");
+	}
+	TRY(command_find(args.command, &command));
+	if (!args.value[OPT_HELP])
+		return run_command(command, &args);
+	help_print_command(command);
+	return 0;
+}
+
+static int finish_output(void)
+{
+	if (fflush(stdout) != 0)
+		return fail("cannot write to standard output: %m");
+	return ferror(stdout) ? fail("cannot write to standard output") : 0;
+}
+
+int main(int argc, char **argv)
+{
+	setlocale(LC_CTYPE, "");
+	commands_register(commands);
+
+	int status = dispatch(argc, argv);
+
+	if (status >= 0)
+		status = finish_output();
+	if (status < 0) {
+		fflush(stdout);
+		complain("%s", error_message());
+	}
+	return -status;
+}

@@ -1,0 +1,22 @@
+/* What set-rate and unset-rate do to a policy. After a refusal the policy is fit only to free. */
+#pragma once
+
+#include "policy/policy.h"
+#include "policy/prefix.h"
+#include "util/args.h"
+
+/* One set-rate command. With --for, the limit's rate and burst are the customer's. */
+struct rate_request {
+	struct limit limit;
+	struct prefix_list customer; /* empty without --for */
+	bool each;
+};
+
+/* Reads SCOPE RATE and OPTIONS_SET_RATE. `wall_clock` is CLOCK_REALTIME. */
+int rate_request_from_args(const struct args *args, uint64_t wall_clock,
+			   struct rate_request *request);
+
+int policy_set_rate(struct policy *policy, const struct rate_request *request, uint64_t wall_clock);
+
+/* Removes a limit with all its --for entries, or only the entries for `customer` if it has any. */
+int policy_unset_rate(struct policy *policy, const char *name, const struct prefix_list *customer);

@@ -1,0 +1,16 @@
+/* Policy files: one set-rate or allow command a line. */
+#pragma once
+
+#include "policy/policy.h"
+
+#define POLICY_FILE_MAX (128U << 20)
+#define POLICY_LINE_MAX 4096
+
+/* "-" is standard input. Complains of each bad line as FILE:LINE, and then refuses the file. */
+int policy_read_file(const char *path, struct policy **policy);
+
+/* The same, from a stream that messages call `name`. `wall_clock` is CLOCK_REALTIME. */
+int policy_read(FILE *file, const char *name, uint64_t wall_clock, struct policy **policy);
+
+/* Equal policies print equally, and reading the text gives the policy back. */
+int policy_print(const struct policy *policy, FILE *out);

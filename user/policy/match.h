@@ -1,0 +1,23 @@
+/* Which packets a limit or an allow is about. */
+#pragma once
+
+#include "policy/limit.h"
+#include "util/args.h"
+#include "util/text.h"
+
+/* "tcp", "udp", "icmp" (MATCH_PROTO_ICMP), a few more names, or a number. */
+int proto_parse(const char *text, uint16_t *proto);
+/* As --proto takes it, so 1 and 58, which are less than "icmp", stay numbers. */
+struct phrase proto_text(uint16_t proto);
+/* For the protocol of one packet: 1 is "icmp" and 58 "icmpv6". */
+struct phrase proto_describe(uint8_t proto);
+
+/* Reads OPTIONS_MATCH. Equal matches come out equal byte for byte. --syn sets the protocol too. */
+int match_from_args(const struct args *args, struct match *match);
+
+/* Appends " --from 192.0.2.0/24 --dport 53" to the string in `text`. */
+void match_append_options(const struct match *match, char *text, size_t size);
+/* Appends ":from=192.0.2.0/24:dport=53". */
+void match_append_name(const struct match *match, char *text, size_t size);
+
+bool match_equal(const struct match *one, const struct match *other);

@@ -1,0 +1,31 @@
+/* Address prefixes of both families. */
+#pragma once
+
+#include "policy/limit.h"
+#include "util/text.h"
+
+/* "192.0.2.0/24", "2001:db8::1". Refuses bits past the length. */
+int prefix_parse(const char *what, const char *text, struct prefix *prefix);
+/* A single address has no "/length". */
+struct phrase prefix_text(const struct prefix *prefix);
+
+/* The first `length` bits of an address. */
+struct prefix prefix_of(const union lb_address *address, enum lb_family family, unsigned length);
+/* 32 or 128. */
+uint8_t prefix_full_length(enum lb_family family);
+
+bool prefix_is_valid(const struct prefix *prefix);
+bool prefix_covers(const struct prefix *outer, const struct prefix *inner);
+/* IPv4 first, then by address, then the shorter first. */
+int prefix_compare(const struct prefix *one, const struct prefix *other);
+
+/* As many as always fit on one line of a policy file, beside the longest limit. */
+#define PREFIX_LIST_MAX 64
+
+/* Sorted, and without repeats. */
+struct prefix_list {
+	size_t count;
+	struct prefix prefixes[PREFIX_LIST_MAX];
+};
+
+int prefix_list_parse(const char *what, const char *text, struct prefix_list *list);

@@ -1,0 +1,139 @@
+#include "util/args.h"
+
+#include "util/error.h"
+
+#include <getopt.h>
+#include <string.h>
+
+/* Words come back in their place, and getopt prints nothing. */
+#define GETOPT_STYLE "-:"
+#define GETOPT_WORD 1
+#define GETOPT_FIRST_ID 256
+
+static const struct option *getopt_table(void)
+{
+	static struct option table[OPTION_IDS + 1];
+
+	if (table[0].name)
+		return table;
+	for (int id = 0; id < OPTION_IDS; id++)
+		table[id] = (struct option){
+			.name = option_specs[id].name,
+			.has_arg = option_specs[id].value_name ? required_argument : no_argument,
+			.val = GETOPT_FIRST_ID + id,
+		};
+	return table;
+}
+
+static int refuse_unknown(const char *token)
+{
+	const char *name = token + strspn(token, "-");
+	size_t length = strcspn(name, "=");
+
+	for (int id = 0; length > 1 && id < OPTION_IDS; id++)
+		if (strncasecmp(name, option_specs[id].name, length) == 0)
+			return refuse("unknown option '%.80s'; did you mean --%s?", token,
+				      option_specs[id].name);
+	return refuse("unknown option '%.80s'; --help lists the options", token);
+}
+
+/* getopt takes any abbreviation, and a script that used one would break on the next new option. */
+static bool is_spelled_out(const char *token, const char *name)
+{
+	size_t length = strlen(name);
+
+	return strncmp(token + 2, name, length) == 0 && strchr("=", token[2 + length]);
+}
+
+static int add_option(struct args *args, int id, const char *value)
+{
+	const struct option_spec *spec = &option_specs[id];
+
+	if (spec->value_name && (!value || !*value || strncmp(value, "--", 2) == 0))
+		return refuse("--%s needs a value: --%s %s", spec->name, spec->name,
+			      spec->value_name);
+	if (args->value[id])
+		return refuse("--%s is given twice; give it once", spec->name);
+	args->value[id] = spec->value_name ? value : "";
+	args->given |= OPTION_BIT(id);
+	return 0;
+}
+
+static int add_word(struct args *args, const char *word)
+{
+	if (!args->command)
+		args->command = word;
+	else if (args->word_count < ARGS_MAX_WORDS)
+		args->words[args->word_count++] = word;
+	else
+		return refuse("unexpected '%.80s': too many arguments", word);
+	return 0;
+}
+
+static int add_token(struct args *args, int code, const char *token)
+{
+	int id = (code < GETOPT_FIRST_ID ? optopt : code) - GETOPT_FIRST_ID;
+
+	if (code == GETOPT_WORD)
+		return add_word(args, token);
+	if (strcmp(token, "-h") == 0)
+		return add_option(args, OPT_HELP, NULL);
+	if (id < 0 || !is_spelled_out(token, option_specs[id].name))
+		return refuse_unknown(token);
+	if (code == '?')
+		return refuse("--%s takes no value", option_specs[id].name);
+	return add_option(args, id, code == ':' ? NULL : optarg);
+}
+
+int args_parse(int argc, char *const *argv, struct args *args)
+{
+	*args = (struct args){0};
+	optind = 0;
+	for (int next = 1; next < argc; next = optind) {
+		int code = getopt_long(argc, argv, GETOPT_STYLE, getopt_table(), NULL);
+
+		if (code == -1) {
+			while (optind < argc)
+				TRY(add_word(args, argv[optind++]));
+			break;
+		}
+		TRY(add_token(args, code, argv[next]));
+	}
+	return 0;
+}
+
+const char *args_first_of(const struct args *args, uint64_t options)
+{
+	uint64_t found = args->given & options;
+
+	return found ? option_specs[__builtin_ctzll(found)].name : NULL;
+}
+
+int args_check(const struct args *args, uint64_t accepted, size_t max_words)
+{
+	const char *stray = args_first_of(args, ~accepted);
+
+	if (stray)
+		return refuse("%s does not take --%s; see 'lbctl help %s'", args->command, stray,
+			      args->command);
+	if (args->word_count > max_words)
+		return refuse("unexpected '%.80s'; see 'lbctl help %s'", args->words[max_words],
+			      args->command);
+	return 0;
+}
+
+int args_exclude(const struct args *args, enum option_id one, enum option_id other)
+{
+	if (args->value[one] && args->value[other])
+		return refuse("--%s and --%s do not go together; give one of them",
+			      option_specs[one].name, option_specs[other].name);
+	return 0;
+}
+
+int args_require(const struct args *args, enum option_id option, enum option_id needed)
+{
+	if (args->value[option] && !args->value[needed])
+		return refuse("--%s needs --%s", option_specs[option].name,
+			      option_specs[needed].name);
+	return 0;
+}

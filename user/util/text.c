@@ -1,0 +1,63 @@
+#include "util/text.h"
+
+#include <stdarg.h>
+#include <string.h>
+#include <wchar.h>
+#include <wctype.h>
+
+struct phrase phrase_of(const char *format, ...)
+{
+	struct phrase phrase;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(phrase.text, sizeof(phrase.text), format, arguments);
+	va_end(arguments);
+	return phrase;
+}
+
+void text_append(char *text, size_t size, const char *format, ...)
+{
+	size_t used = strlen(text);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text + used, size - used, format, arguments);
+	va_end(arguments);
+}
+
+/* The bytes of the first character, or 0 if it is a control, invisible or malformed. */
+static size_t visible_length(const char *text, size_t left)
+{
+	mbstate_t state = {0};
+	wchar_t character;
+	size_t length = mbrtowc(&character, text, left, &state);
+
+	return length <= left && iswprint((wint_t)character) && wcwidth(character) > 0 ? length : 0;
+}
+
+char *text_harmless(const char *text)
+{
+	const char *end = text + strlen(text);
+	char *copy = allocate((size_t)(end - text) + 1, strlen("\\xNN"));
+	char *next = copy;
+
+	while (text < end) {
+		size_t length = visible_length(text, (size_t)(end - text));
+
+		if (length)
+			next = mempcpy(next, text, length);
+		else
+			next += sprintf(next, "\\x%02x", (unsigned char)*text);
+		text += MAX(length, 1);
+	}
+	return copy;
+}
+
+int text_choice(const char *word, const char *const *choices, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (choices[i] && strcasecmp(word, choices[i]) == 0)
+			return (int)i;
+	return -1;
+}

@@ -1,0 +1,21 @@
+/* Building text in a fixed buffer, and showing text that came from outside. */
+#pragma once
+
+#include "util/base.h"
+
+/* A short value as text. Returned by value, so `rate_text(&rate).text` can go into a printf. */
+struct phrase {
+	char text[96];
+};
+
+__attribute__((format(printf, 1, 2))) struct phrase phrase_of(const char *format, ...);
+
+/* Adds to the string in `text`, and cuts what does not fit in `size` bytes. */
+__attribute__((format(printf, 3, 4))) void text_append(char *text, size_t size, const char *format,
+						       ...);
+
+/* A copy, for the caller to free, with \xNN for each byte that a terminal would not simply show. */
+char *text_harmless(const char *text);
+
+/* The index of `word` among `choices`, in any letter case, or -1. NULL choices are skipped. */
+int text_choice(const char *word, const char *const *choices, size_t count);

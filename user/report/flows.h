@@ -1,0 +1,36 @@
+/* Who is in a flow table, worst first. */
+#pragma once
+
+#include "policy/snapshot.h"
+
+struct flow {
+	const struct snapshot *snapshot;
+	const struct limit_snapshot *limit;
+	struct lb_key key;
+	double level;	   /* packets or bytes, as the limit's rate */
+	double fill;	   /* of the burst, from 0 to 1 */
+	uint64_t drops;	   /* under a dry run, those that it would have made */
+	uint64_t ban_left; /* nanoseconds */
+	uint64_t idle;	   /* nanoseconds since its bucket ran empty */
+};
+
+#define FLOWS_ALL SIZE_MAX
+
+/* Start with {.top = N}. The snapshots must outlive it. */
+struct flow_list {
+	size_t top;
+	struct flow *flows;
+	size_t count;
+	uint64_t found;	  /* those past `top` included */
+	uint64_t unnamed; /* buckets of one packet, whose key is not recorded */
+	size_t capacity;
+};
+
+/* Merges one table into the list: the buckets that are not empty at snapshot->now, and those that
+ * have dropped. Bans come first, then offenders of the last minute and then older ones, both by
+ * drops, and then the rest by fill. */
+void flows_collect(struct flow_list *list, const struct snapshot *snapshot,
+		   const struct table_view *table);
+
+void flows_free(struct flow_list *list);
+#define AUTO_FLOWS CLEANUP(flows_free)

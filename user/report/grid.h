@@ -1,0 +1,28 @@
+/* Tables of text, on top of libsmartcols. A column in which nothing is set is left out. */
+#pragma once
+
+#include "util/base.h"
+
+struct grid_column {
+	const char *title;
+	bool right;
+	uint8_t spare; /* where width is short, the highest goes first; 0 always stays */
+};
+
+struct grid;
+
+/* `columns` must outlive the grid. */
+struct grid *grid_new(const struct grid_column *columns, size_t count);
+void grid_free(struct grid **grid);
+#define AUTO_GRID CLEANUP(grid_free)
+
+void grid_add_row(struct grid *grid);
+/* Sets a cell of the last row. */
+__attribute__((format(printf, 3, 4))) void grid_set(struct grid *grid, size_t column,
+						    const char *format, ...);
+void grid_set_count(struct grid *grid, size_t column, uint64_t count);
+
+#define GRID_ANY_WIDTH 0
+
+/* With a width, it drops spare columns and then shortens text, until the table fits. */
+void grid_print(struct grid *grid, size_t width, FILE *out);

@@ -1,0 +1,86 @@
+#include "report/json.h"
+
+#include <math.h>
+
+static json_object *add(json_object *parent, const char *key, json_object *value)
+{
+	json_object_object_add(parent, key, value);
+	return value;
+}
+
+json_object *json_document(void)
+{
+	json_object *document = json_object_new_object();
+
+	json_add_count(document, "schema", JSON_SCHEMA);
+	return document;
+}
+
+json_object *json_add_object(json_object *parent, const char *key)
+{
+	return add(parent, key, json_object_new_object());
+}
+
+json_object *json_add_array(json_object *parent, const char *key)
+{
+	return add(parent, key, json_object_new_array());
+}
+
+json_object *json_append_object(json_object *array)
+{
+	json_object *object = json_object_new_object();
+
+	json_object_array_add(array, object);
+	return object;
+}
+
+void json_add_text(json_object *parent, const char *key, const char *text)
+{
+	add(parent, key, json_object_new_string(text));
+}
+
+void json_add_flag(json_object *parent, const char *key, bool flag)
+{
+	add(parent, key, json_object_new_boolean(flag));
+}
+
+void json_add_count(json_object *parent, const char *key, uint64_t count)
+{
+	add(parent, key, json_object_new_uint64(count));
+}
+
+void json_add_null(json_object *parent, const char *key)
+{
+	add(parent, key, NULL);
+}
+
+void json_add_number(json_object *parent, const char *key, double number)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%.15g", number);
+	add(parent, key, isfinite(number) ? json_object_new_double_s(number, text) : NULL);
+}
+
+void json_add_seconds(json_object *parent, const char *key, uint64_t nanoseconds)
+{
+	json_add_number(parent, key, (double)nanoseconds / NS_PER_SECOND);
+}
+
+void json_add_tally(json_object *parent, const char *key, struct lb_tally tally)
+{
+	json_object *object = json_add_object(parent, key);
+
+	json_add_count(object, "packets", tally.packets);
+	json_add_count(object, "bytes", tally.bytes);
+}
+
+const char *json_text(json_object *object)
+{
+	return json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE);
+}
+
+void json_print(json_object *object, FILE *out)
+{
+	fprintf(out, "%s\n", json_text(object));
+}

@@ -53,6 +53,24 @@ $(SANITIZED)/tests/%.o: tests/%.c
 
 -include $(SANITIZED_OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d)
 
+# --- End-to-end tests: `make e2e [KERNEL=6.1|6.12] [TESTS="pytest arguments"]` ---
+
+TESTS ?= tests/e2e
+TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
+export LBCTL_BUILD := $(abspath $(BUILD))
+
+.PHONY: tools e2e
+
+tools: $(TOOLS)
+
+$(TOOLS): $(BUILD)/tests/%: tests/tools/%.c $(BUILD)/user/util/base.o
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(TEST_WARNINGS) $(CFLAGS) -o $@ $^
+
+e2e: all tools
+	$(if $(KERNEL),tests/vm/run $(KERNEL)) env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
+		$(PYTHON) -B -m pytest $(TESTS)
+
 # --- Linters: `make lint` checks everything, `make lint FILES="a.c b.py"` only those ---
 
 FILES = $(shell find $(wildcard .ci bpf include packaging tests user) -type f | sort)

@@ -1,0 +1,75 @@
+import functools
+import platform
+
+import pytest
+
+from harness import sandbox
+from harness.network import Network
+
+
+def pytest_configure():
+    sandbox.isolate()
+
+
+def pytest_report_header():
+    return f"{sandbox.BINARY} on Linux {platform.release()}"
+
+
+def pytest_collection_modifyitems(config, items):
+    if sandbox.EMULATED:
+        config.hook.pytest_deselected(
+            items=[item for item in items if item.get_closest_marker("host_only")])
+        items[:] = [item for item in items if not item.get_closest_marker("host_only")]
+
+
+def has_fq(tap):
+    return tap.host.run("tc qdisc add dev eth0 root fq", status=None).returncode == 0
+
+
+def has_dispatcher(tap):
+    tap.host.run("xdp-filter load eth0", status=None)
+    return "xdp_dispatcher" in tap.host.run("xdp-loader status").stdout
+
+
+@functools.cache
+def kernel_has(probe):
+    with sandbox.fresh_machine(), Network() as network:
+        return probe(network.tap())
+
+
+def pytest_runtest_setup(item):
+    """Debian's kernels have both features, so under emulation nothing is ever skipped."""
+    for marker, probe in (("fq", has_fq), ("dispatcher", has_dispatcher)):
+        if item.get_closest_marker(marker) and not sandbox.EMULATED and not kernel_has(probe):
+            pytest.skip(f"this kernel has no {marker}: `make e2e KERNEL=6.12` runs it")
+
+
+@pytest.fixture
+def net():
+    with sandbox.fresh_machine(), Network() as network:
+        yield network
+
+
+@pytest.fixture
+def veth(net):
+    return net.veth()
+
+
+@pytest.fixture
+def tap(net):
+    return net.tap()
+
+
+@pytest.fixture
+def tun(net):
+    return net.tun()
+
+
+@pytest.fixture(params=["xdp", "xdp-generic", "tc"])
+def mode(request):
+    return request.param
+
+
+@pytest.fixture(params=[4, 6], ids=["ipv4", "ipv6"])
+def family(request):
+    return request.param

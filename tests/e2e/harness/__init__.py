@@ -1,0 +1,1 @@
+"""Real packets through the real binary, in namespaces. docs/testing.md is the guide."""

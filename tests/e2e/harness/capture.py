@@ -1,0 +1,60 @@
+"""Counts and collects unicast frames on the far side of lbctl's hooks."""
+import ctypes
+import socket
+import struct
+from collections import namedtuple
+
+ETH_P_ALL = 3
+SOL_PACKET, PACKET_STATISTICS = 263, 6
+SO_ATTACH_FILTER, SO_RCVBUFFORCE, SO_TIMESTAMPNS = 26, 33, 35
+BUFFER_BYTES = 32 << 20
+
+Arrival = namedtuple("Arrival", "time frame")
+
+
+def _keep_only(sock, packet_types):
+    load_packet_type, jump_if_equal, give = (0x20, 0, 0, 0xFFFFF004), 0x15, 0x06
+    tests = [(jump_if_equal, len(packet_types) - at, 0, kind)
+             for at, kind in enumerate(packet_types)]
+    program = [load_packet_type, *tests, (give, 0, 0, 0), (give, 0, 0, 1 << 20)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
+    sock.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER,
+                    struct.pack("HP", len(program), ctypes.addressof(code)))
+
+
+class Capture:
+    """A packet socket bound to one EtherType gets frames after XDP and TC ingress have passed them.
+    One bound to ETH_P_ALL gets outgoing frames after TC egress and the qdisc."""
+
+    def __init__(self, host, dev, ethertypes):
+        self._sockets = [self._listen(host, dev, ethertype) for ethertype in ethertypes]
+
+    @staticmethod
+    def _listen(host, dev, ethertype):
+        sock = host.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
+        _keep_only(sock, [socket.PACKET_OUTGOING] if ethertype == ETH_P_ALL
+                   else [socket.PACKET_HOST, socket.PACKET_OTHERHOST])
+        sock.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, BUFFER_BYTES)
+        sock.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
+        sock.setblocking(False)
+        sock.bind((dev, ethertype))
+        return sock
+
+    def count(self):
+        """Frames since the last call. It is exact even when they overflow the buffer."""
+        return sum(struct.unpack("II", sock.getsockopt(SOL_PACKET, PACKET_STATISTICS, 8))[0]
+                   for sock in self._sockets)
+
+    def arrivals(self):
+        """Frames since the last call (50,000 at least fit), with the kernel's time in seconds."""
+        return sorted(arrival for sock in self._sockets for arrival in self._drain(sock))
+
+    @staticmethod
+    def _drain(sock):
+        while True:
+            try:
+                frame, ((_, _, stamp),), _, _ = sock.recvmsg(1 << 17, 64)
+            except BlockingIOError:
+                return
+            seconds, nanoseconds = struct.unpack("qq", stamp)
+            yield Arrival(seconds + nanoseconds / 1e9, frame)

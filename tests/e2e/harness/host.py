@@ -1,0 +1,138 @@
+"""A network namespace, and the commands and sockets in it."""
+import contextlib
+import json
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from .sandbox import CLONE_NEWNET, EMULATED, libc
+
+OWNER, STRANGER = 60001, 60002  # users that need no account
+PATIENCE = 300 if EMULATED else 60  # seconds
+
+
+def wait_until(condition, seconds=PATIENCE / 4):
+    """Returns the first true value of condition()."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        time.sleep(0.01)
+    return value
+
+
+def sleep_until(moment):
+    time.sleep(max(0, moment - time.monotonic()))
+
+
+def words(command):
+    return shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
+
+
+def _end(process):
+    if process.poll() is None:
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+class Host:
+    def __init__(self, name, cleanup):
+        self.name, self.cleanup = name, cleanup
+        subprocess.run(["ip", "netns", "add", name], check=True)
+        self._namespace = cleanup.enter_context(open(f"/run/netns/{name}"))
+        self.lbctl = Lbctl(self)
+        self.ip("link set lo up")
+
+    @contextlib.contextmanager
+    def entered(self):
+        """Moves this thread into the namespace for a while, as `nsenter --net` would."""
+        with open("/proc/thread-self/ns/net") as home:
+            libc("setns", self._namespace.fileno(), CLONE_NEWNET)
+            try:
+                yield
+            finally:
+                libc("setns", home.fileno(), CLONE_NEWNET)
+
+    def spawn(self, command, user=None, group=None, env=None, **options):
+        """A Popen with text pipes, killed at the end of the test if it still runs."""
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
+                   "stderr": subprocess.PIPE, "text": True, **options}
+        if user is not None:
+            options.update(user=user, group=user if group is None else group, extra_groups=[])
+        with self.entered():
+            process = subprocess.Popen(words(command), env={**os.environ, **(env or {})},
+                                       start_new_session=True, **options)
+        self.cleanup.enter_context(process)
+        self.cleanup.callback(_end, process)
+        return process
+
+    def run(self, command, status=0, input=None, timeout=PATIENCE, **options):
+        """Runs a command to its end, and checks its exit status unless `status` is None."""
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        process = self.spawn(command, **options)
+        stdout, stderr = process.communicate(input, timeout)
+        assert status in (None, process.returncode), (
+            f"{shlex.join(process.args)} exited with {process.returncode}\n{stdout}{stderr}")
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def ip(self, *commands):
+        return self.run("ip -batch -", input="\n".join(commands) + "\n").stdout
+
+    def json(self, command, **options):
+        return json.loads(self.run(command, **options).stdout)
+
+    def sysctl(self, name, value):
+        """Sets one of this namespace's own settings, such as "ipv4/ip_forward"."""
+        with self.entered():
+            Path("/proc/sys/net", name).write_text(str(value))
+
+    def socket(self, *arguments):
+        with self.entered():
+            return self.cleanup.enter_context(socket.socket(*arguments))
+
+
+class Lbctl:
+    """Runs lbctl on a host. Calls take the options of Host.run()."""
+
+    def __init__(self, host, prefix=(), **options):
+        self._host, self._prefix, self._options = host, prefix, options
+
+    def as_user(self, user, group=None):
+        return Lbctl(self._host, user=user, group=group)
+
+    def through_sudo(self, user):
+        """Root, with the environment that sudo leaves."""
+        return Lbctl(self._host, env={"SUDO_UID": str(user), "SUDO_GID": str(user)})
+
+    def through_netns_exec(self):
+        return Lbctl(self._host, ("ip", "netns", "exec", self._host.name))
+
+    def _command(self, arguments):
+        return [*self._prefix, "lbctl", *words(arguments)]
+
+    def __call__(self, arguments, **options):
+        return self._host.run(self._command(arguments), **{**self._options, **options})
+
+    def spawn(self, arguments, **options):
+        return self._host.spawn(self._command(arguments), **{**self._options, **options})
+
+    def json(self, arguments, **options):
+        return json.loads(self([*words(arguments), "--json"], **options).stdout)
+
+    def stats(self, dev=None):
+        """The statistics of the only interface, or of the one named."""
+        (interface,) = self.json(f"stats --dev {dev}" if dev else "stats")["interfaces"]
+        return interface
+
+    def limit(self, name=None, dev=None):
+        """The statistics of the only limit, or of the one named."""
+        (limit,) = [each for each in self.stats(dev)["limits"] if name in (None, each["name"])]
+        return limit
+
+    def counts(self, name=None, dev=None, unit="packets"):
+        """(passed, dropped)"""
+        limit = self.limit(name, dev)
+        return limit["passed"][unit], limit["dropped"][unit]

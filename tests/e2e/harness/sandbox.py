@@ -1,0 +1,58 @@
+"""Cuts this process off from the machine's network, /run and bpffs, so nothing outlives it."""
+import contextlib
+import ctypes
+import os
+import shutil
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("LBCTL_BUILD", ROOT / "build")).resolve()
+BINARY = Path(os.environ.get("LBCTL_BINARY", BUILD / "lbctl")).resolve()
+EMULATED = "LBCTL_EMULATED" in os.environ
+# Where every user can run the binary from, wherever the checkout is.
+INSTALLED = Path("/run/bin/lbctl")
+
+CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
+MS_REC, MS_PRIVATE, MS_SHARED = 0x4000, 0x40000, 0x100000
+MNT_DETACH = 2
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def libc(function, *arguments):
+    if getattr(_libc, function)(*arguments) < 0:
+        error = ctypes.get_errno()
+        raise OSError(error, f"{function}{arguments}: {os.strerror(error)}")
+
+
+def isolate():
+    if os.geteuid() != 0:
+        raise SystemExit("Making network namespaces needs root: run this with sudo.")
+    libc("unshare", CLONE_NEWNS | CLONE_NEWNET)
+    libc("mount", None, b"/", None, ctypes.c_ulong(MS_REC | MS_PRIVATE), None)
+    os.umask(0o022)
+    os.environ["PATH"] = f"{INSTALLED.parent}:/usr/sbin:/usr/bin:/sbin:/bin"
+    for name in list(os.environ):
+        if name.startswith(("SUDO_", "SSH_")):
+            del os.environ[name]
+
+
+@contextlib.contextmanager
+def mounted(kind, path, options):
+    libc("mount", kind, path, kind, ctypes.c_ulong(0), options)
+    try:
+        libc("mount", None, path, None, ctypes.c_ulong(MS_SHARED), None)
+        yield
+    finally:
+        _libc.umount2(path, MNT_DETACH)
+
+
+@contextlib.contextmanager
+def fresh_machine():
+    """An empty /run and bpffs, mounted as systemd mounts them, and lbctl on the PATH."""
+    with mounted(b"tmpfs", b"/run", b"mode=755"), mounted(b"bpf", b"/sys/fs/bpf", b"mode=700"):
+        INSTALLED.parent.mkdir()
+        if BINARY.exists():
+            shutil.copyfile(BINARY, INSTALLED)
+            INSTALLED.chmod(0o755)
+        yield

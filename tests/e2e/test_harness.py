@@ -1,0 +1,41 @@
+"""The other tests' counts mean something only if a bare link loses nothing and adds nothing."""
+import socket
+
+import pytest
+
+from harness.frames import CLIENT, SERVER, checksum, fragments, udp
+from harness.traffic import CROWD
+
+pytestmark = pytest.mark.host_only
+
+
+@pytest.mark.parametrize("kind", ["veth", "tap", "tun"])
+def test_a_bare_link_carries_every_packet(net, kind, family):
+    link = getattr(net, kind)()
+    assert link.egress.passed([udp(SERVER[family], "2001:db8:1::1" if family == 6
+                                   else "198.51.100.1")] * 100) == 100
+    assert link.ingress.passed([udp(CLIENT[family])] * 100) == 100
+
+
+def test_generated_flows_differ_and_have_right_checksums(tap, family):
+    sink = tap.host.socket(socket.AF_INET6, socket.SOCK_DGRAM)
+    sink.bind(("::", 9000))
+    sink.settimeout(5)
+    capture = tap.ingress.capture()
+    sent = tap.ingress.traffic(udp(CROWD[family]), count=100, flows=100, addresses=30).wait()
+    assert (sent.count, sent.refused, capture.count()) == (100, 0, 100)
+    sources = {sink.recvfrom(100)[1][:2] for _ in range(100)}
+    assert (len(sources), len({address for address, _ in sources})) == (100, 30)
+
+
+def test_paced_traffic_takes_its_time(tap):
+    assert tap.ingress.traffic(udp(), count=21, rate=100).wait().seconds >= 0.2
+
+
+def test_built_fragments_reassemble(tap, family):
+    sink = tap.host.socket(socket.AF_INET6, socket.SOCK_DGRAM)
+    sink.bind(("::", 9000))
+    sink.settimeout(5)
+    tap.ingress.send(fragments(udp(family=family, payload=b"x" * 4000)))
+    assert sink.recv(5000) == b"x" * 4000
+    assert checksum(udp()[:20]) == 0

@@ -1,0 +1,161 @@
+/* Writes copies of one frame to standard input's descriptor (a tap, a tun or a bound packet
+ * socket), as one flow or many, paced or flat out, and prints what it sent as JSON.
+ * harness/traffic.py drives it. It stops at --count frames or after --nanoseconds, whichever comes
+ * first. */
+#include <err.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+
+#include "util/base.h"
+
+/* A prime above any number of flows: stepping by it visits each flow once, in scattered order. */
+#define STRIDE UINT64_C(2654435761)
+#define FRAMES_BETWEEN_CLOCK_READS 64
+#define UNSET UINT64_MAX
+
+enum setting {
+	COUNT,
+	NANOSECONDS,
+	GAP_NS,
+	START_NS,
+	CPU,
+	FLOWS,
+	FIRST_FLOW,
+	SKIP,
+	ADDRESSES, /* flows differ in address first, then in port */
+	ADDRESS_AT,
+	PORT_AT,
+	IP_CHECKSUM_AT,
+	L4_CHECKSUM_AT,
+	SETTINGS,
+};
+
+static const char *const names[SETTINGS] = {
+	"count",   "nanoseconds",    "gap-ns",	       "start-ns",  "cpu",
+	"flows",   "first-flow",     "skip",	       "addresses", "address-at",
+	"port-at", "ip-checksum-at", "l4-checksum-at",
+};
+
+static uint64_t settings[SETTINGS];
+static uint8_t original[16384], frame[sizeof(original)];
+static size_t length;
+static volatile sig_atomic_t stopped;
+
+static void stop(int signal_number)
+{
+	stopped = signal_number;
+}
+
+static void read_arguments(int argc, char **argv)
+{
+	struct option options[SETTINGS + 1] = {};
+	int found;
+
+	for (int i = 0; i < SETTINGS; i++) {
+		options[i] = (struct option){names[i], required_argument, NULL, i};
+		settings[i] = UNSET;
+	}
+	while ((found = getopt_long(argc, argv, "", options, NULL)) != -1) {
+		if (found >= SETTINGS)
+			exit(2);
+		settings[found] = strtoull(optarg, NULL, 10);
+	}
+	if (optind != argc - 1 || settings[COUNT] == UNSET || settings[NANOSECONDS] == UNSET)
+		errx(2, "give --count, --nanoseconds and a frame in hexadecimal");
+	for (const char *hex = argv[optind]; hex[0] && hex[1] && length < sizeof(frame); hex += 2)
+		original[length++] = (uint8_t)strtoul((char[]){hex[0], hex[1], 0}, NULL, 16);
+	memcpy(frame, original, length);
+}
+
+static uint32_t original_word(uint64_t at)
+{
+	return (uint32_t)original[at] << 8 | original[at + 1];
+}
+
+static void put_word(uint64_t at, uint32_t value)
+{
+	frame[at] = (uint8_t)(value >> 8);
+	frame[at + 1] = (uint8_t)value;
+}
+
+/* Lowers a checksum by what was added to the data that it covers (RFC 1624). */
+static void mend_checksum(uint64_t at, uint32_t added)
+{
+	if (at != UNSET)
+		put_word(at, 0xffff - ((original_word(at) ^ 0xffff) + added) % 0xffff);
+}
+
+static void become_flow(uint32_t flow)
+{
+	uint32_t address_step = flow % (uint32_t)settings[ADDRESSES];
+	uint32_t port_step = flow / (uint32_t)settings[ADDRESSES];
+	uint64_t at = settings[ADDRESS_AT];
+	uint32_t address = (original_word(at) << 16 | original_word(at + 2)) + address_step;
+
+	put_word(at, address >> 16);
+	put_word(at + 2, address);
+	put_word(settings[PORT_AT], original_word(settings[PORT_AT]) + port_step);
+	mend_checksum(settings[IP_CHECKSUM_AT], address_step);
+	mend_checksum(settings[L4_CHECKSUM_AT], address_step + port_step);
+}
+
+static void sleep_until(uint64_t ns)
+{
+	struct timespec until = {(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+
+	if (clock_ns(CLOCK_MONOTONIC) < ns)
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
+static void pin_to_cpu(uint64_t cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	if (sched_setaffinity(0, sizeof(set), &set))
+		err(1, "cannot run on CPU %" PRIu64, cpu);
+}
+
+/* Returns how many writes were tried. A packet socket reports an egress drop as a failed write. */
+static uint64_t send_frames(uint64_t start, uint64_t *refused)
+{
+	uint64_t gap = settings[GAP_NS], sent;
+
+	for (sent = 0; sent < settings[COUNT] && !stopped; sent++) {
+		if (gap != UNSET)
+			sleep_until(start + sent * gap);
+		if ((gap != UNSET || sent % FRAMES_BETWEEN_CLOCK_READS == 0) &&
+		    clock_ns(CLOCK_MONOTONIC) - start >= settings[NANOSECONDS])
+			break;
+		if (settings[FLOWS] != UNSET)
+			become_flow((uint32_t)(settings[FIRST_FLOW] +
+					       (settings[SKIP] + sent) * STRIDE % settings[FLOWS]));
+		if (write(STDIN_FILENO, frame, length) < 0)
+			++*refused;
+	}
+	return sent;
+}
+
+int main(int argc, char **argv)
+{
+	uint64_t start, cpu_start, sent, refused = 0;
+
+	signal(SIGTERM, stop);
+	read_arguments(argc, argv);
+	if (settings[CPU] != UNSET)
+		pin_to_cpu(settings[CPU]);
+	if (settings[START_NS] != UNSET)
+		sleep_until(settings[START_NS]);
+	start = clock_ns(CLOCK_MONOTONIC);
+	cpu_start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	sent = send_frames(start, &refused);
+	printf("{\"count\": %" PRIu64 ", \"refused\": %" PRIu64 ", \"start_ns\": %" PRIu64
+	       ", \"end_ns\": %" PRIu64 ", \"cpu_ns\": %" PRIu64 "}\n",
+	       sent, refused, start, clock_ns(CLOCK_MONOTONIC),
+	       clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_start);
+	return 0;
+}

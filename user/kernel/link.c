@@ -1,0 +1,69 @@
+#include "kernel/link.h"
+
+#include "util/error.h"
+
+#include <errno.h>
+
+static const struct nlattr *find(const struct nlmsghdr *message, uint16_t type)
+{
+	return netlink_find(message, sizeof(struct ifinfomsg), type);
+}
+
+static int on_link(const struct nlmsghdr *message, void *context)
+{
+	const struct ifinfomsg *fixed = mnl_nlmsg_get_payload(message);
+	struct link *link = context;
+
+	link->ifindex = fixed->ifi_index;
+	link->type = fixed->ifi_type;
+	link->up = fixed->ifi_flags & IFF_UP;
+	link->tx_queues = netlink_read_u32(find(message, IFLA_NUM_TX_QUEUES));
+	link->tx_queue_length = netlink_read_u32(find(message, IFLA_TXQLEN));
+	netlink_read(find(message, IFLA_ADDRESS), link->address, sizeof(link->address));
+	netlink_read_string(find(message, IFLA_IFNAME), link->name, sizeof(link->name));
+	netlink_read_string(netlink_find_nested(find(message, IFLA_LINKINFO), IFLA_INFO_KIND),
+			    link->kind, sizeof(link->kind));
+	return MNL_CB_OK;
+}
+
+struct nlmsghdr *link_start(union netlink_request *request, uint16_t type, uint16_t flags,
+			    int ifindex)
+{
+	struct ifinfomsg fixed = {.ifi_index = ifindex};
+
+	return netlink_start(request, type, flags, &fixed, sizeof(fixed));
+}
+
+static int get(int ifindex, const char *name, struct link *link)
+{
+	union netlink_request request;
+	struct nlmsghdr *message = link_start(&request, RTM_GETLINK, 0, ifindex);
+
+	if (name)
+		mnl_attr_put_strz(message, IFLA_IFNAME, name);
+	*link = (struct link){0};
+	if (netlink_exchange(message, on_link, link) < 0 && errno != ENODEV)
+		return fail("cannot read a network interface: %s", error_message());
+	return 0;
+}
+
+int link_get(int ifindex, struct link *link)
+{
+	return get(ifindex, NULL, link);
+}
+
+int link_get_named(const char *name, struct link *link)
+{
+	return get(0, name, link);
+}
+
+int link_set_tx_queue_length(int ifindex, uint32_t length)
+{
+	union netlink_request request;
+	struct nlmsghdr *message = link_start(&request, RTM_SETLINK, 0, ifindex);
+
+	mnl_attr_put_u32(message, IFLA_TXQLEN, length);
+	if (netlink_exchange(message, NULL, NULL) < 0)
+		return fail("cannot set txqueuelen: %s", error_message());
+	return 0;
+}

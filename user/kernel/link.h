@@ -1,0 +1,27 @@
+/* Reads and changes a network device. */
+#pragma once
+
+#include "kernel/netlink.h"
+
+#include <net/ethernet.h>
+#include <net/if.h>
+#include <stdbool.h>
+
+struct link {
+	int ifindex; /* 0 if there is no such device */
+	char name[IF_NAMESIZE];
+	char kind[16]; /* "veth", "ifb", ...; empty for hardware */
+	uint16_t type; /* ARPHRD_ETHER, ... */
+	bool up;
+	uint8_t address[ETH_ALEN];
+	uint32_t tx_queues;
+	uint32_t tx_queue_length;
+};
+
+/* A device that does not exist is no failure. Neither needs privilege. */
+int link_get(int ifindex, struct link *link);
+int link_get_named(const char *name, struct link *link);
+
+struct nlmsghdr *link_start(union netlink_request *request, uint16_t type, uint16_t flags,
+			    int ifindex);
+int link_set_tx_queue_length(int ifindex, uint32_t length);

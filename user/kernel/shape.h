@@ -3,9 +3,12 @@
 #pragma once
 
 #include "policy/snapshot.h"
+#include "util/base.h"
 
 #define SHAPE_DEFAULT_QUEUE 500000
 #define SHAPE_DEFAULT_HORIZON (60 * NS_PER_SECOND)
+#define SHAPE_MAX_QUEUE 100000000
+#define SHAPE_MAX_HORIZON (3600 * NS_PER_SECOND) /* fq keeps it in 32 bits of microseconds */
 
 /* Refuses a qdisc that the operator configured. Changes nothing. */
 int shape_check(int ifindex);

@@ -1,0 +1,121 @@
+#include "kernel/shape.h"
+
+#include "kernel/shape_fq.h"
+#include "kernel/shape_ifb.h"
+#include "kernel/tc.h"
+#include "util/error.h"
+
+#include <string.h>
+
+#define DETOUR_NAME "lbctl_detour"
+
+static bool is_detour(const struct tc_filter *filter)
+{
+	return filter->handle == TC_OUR_HANDLE && strcmp(filter->program_name, DETOUR_NAME) == 0;
+}
+
+/* The first priority behind the limiter that no other filter has. The filters are in order. */
+static uint32_t detour_priority(const struct tc_filters *filters, uint16_t limiter_priority)
+{
+	uint32_t priority = limiter_priority + 1U;
+
+	for (size_t i = 0; i < filters->count; i++)
+		if (filters->items[i].priority == priority && !is_detour(&filters->items[i]))
+			priority++;
+	return priority;
+}
+
+static int remove_detours(int ifindex, uint16_t spared_priority)
+{
+	AUTO_FILTERS struct tc_filters filters = {0};
+
+	TRY(tc_list_filters(ifindex, LB_INGRESS, &filters));
+	for (size_t i = 0; i < filters.count; i++)
+		if (is_detour(&filters.items[i]) && filters.items[i].priority != spared_priority)
+			TRY(tc_delete_filter(ifindex, LB_INGRESS, &filters.items[i]));
+	return 0;
+}
+
+static int put_detour(int ifindex, const struct link *ifb, int detour_fd, uint16_t limiter_priority)
+{
+	AUTO_FILTERS struct tc_filters filters = {0};
+	struct tc_filter detour = {
+		.handle = TC_OUR_HANDLE,
+		.program_name = DETOUR_NAME,
+		.redirect_ifindex = ifb->ifindex,
+	};
+
+	TRY(tc_list_filters(ifindex, LB_INGRESS, &filters));
+
+	uint32_t priority = detour_priority(&filters, limiter_priority);
+
+	if (priority > UINT16_MAX)
+		return fail("no tc priority after %u is free for --shape", limiter_priority);
+	detour.priority = (uint16_t)priority;
+	TRY(tc_put_classifier(ifindex, LB_INGRESS, &detour, detour_fd));
+	return remove_detours(ifindex, detour.priority);
+}
+
+int shape_check(int ifindex)
+{
+	struct link link;
+
+	TRY(link_get(ifindex, &link));
+	TRY(fq_check(&link));
+	return ifb_check(ifindex);
+}
+
+/* The ifb comes first, so that a kernel without fq shows before the device itself is touched. */
+int shape_set_up(int ifindex, uint32_t queue, uint64_t horizon, int detour_fd,
+		 uint16_t limiter_priority)
+{
+	struct fq_size size = {queue, horizon};
+	struct link link;
+	struct link ifb;
+
+	if (queue > SHAPE_MAX_QUEUE || horizon > SHAPE_MAX_HORIZON)
+		return refuse("--queue is at most %d packets, and --horizon at most 1h",
+			      SHAPE_MAX_QUEUE);
+	TRY(link_get(ifindex, &link));
+	TRY(ifb_set_up(ifindex, &ifb));
+	TRY(fq_set_up(&ifb, size));
+	TRY(put_detour(ifindex, &ifb, detour_fd, limiter_priority));
+	return fq_set_up(&link, size);
+}
+
+int shape_tear_down(int ifindex)
+{
+	TRY(remove_detours(ifindex, 0));
+	TRY(ifb_tear_down(ifindex));
+	return fq_tear_down(ifindex);
+}
+
+static int inspect_ingress(int ifindex, struct fq_status *status)
+{
+	AUTO_FILTERS struct tc_filters filters = {0};
+	bool reached = false;
+	struct link ifb;
+
+	TRY(ifb_find(ifindex, &ifb));
+	TRY(fq_inspect(ifb.ifindex, status));
+	TRY(tc_list_filters(ifindex, LB_INGRESS, &filters));
+	for (size_t i = 0; i < filters.count; i++)
+		if (is_detour(&filters.items[i]))
+			reached = filters.items[i].redirect_ifindex == ifb.ifindex;
+	status->working = status->working && ifb.up && reached;
+	return 0;
+}
+
+int shape_inspect(int ifindex, struct shaping_snapshot *shaping)
+{
+	struct fq_status status[LB_DIRECTIONS];
+
+	TRY(inspect_ingress(ifindex, &status[LB_INGRESS]));
+	TRY(fq_inspect(ifindex, &status[LB_EGRESS]));
+	for (size_t direction = 0; direction < LB_DIRECTIONS; direction++) {
+		shaping->working[direction] = status[direction].working;
+		shaping->drops[direction] = status[direction].drops;
+		shaping->backlog[direction] = status[direction].backlog;
+	}
+	return 0;
+}

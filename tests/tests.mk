@@ -71,6 +71,32 @@ e2e: all tools
 	$(if $(KERNEL),tests/vm/run $(KERNEL)) env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
 		$(PYTHON) -B -m pytest $(TESTS)
 
+# --- What a newcomer runs with sudo ---
+
+HARNESS := PYTHONPATH=tests/e2e $(PYTHON)
+
+.PHONY: demo test bench demo-ready test-ready bench-ready
+
+# Each installs what it lacks, and afterwards hands what root built to the checkout's owner.
+demo test bench:
+	@tests/install-packages $(if $(filter demo,$@),demo,test)
+	@mkdir -p $(BUILD)
+	@trap 'chown -Rf --reference=. $(BUILD)' EXIT; trap 'exit 130' INT TERM; \
+		$(MAKE) --no-print-directory --silent $@-ready
+
+demo-ready: all
+	$(HARNESS) tests/demo.py
+
+test-ready: sanitized unit e2e
+
+# `make bench BENCH=--help` lists the options.
+bench-ready: all tools $(BUILD)/tests/bare.bpf.o
+	$(HARNESS) tests/bench/datapath $(BENCH)
+
+$(BUILD)/tests/bare.bpf.o: tests/bench/datapath/bare.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -c -o $@ $<
+
 # --- Linters: `make lint` checks everything, `make lint FILES="a.c b.py"` only those ---
 
 FILES = $(shell find $(wildcard .ci bpf include packaging tests user) -type f | sort)

@@ -56,15 +56,14 @@ class Path:
         self.settle()
         return capture.count()
 
-    def play(self, packet, schedule):
+    def play(self, packet, schedule, report=lambda count, through: None):
         """Sends a burst at each (second, count), and returns how many of each got through."""
         self.passed([])
-        start, through = None, []
+        start, through = time.monotonic(), []
         for second, count in schedule:
-            if start:
-                sleep_until(start + second)
+            sleep_until(start + second)
             through.append(self.passed([packet] * count))
-            start = start or time.monotonic() - second
+            report(count, through[-1])
         return through
 
     def traffic(self, packet, **options):

@@ -33,7 +33,7 @@ def isolate():
     os.umask(0o022)
     os.environ["PATH"] = f"{INSTALLED.parent}:/usr/sbin:/usr/bin:/sbin:/bin"
     for name in list(os.environ):
-        if name.startswith(("SUDO_", "SSH_")):
+        if name.startswith(("SUDO_", "SSH_", "MAKE", "MFLAGS")):
             del os.environ[name]
 
 

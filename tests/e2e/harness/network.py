@@ -97,6 +97,13 @@ def _packet_socket(host, dev, ethertype=0):
     return sock
 
 
+def open_tun(host, dev, flags=IFF_TUN | IFF_NO_PI):
+    with host.entered():
+        queue = host.cleanup.enter_context(open("/dev/net/tun", "r+b", buffering=0))
+        fcntl.ioctl(queue, TUNSETIFF, struct.pack("16sH22x", dev.encode(), flags))
+    return queue
+
+
 def _configure(host, dev, mac, own, other_mac, other):
     """Addresses, and default routes through the other end, with no ARP or DAD to disturb counts."""
     commands = [f"link set {dev} addrgenmode none" + (f" address {mac}" if mac else ""),
@@ -152,9 +159,7 @@ class Tap(Link):
         _configure(host, dev, SERVER_MAC if ethernet else None, SERVER, CLIENT_MAC, CLIENT)
 
     def _open_queue(self, flags):
-        with self.host.entered():
-            queue = self.host.cleanup.enter_context(open("/dev/net/tun", "r+b", buffering=0))
-            fcntl.ioctl(queue, TUNSETIFF, struct.pack("16sH22x", self.dev.encode(), flags))
+        queue = open_tun(self.host, self.dev, flags)
         return Path(self.host, queue.fileno(), lambda types: Capture(self.host, self.dev, types),
                     self._macs)
 

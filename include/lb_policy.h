@@ -133,13 +133,13 @@ enum lb_kind {
 };
 
 enum lb_field {
-	LB_FIELD_FAMILY,
 	LB_FIELD_SRC,
 	LB_FIELD_DST,
 	LB_FIELD_PROTO,
 	LB_FIELD_SPORT,
 	LB_FIELD_DPORT,
 	LB_FIELD_KIND,
+	LB_FIELD_TCP_FLAGS,
 	LB_FIELD_VLAN,
 	LB_FIELD_DSCP,
 	LB_FIELDS,
@@ -160,10 +160,9 @@ struct lb_matcher {
 	__u64 directions[LB_DIRECTIONS];
 	__u32 fields; /* those that any rule tests */
 	__u32 unused;
-	__u64 families[LB_FAMILIES];
 	__u64 kinds[LB_DIRECTIONS][LB_KINDS];
 	__u64 testing[LB_FIELDS];
-	__u64 protos[256];
+	__u64 protos[LB_FAMILIES][256];
 	__u64 dscps[64];
 	__u64 vlans[LB_VLANS];
 	struct lb_address_index src, dst;
@@ -221,4 +220,8 @@ struct lb_policy {
 	struct lb_matcher allow_matcher; /* sees an egress packet with its two ends swapped */
 	struct lb_prefix_index prefixes;
 	struct lb_catalog catalog;
-} __attribute__((aligned(64)));
+	__u64 padding[5];
+};
+
+_Static_assert(sizeof(struct lb_policy) % 64 == 0, "the second buffer starts on a cache line");
+_Static_assert(sizeof(struct lb_limit) == 256 && sizeof(struct lb_prefix) == 64, "layout");

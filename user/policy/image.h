@@ -21,3 +21,5 @@ void image_build(const struct policy *policy, const struct image_setting *settin
 /* Reads an untrusted image. limits[N] of the result is limits[N] of the image. The result's
  * prefix table is left as it was. */
 int image_read(const struct lb_policy *image, struct policy *policy);
+
+size_t image_allow_count(const struct lb_policy *image);

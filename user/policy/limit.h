@@ -12,7 +12,8 @@ enum rate_kind {
 };
 
 /* Thousandths of a packet or byte a day: every spelling is a whole number of these. */
-#define RATE_ONE_PER_SECOND (1000 * SECONDS_PER_DAY)
+#define RATE_ONE_PER_DAY UINT64_C(1000)
+#define RATE_ONE_PER_SECOND (RATE_ONE_PER_DAY * SECONDS_PER_DAY)
 
 struct rate {
 	uint64_t amount;

@@ -3,6 +3,7 @@
 
 #include "lb_state.h"
 #include "policy/policy.h"
+#include "policy/table_view.h"
 
 #include <net/if.h>
 
@@ -58,13 +59,6 @@ struct snapshot {
 	size_t warning_count;
 };
 
-/* The flow table, in place. In a live one, any byte may be anything and may change. */
-struct table_view {
-	struct lb_set *sets;
-	struct lb_set_records *records;
-	size_t count; /* of sets, the LB_TOTAL_SETS included */
-};
-
 /* Fills in the limits and counters, at snapshot->now, from one lb_counters for each CPU. */
 int snapshot_fill(struct snapshot *snapshot, const struct lb_policy *image,
 		  const struct lb_counters *per_cpu, size_t cpus);
@@ -72,10 +66,6 @@ __attribute__((format(printf, 2, 3))) void snapshot_warn(struct snapshot *snapsh
 							 const char *format, ...);
 
 void counters_sum(const struct lb_counters *per_cpu, size_t cpus, struct lb_counters *sum);
-
-/* Buckets that are not empty, without the totals. */
-uint64_t table_count_active(const struct table_view *table, uint64_t now);
-uint64_t table_bucket_drops(union lb_label label, const struct lb_record *record);
 
 /* "xdp", "xdp-generic", "tc" or "auto". */
 const char *mode_name(enum lb_mode mode);

@@ -1,0 +1,40 @@
+/* Traffic that no limit applies to. A field that could not be read meets no allow. */
+#pragma once
+
+#include "match.h"
+#include "prefix.h"
+
+LB_INLINE bool allow_by_rule(const struct lb_matcher *matcher, const struct lb_packet *packet)
+{
+	__u64 rules = matcher->directions[packet->direction & 1];
+
+	if (!rules)
+		return false;
+	LB_UNROLL
+	for (__u32 field = 0; field < LB_FIELDS; field++)
+		rules &= ~(matcher->testing[field] & -(__u64)((packet->unread >> field) & 1));
+	return rules & match_fields(matcher, packet, packet->direction == LB_EGRESS);
+}
+
+LB_INLINE bool allow_by_prefix(lb_memory memory, const struct lb_prefix_index *index,
+			       const struct lb_packet *packet, __u8 owner)
+{
+	bool by_source = (owner == LB_OWNER_ALLOW_REMOTE) == (packet->direction == LB_INGRESS);
+	struct lb_prefix_search search = prefix_search(owner, packet, by_source);
+
+	search.wanted_flags = (__u8)(LB_PREFIX_BOTH_WAYS | 1U << (packet->direction & 1));
+	return prefix_find(memory, index, &search);
+}
+
+LB_FUNCTION int allow_covers(lb_memory memory, const struct lb_policy *policy,
+			     const struct lb_packet *packet)
+{
+	if (!policy || !packet)
+		return false;
+	if (allow_by_rule(&policy->allow_matcher, packet))
+		return true;
+	if (packet->unread & 1U << LB_FIELD_SRC)
+		return false;
+	return allow_by_prefix(memory, &policy->prefixes, packet, LB_OWNER_ALLOW_REMOTE) ||
+	       allow_by_prefix(memory, &policy->prefixes, packet, LB_OWNER_ALLOW_LOCAL);
+}

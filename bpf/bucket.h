@@ -1,0 +1,115 @@
+/* The leaky bucket, as one word: the time at which it will be empty. Its level is how far that
+ * lies ahead. Pouring is a compare-and-swap, and a packet that does not fit writes nothing. */
+#pragma once
+
+#include "bits.h"
+#include "platform.h"
+
+/* Below this many nanoseconds, rounding a cost down would put the rate out by over 0.006%. */
+#define LB_EXACT_COST 16384
+#define LB_LONGEST_COST (1ULL << 58)
+#define LB_REFUND_TRIES 32
+
+enum lb_pour {
+	LB_POURED,
+	LB_POUR_FULL,
+	LB_POUR_STALE, /* the bucket changed hands or terms since it was checked */
+};
+
+LB_INLINE __u64 bucket_level(__u64 word, __u64 now)
+{
+	return bits_max(word & LB_WORD_TIME, now) - now;
+}
+
+LB_INLINE bool bucket_same_flags(__u64 word, __u64 other)
+{
+	return !((word ^ other) & ~LB_WORD_TIME);
+}
+
+/* Whole nanoseconds, rounded down. */
+LB_INLINE __u64 bucket_cost(const struct lb_terms *terms, __u32 units)
+{
+	__u64 product = (__u64)units * terms->mantissa;
+	__u32 exponent = terms->exponent;
+
+	if (LB_LIKELY(exponent <= LB_EXPONENT_BIAS))
+		return product >> (LB_EXPONENT_BIAS - exponent);
+	exponent -= LB_EXPONENT_BIAS;
+	return bits_min(product, LB_LONGEST_COST >> exponent) << exponent;
+}
+
+/* A small cost is rounded up as often as its fraction says, so the long-run rate is exact with a
+ * clock in whole nanoseconds, which never wraps. */
+LB_INLINE __u64 bucket_fair_cost(const struct lb_terms *terms, __u32 units, __u64 chance)
+{
+	__u64 cost = bucket_cost(terms, units);
+	__u32 shift = (LB_EXPONENT_BIAS - terms->exponent) & 63U;
+
+	if (cost >= LB_EXACT_COST)
+		return cost;
+	chance = bits_stir(bits_stir(chance * LB_GOLDEN)) >> 1 >> (63 - shift);
+	return ((__u64)units * terms->mantissa + chance) >> shift;
+}
+
+/* An empty bucket takes anything, so no packet is too large ever to pass. */
+LB_INLINE bool bucket_fits(__u64 word, const struct lb_step *step)
+{
+	__u64 level = bucket_level(word, step->now);
+
+	return level + step->need <= step->terms.capacity || !level;
+}
+
+/* Takes a cost back out, unless the bucket is no longer the one that `word` was read from. */
+LB_FUNCTION int bucket_refund(struct lb_bucket *bucket, __u64 word, __u64 cost)
+{
+	if (!bucket)
+		return 0;
+	LB_NO_UNROLL
+	for (__u32 tries = 0; tries < LB_REFUND_TRIES; tries++) {
+		__u64 seen = LB_READ(bucket->word);
+
+		if (!bucket_same_flags(seen, word) || (seen & LB_WORD_TIME) < cost ||
+		    __sync_val_compare_and_swap(&bucket->word, seen, seen - cost) == seen)
+			break;
+	}
+	return 0;
+}
+
+LB_INLINE bool bucket_try_pour(struct lb_bucket *bucket, __u64 word, struct lb_step *step)
+{
+	step->start = bits_max(word & LB_WORD_TIME, step->now);
+	return __sync_val_compare_and_swap(&bucket->word, word,
+					   (word & ~LB_WORD_TIME) | (step->start + step->cost)) ==
+	       word;
+}
+
+/* After a lost race. An addition cannot lose again, however many CPUs pour at once. */
+LB_FUNCTION int bucket_pour_contended(struct lb_bucket *bucket, struct lb_step *step)
+{
+	if (!bucket || !step)
+		return LB_POUR_STALE;
+
+	__u64 word = LB_READ(bucket->word);
+
+	if (!bucket_same_flags(word, step->word) ||
+	    LB_READ(bucket->label.fingerprint) != step->fingerprint)
+		return LB_POUR_STALE;
+	if (!bucket_fits(word, step))
+		return LB_POUR_FULL;
+	if (!bucket_level(word, step->now) && bucket_try_pour(bucket, word, step))
+		return LB_POURED;
+	word = __sync_fetch_and_add(&bucket->word, step->cost);
+	step->start = bits_max(word & LB_WORD_TIME, step->now);
+	if (bucket_same_flags(word, step->word) && bucket_fits(word, step))
+		return LB_POURED;
+	bucket_refund(bucket, word, step->cost);
+	return bucket_same_flags(word, step->word) ? LB_POUR_FULL : LB_POUR_STALE;
+}
+
+LB_INLINE enum lb_pour bucket_pour(struct lb_bucket *bucket, __u32 units, struct lb_step *step)
+{
+	step->cost = bucket_fair_cost(&step->terms, units, step->word + step->now);
+	if (LB_LIKELY(bucket_try_pour(bucket, step->word, step)))
+		return LB_POURED;
+	return (enum lb_pour)bucket_pour_contended(bucket, step);
+}

@@ -1,0 +1,85 @@
+/* --drop fair. Once the bucket is half full, each source is held to a rate of its own, which halves
+ * again and again as the level rises. The level settles where those rates add up to the limit's,
+ * so light sources lose nothing and heavy ones share the rest equally. */
+#pragma once
+
+#include "bucket.h"
+
+#define LB_FAIR_HALVINGS 12
+#define LB_FAIR_STEPS 256 /* in one halving */
+
+struct lb_share {
+	__u64 *cells[2];
+};
+
+LB_INLINE bool fair_share_of(lb_memory memory, const struct lb_packet *packet,
+			     const struct lb_step *step, struct lb_share *share)
+{
+	struct lb_shares *shares = memory_shares(memory);
+	__u64 secret = memory_hashing(memory)->keys[0] + step->fingerprint;
+	__u64 hash = bits_stir(bits_stir(bits_stir(secret) ^ packet->key.src.halves[0]));
+
+	if (!shares)
+		return false;
+	share->cells[0] = &shares->rows[0][(hash >> 48) % LB_SHARE_CELLS];
+	share->cells[1] = &shares->rows[1][(hash >> 32) % LB_SHARE_CELLS];
+	return true;
+}
+
+/* Another source in one of the two cells can only make that cell later. */
+LB_INLINE __u64 fair_spent_until(const struct lb_share *share)
+{
+	return bits_min(LB_READ(*share->cells[0]), LB_READ(*share->cells[1]));
+}
+
+LB_INLINE __u64 fair_pressure(const struct lb_step *step)
+{
+	__u64 half = step->terms.capacity / 2;
+	__u64 level = bucket_level(step->word, step->now);
+
+	if (level <= half)
+		return 0;
+	return bits_min((level - half) / (half / ((LB_FAIR_HALVINGS + 2) * LB_FAIR_STEPS) + 1),
+			LB_FAIR_HALVINGS * LB_FAIR_STEPS);
+}
+
+LB_INLINE __u64 fair_price(__u64 cost, __u64 pressure)
+{
+	cost = bits_min(cost, 1ULL << 48);
+	return (cost + cost * (pressure % LB_FAIR_STEPS) / LB_FAIR_STEPS)
+	       << (pressure / LB_FAIR_STEPS);
+}
+
+LB_FUNCTION int fair_admits(lb_memory memory, const struct lb_packet *packet,
+			    const struct lb_step *step)
+{
+	struct lb_share share;
+
+	if (!packet || !step || !fair_share_of(memory, packet, step, &share))
+		return true;
+
+	__u64 pressure = fair_pressure(step);
+	__u64 spent = fair_spent_until(&share);
+
+	return !pressure || !spent || spent + fair_price(step->need, pressure) <= step->now;
+}
+
+/* A source can save up for an eighth of the burst. */
+LB_FUNCTION int fair_charge(lb_memory memory, const struct lb_packet *packet,
+			    const struct lb_step *step)
+{
+	struct lb_share share;
+
+	if (!packet || !step || !fair_share_of(memory, packet, step, &share))
+		return 0;
+
+	__u64 pressure = fair_pressure(step);
+	__u64 savings = fair_price(bits_max(step->terms.capacity / 8, step->need), pressure);
+	__u64 spent = bits_max(fair_spent_until(&share), step->now - bits_min(savings, step->now));
+
+	spent = bits_min(spent + fair_price(step->cost, pressure),
+			 step->now + step->cost - bits_min(step->need, step->cost));
+	LB_WRITE(*share.cells[0], bits_max(*share.cells[0], spent));
+	LB_WRITE(*share.cells[1], bits_max(*share.cells[1], spent));
+	return 0;
+}

@@ -1,0 +1,194 @@
+/* The XDP and TC programs: they hand a frame to the datapath, and carry out what it says. */
+#include "maps.h"
+#include "sample.h"
+#include "verdict.h"
+#include "walk.h"
+
+#include <linux/pkt_cls.h>
+
+/* Left in skb->cb for lbctl_detour. */
+#define DETOUR_NOTE 0x6c62646cU
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+struct duty {
+	const struct lb_control *control;
+	const struct lb_policy *policy;
+	__u32 generation;
+};
+
+/* False when there is nothing to do for any packet. */
+LB_INLINE bool duty_begin(struct duty *duty)
+{
+	duty->control = map_entry(&lb_control, 0);
+	if (!duty->control || duty->control->idle_serial == config.serial)
+		return false;
+	duty->generation = LB_READ(duty->control->generation);
+	duty->policy = map_entry(&lb_policy, duty->generation & 1);
+	return duty->policy && duty->policy->limit_matcher.directions[config.direction & 1];
+}
+
+LB_INLINE bool duty_is_watched(const struct duty *duty, const struct lb_outcome *outcome)
+{
+	return outcome->reason && LB_UNLIKELY(outcome->now < duty->control->listen_until);
+}
+
+LB_INLINE bool xdp_read(void *context, __u32 offset, void *to, __u32 size)
+{
+	return bpf_xdp_load_bytes(context, offset, to, size) == 0;
+}
+
+LB_FUNCTION int xdp_walk(struct xdp_md *context, struct lb_packet *packet)
+{
+	if (packet)
+		walk_frame(xdp_read, context, config.has_ethernet, false, packet);
+	return 0;
+}
+
+LB_FUNCTION int xdp_sample(struct xdp_md *context, const struct lb_outcome *outcome)
+{
+	if (outcome)
+		sample_keep(xdp_read, context, (__u32)bpf_xdp_get_buff_len(context), outcome);
+	return 0;
+}
+
+LB_FUNCTION int xdp_mark(struct xdp_md *context, const struct lb_packet *packet)
+{
+	__u16 header[LB_ECN_HEADER_BYTES / 2];
+
+	if (!packet || !xdp_read(context, packet->network_offset, header, sizeof(header)))
+		return 0;
+	ecn_mark(header, packet->key.family);
+	return (int)bpf_xdp_store_bytes(context, packet->network_offset, header, sizeof(header));
+}
+
+SEC("xdp.frags")
+int lbctl_xdp(struct xdp_md *context)
+{
+	struct duty duty;
+
+	if (!duty_begin(&duty))
+		return XDP_PASS;
+
+	struct lb_frame frame = {
+		.length = (__u32)bpf_xdp_get_buff_len(context),
+		.data = (const __u8 *)(long)context->data,
+		.end = (const __u8 *)(long)context->data_end,
+		.has_ethernet = config.has_ethernet,
+		.direction = LB_INGRESS,
+	};
+	struct lb_stack stack = {.generation = duty.generation};
+	struct lb_packet packet;
+
+	if (LB_LIKELY(parse_common(&frame, &packet))) {
+		parse_size(&frame, &packet);
+	} else {
+		parse_begin(&frame, &packet);
+		xdp_walk(context, &packet);
+		parse_size(&frame, &packet);
+		if (verdict_count_oddities(LB_MEMORY, &packet))
+			return XDP_PASS;
+	}
+	verdict_decide(LB_MEMORY, duty.policy, &packet, &stack);
+	if (duty_is_watched(&duty, &stack.outcome))
+		xdp_sample(context, &stack.outcome);
+	if (stack.outcome.drop)
+		return XDP_DROP;
+	if (LB_UNLIKELY(stack.outcome.mark))
+		xdp_mark(context, &packet);
+	return XDP_PASS;
+}
+
+LB_INLINE bool tc_read(void *skb, __u32 offset, void *to, __u32 size)
+{
+	return bpf_skb_load_bytes(skb, offset, to, size) == 0;
+}
+
+LB_FUNCTION int tc_walk(struct __sk_buff *skb, struct lb_packet *packet)
+{
+	if (packet)
+		walk_frame(tc_read, skb, config.has_ethernet, skb->vlan_present, packet);
+	return 0;
+}
+
+LB_FUNCTION int tc_sample(struct __sk_buff *skb, const struct lb_outcome *outcome)
+{
+	if (outcome)
+		sample_keep(tc_read, skb, skb->len, outcome);
+	return 0;
+}
+
+LB_FUNCTION int tc_mark(struct __sk_buff *skb, const struct lb_packet *packet)
+{
+	__u16 header[LB_ECN_HEADER_BYTES / 2];
+
+	if (!packet || !tc_read(skb, packet->network_offset, header, sizeof(header)))
+		return 0;
+	ecn_mark(header, packet->key.family);
+	/* IPv4's own checksum cancels the change out of a checksum that the NIC took. */
+	return (int)bpf_skb_store_bytes(skb, packet->network_offset, header, sizeof(header),
+					packet->key.family == LB_IPV6 ? BPF_F_RECOMPUTE_CSUM : 0);
+}
+
+/* fq holds the packet until then. A later time that TCP's own pacing set stands. */
+LB_INLINE void tc_delay(struct __sk_buff *skb, __u64 departure)
+{
+	if (skb->tstamp_type != BPF_SKB_TSTAMP_DELIVERY_MONO || skb->tstamp < departure)
+		bpf_skb_set_tstamp(skb, departure, BPF_SKB_TSTAMP_DELIVERY_MONO);
+	if (config.direction == LB_INGRESS)
+		skb->cb[4] = DETOUR_NOTE;
+}
+
+/* It passes with TC_ACT_UNSPEC, so that the filters behind it run too. */
+SEC("tc")
+int lbctl_tc(struct __sk_buff *skb)
+{
+	struct duty duty;
+
+	if (!duty_begin(&duty))
+		return TC_ACT_UNSPEC;
+
+	struct lb_frame frame = {
+		.data = (const __u8 *)(long)skb->data,
+		.end = (const __u8 *)(long)skb->data_end,
+		.length = skb->len,
+		.segment_size = skb->gso_size,
+		.segments = skb->gso_segs,
+		.stripped_vlan = (__u16)skb->vlan_tci,
+		.has_stripped_vlan = (__u8)skb->vlan_present,
+		.has_ethernet = config.has_ethernet,
+		.direction = config.direction,
+	};
+	struct lb_stack stack = {.generation = duty.generation};
+	struct lb_packet packet;
+
+	if (LB_LIKELY(parse_common(&frame, &packet))) {
+		parse_size(&frame, &packet);
+	} else {
+		parse_begin(&frame, &packet);
+		tc_walk(skb, &packet);
+		parse_size(&frame, &packet);
+		if (verdict_count_oddities(LB_MEMORY, &packet))
+			return TC_ACT_UNSPEC;
+	}
+	verdict_decide(LB_MEMORY, duty.policy, &packet, &stack);
+	if (duty_is_watched(&duty, &stack.outcome))
+		tc_sample(skb, &stack.outcome);
+	if (stack.outcome.drop)
+		return TC_ACT_SHOT;
+	if (LB_UNLIKELY(stack.outcome.mark))
+		tc_mark(skb, &packet);
+	if (config.shaped && stack.outcome.departure)
+		tc_delay(skb, stack.outcome.departure);
+	return TC_ACT_UNSPEC;
+}
+
+/* A classifier, not an action: -1 sends the packet to the filter's redirect, and on to the ifb. */
+SEC("tc")
+int lbctl_detour(struct __sk_buff *skb)
+{
+	if (skb->cb[4] != DETOUR_NOTE)
+		return 0;
+	skb->cb[4] = 0;
+	return -1;
+}

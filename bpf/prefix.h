@@ -1,0 +1,83 @@
+/* The longest prefix that covers an address: one hash probe for each length in use. */
+#pragma once
+
+#include "platform.h"
+#include "prefix_hash.h"
+
+struct lb_prefix_search {
+	union lb_address address;
+	union lb_prefix_id id; /* the search sets the length */
+	__u8 wanted_flags;     /* if not 0, an entry with none of these is passed over */
+	__u8 flags;	       /* from here on, the result */
+	__u64 group;
+	struct lb_terms terms;
+};
+
+LB_FUNCTION int prefix_probe(lb_memory memory, const struct lb_prefix_index *index,
+			     struct lb_prefix_search *search)
+{
+	if (!index || !search)
+		return false;
+
+	union lb_prefix_id id = search->id;
+	union lb_address network = address_truncate(&search->address, id.length);
+	__u64 hash = prefix_hash(index->seed, &network, id);
+	const struct lb_prefix_page *page = memory_prefix_page(
+		memory, prefix_page_key(index, prefix_page_of(hash, index->pages)));
+	__u64 place = prefix_home_of(hash);
+
+	if (!page)
+		return false;
+	LB_NO_UNROLL
+	for (__u32 probes = 0; probes < LB_PREFIXES_PER_PAGE; probes++, place++) {
+		LB_OPAQUE(place);
+		if (place >= LB_PREFIXES_PER_PAGE)
+			place = 0;
+
+		const struct lb_prefix *entry = &page->entries[place];
+
+		if (prefix_is(entry, &network, id)) {
+			search->flags = entry->flags;
+			search->group = entry->group;
+			search->terms = entry->terms;
+			return !search->wanted_flags || (entry->flags & search->wanted_flags);
+		}
+		if (!entry->id.whole)
+			break;
+	}
+	return false;
+}
+
+LB_FUNCTION int prefix_find(lb_memory memory, const struct lb_prefix_index *index,
+			    struct lb_prefix_search *search)
+{
+	if (!index || !search)
+		return false;
+
+	union lb_prefix_id id = search->id;
+	__u64 owner = id.owner;
+
+	LB_OPAQUE(owner);
+	if (owner >= LB_OWNERS)
+		return false;
+
+	const struct lb_lengths *in_use = &index->lengths[owner][id.family & 1];
+
+	LB_NO_UNROLL
+	for (__u32 i = 0; i < LB_PREFIX_LENGTHS && i < LB_READ(in_use->count); i++) {
+		id.length = in_use->lengths[i];
+		search->id = id;
+		if (prefix_probe(memory, index, search))
+			return true;
+	}
+	return false;
+}
+
+LB_INLINE struct lb_prefix_search prefix_search(__u8 owner, const struct lb_packet *packet,
+						bool by_source)
+{
+	return (struct lb_prefix_search){
+		.address = by_source ? packet->key.src : packet->key.dst,
+		.id = {.used = 1, .owner = owner, .family = packet->key.family},
+	};
+}

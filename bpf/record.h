@@ -1,0 +1,65 @@
+/* Who a bucket belongs to, and how much it has dropped. Reports read this; verdicts do not. */
+#pragma once
+
+#include "key.h"
+
+/* After this many units of LB_HISTORY_CARRY drops, a flood no longer writes the bucket's line. */
+#define LB_EXACT_DROP_UNITS 512
+
+LB_INLINE struct lb_record *record_of(lb_memory memory, const struct lb_step *step)
+{
+	struct lb_set_records *records = memory_records(memory, step->slot / LB_WAYS);
+
+	return records ? &records->ways[step->slot % LB_WAYS] : NULL;
+}
+
+LB_FUNCTION int record_name(lb_memory memory, struct lb_bucket *bucket,
+			    const struct lb_limit *limit, const struct lb_packet *packet,
+			    struct lb_step *step)
+{
+	if (!bucket || !limit || !packet || !step)
+		return 0;
+
+	struct lb_record *record = record_of(memory, step);
+
+	if (!record)
+		return 0;
+	*record = (struct lb_record){.key = key_of(limit, packet), .limit_id = limit->id};
+	if (step->customer_length != LB_NO_CUSTOMER)
+		key_cut_for_customer(&record->key, limit, packet, step->customer_length);
+	step->history = LB_HISTORY_CLEAN;
+	LB_WRITE(bucket->label.history, LB_HISTORY_CLEAN);
+	return 0;
+}
+
+LB_FUNCTION int record_carry(lb_memory memory, struct lb_bucket *bucket, const struct lb_step *step,
+			     __u32 drops)
+{
+	if (!bucket || !step)
+		return 0;
+
+	struct lb_record *record = record_of(memory, step);
+	/* Two stay behind, to say that it is named and that it has dropped. */
+	__u32 counted = step->history == LB_HISTORY_SAMPLED ? drops : step->history + drops - 2;
+
+	if (!record)
+		return 0;
+	record->drops += counted / LB_HISTORY_CARRY;
+	if (step->history != LB_HISTORY_SAMPLED)
+		LB_WRITE(bucket->label.history, record->drops >= LB_EXACT_DROP_UNITS
+							? LB_HISTORY_SAMPLED
+							: (__u8)(counted % LB_HISTORY_CARRY + 2));
+	return 0;
+}
+
+/* `serial` is any number that goes up with each drop on this CPU. */
+LB_INLINE void record_drops(lb_memory memory, struct lb_bucket *bucket, const struct lb_step *step,
+			    __u32 drops, __u64 serial)
+{
+	if (step->history + drops < LB_HISTORY_SAMPLED)
+		LB_WRITE(bucket->label.history, (__u8)(step->history + drops));
+	else if (step->history != LB_HISTORY_SAMPLED)
+		record_carry(memory, bucket, step, drops);
+	else if (serial * LB_GOLDEN < ~0ULL / LB_HISTORY_CARRY)
+		record_carry(memory, bucket, step, drops * LB_HISTORY_CARRY);
+}

@@ -1,0 +1,45 @@
+/* Keeps a few dropped packets for `lbctl monitor`, at a bounded rate. */
+#pragma once
+
+#include "bucket.h"
+#include "maps.h"
+#include "walk.h"
+
+#define LB_SAMPLE_COST (1000000000ULL / LB_SAMPLES_PER_SECOND)
+
+LB_INLINE void sample_keep(lb_reader *read, void *source, __u32 length,
+			   const struct lb_outcome *outcome)
+{
+	struct lb_samples *samples = map_entry(&lb_samples, 0);
+
+	if (!samples)
+		return;
+
+	__u64 budget = LB_READ(samples->budget);
+	__u64 level = bucket_level(budget, outcome->now);
+	__u64 captured = length;
+
+	if (level >= LB_SAMPLE_BURST * LB_SAMPLE_COST ||
+	    __sync_val_compare_and_swap(&samples->budget, budget,
+					outcome->now + level + LB_SAMPLE_COST) != budget)
+		return;
+
+	__u64 number = __sync_fetch_and_add(&samples->written, 1);
+	struct lb_sample *sample = &samples->slots[number % LB_SAMPLES];
+
+	__sync_lock_test_and_set(&sample->sequence, 0);
+	sample->time = bpf_ktime_get_ns();
+	sample->limit_id = outcome->limit_id;
+	sample->length = length;
+	sample->direction = config.direction;
+	sample->reason = outcome->reason;
+	sample->trial = !outcome->drop;
+	/* In this form the verifier sees that it is between 1 and the size of the buffer. */
+	captured = bits_min(captured, LB_SAMPLE_BYTES) - 1;
+	LB_OPAQUE(captured);
+	sample->captured =
+		captured < LB_SAMPLE_BYTES && read(source, 0, sample->frame, (__u32)captured + 1)
+			? (__u16)(captured + 1)
+			: 0;
+	__sync_lock_test_and_set(&sample->sequence, number + 1);
+}

@@ -1,0 +1,158 @@
+/* One packet against one limit: check, then charge, then count. With `special` false, a constant,
+ * the code for everything beyond a rate and a burst is left out. */
+#pragma once
+
+#include "ban.h"
+#include "early.h"
+#include "ecn.h"
+#include "fair.h"
+#include "prefix.h"
+#include "table.h"
+
+/* What step_charge() returns, beside an enum lb_reason, when the step must be checked again. */
+#define LB_STEP_STALE LB_REASONS
+
+/* A flow that will be gone sooner than this is named only if it sends a second packet, which
+ * spares a spoofed flood a cache miss. */
+#define LB_NAME_AT_ONCE_COST 1000000000ULL
+
+LB_INLINE bool step_has_bucket(const struct lb_step *step)
+{
+	return step->terms.unit <= LB_UNIT_BYTES;
+}
+
+LB_INLINE void tally_add(struct lb_tally *tally, const struct lb_packet *packet)
+{
+	tally->packets += packet->segments;
+	tally->bytes += packet->bytes;
+}
+
+LB_INLINE void step_find_customer(lb_memory memory, const struct lb_policy *policy,
+				  const struct lb_limit *limit, const struct lb_packet *packet,
+				  struct lb_step *step, struct lb_key *key)
+{
+	bool by_source = limit->flags & LB_LIMIT_FOR_SRC;
+	struct lb_prefix_search customer = prefix_search(limit->owner, packet, by_source);
+	__u8 scope_length = by_source ? key->src_length : key->dst_length;
+
+	if ((packet->unread & 1U << LB_FIELD_SRC) ||
+	    !prefix_find(memory, &policy->prefixes, &customer))
+		return;
+	step->terms = customer.terms;
+	if ((customer.flags & LB_PREFIX_EACH) && customer.id.length <= scope_length)
+		return;
+	step->customer_length = customer.id.length;
+	if (customer.group)
+		key_join_group(key, limit, customer.group);
+	else
+		key_cut_for_customer(key, limit, packet, customer.id.length);
+}
+
+/* Fills in the terms, and the place where the bucket is or would be. */
+LB_INLINE void step_place(lb_memory memory, const struct lb_policy *policy,
+			  const struct lb_limit *limit, const struct lb_packet *packet,
+			  struct lb_step *step, bool special)
+{
+	struct lb_key key = key_of(limit, packet);
+
+	step->terms = special && step->now < limit->lease_end ? limit->lease_terms : limit->terms;
+	step->customer_length = LB_NO_CUSTOMER;
+	if (special && (limit->flags & (LB_LIMIT_FOR_SRC | LB_LIMIT_FOR_DST)))
+		step_find_customer(memory, policy, limit, packet, step, &key);
+	key_place(memory, limit, &key, step);
+	step->need = bucket_cost(&step->terms,
+				 step->terms.unit == LB_UNIT_BYTES ? packet->segment_bytes : 1);
+}
+
+LB_INLINE enum lb_reason step_check_drop_policy(lb_memory memory, const struct lb_limit *limit,
+						const struct lb_packet *packet,
+						struct lb_step *step)
+{
+	if ((limit->flags & LB_LIMIT_FAIR) && !fair_admits(memory, packet, step))
+		return LB_REASON_UNFAIR;
+	if (!(limit->flags & LB_LIMIT_EARLY) || !early_signals(memory, limit, step))
+		return LB_REASON_NONE;
+	step->mark = (packet->traffic_class & LB_ECN_MASK) != 0;
+	return step->mark ? LB_REASON_NONE : LB_REASON_EARLY;
+}
+
+/* Whether the packet would fit in the bucket that table_find() gave. */
+LB_INLINE enum lb_reason step_check(lb_memory memory, struct lb_bucket *bucket,
+				    const struct lb_limit *limit, const struct lb_packet *packet,
+				    struct lb_step *step, bool special)
+{
+	union lb_label label = {.whole = LB_READ(bucket->label.whole)};
+
+	step->word = LB_READ(bucket->word);
+	step->history = label.history;
+	if (LB_UNLIKELY(label.history == LB_HISTORY_UNNAMED))
+		record_name(memory, bucket, limit, packet, step);
+	if (LB_UNLIKELY(step->word & LB_WORD_BANNED) && ban_holds(memory, bucket, limit, step))
+		return LB_REASON_BANNED;
+	if (LB_UNLIKELY(!rescale_is_current(label, step->word, &step->terms)))
+		rescale_bucket(memory, bucket, limit, step);
+	if (!bucket_fits(step->word, step))
+		return LB_REASON_FULL;
+	return special ? step_check_drop_policy(memory, limit, packet, step) : LB_REASON_NONE;
+}
+
+LB_INLINE __u32 step_pour(struct lb_bucket *bucket, const struct lb_packet *packet,
+			  struct lb_step *step)
+{
+	__u32 units = step->terms.unit == LB_UNIT_BYTES ? packet->bytes : packet->segments;
+	enum lb_pour result = bucket_pour(bucket, units, step);
+
+	if (LB_LIKELY(result == LB_POURED))
+		return LB_REASON_NONE;
+	step->cost = 0;
+	return result == LB_POUR_FULL ? LB_REASON_FULL : LB_STEP_STALE;
+}
+
+/* Charges a key that has no bucket yet. */
+LB_FUNCTION int step_open(lb_memory memory, const struct lb_limit *limit,
+			  const struct lb_packet *packet, struct lb_step *step)
+{
+	if (!limit || !packet || !step)
+		return LB_STEP_STALE;
+
+	int claim = table_claim(memory, step, limit->flags & LB_LIMIT_TRIAL);
+	struct lb_bucket *bucket = table_bucket(memory, step->slot);
+
+	if (claim != LB_CLAIMED || !bucket)
+		return LB_STEP_STALE;
+
+	__u32 result = step_pour(bucket, packet, step);
+
+	step->history = LB_HISTORY_UNNAMED;
+	if (result == LB_REASON_FULL || step->cost > LB_NAME_AT_ONCE_COST)
+		record_name(memory, bucket, limit, packet, step);
+	return (int)result;
+}
+
+LB_INLINE void step_count_refusal(lb_memory memory, struct lb_bucket *bucket,
+				  struct lb_tally *tally, const struct lb_packet *packet,
+				  const struct lb_step *step)
+{
+	tally_add(tally, packet);
+	if (bucket)
+		record_drops(memory, bucket, step, packet->segments, tally->packets);
+}
+
+LB_INLINE void step_count_delay(struct lb_cell *cell, const struct lb_limit *limit,
+				const struct lb_packet *packet, __u64 delay)
+{
+	if (!delay)
+		return;
+	tally_add(&cell->counters.delayed, packet);
+	cell->counters.delay_sum += delay * packet->segments / 1000;
+	if (cell->epoch != limit->counters_epoch || delay > cell->longest_delay)
+		cell->longest_delay = delay;
+	cell->epoch = limit->counters_epoch;
+}
+
+LB_INLINE struct lb_cell *step_cell(lb_memory memory, const struct lb_limit *limit)
+{
+	struct lb_counters *counters = memory_counters(memory);
+
+	return counters ? &counters->cells[limit->cell & (LB_CELLS - 1)] : NULL;
+}

@@ -1,0 +1,270 @@
+/* The long way through any frame: tags, labels, options, extension headers and fragments. It
+ * copies each header out, so it also reads those that are not in the first buffer. */
+#pragma once
+
+#include "parse.h"
+
+/* How many VLAN tags, MPLS labels and IPv6 extension headers it sees through, of each. */
+#define LB_WALK_DEPTH 8
+
+#define LB_TYPE_QINQ 0x88a8
+#define LB_TYPE_OLD_QINQ 0x9100
+#define LB_TYPE_PPPOE 0x8864
+#define LB_TYPE_MPLS 0x8847
+#define LB_TYPE_MPLS_MULTICAST 0x8848
+/* Not on the wire: what a step of the walk returns when it cannot name the next header. */
+#define LB_TYPE_OTHER 0x10000U
+#define LB_TYPE_UNREAD 0x10001U
+
+#define LB_PROTO_HOP_BY_HOP 0
+#define LB_PROTO_DCCP 33
+#define LB_PROTO_ROUTING 43
+#define LB_PROTO_FRAGMENT 44
+#define LB_PROTO_AH 51
+#define LB_PROTO_ICMPV6 58
+#define LB_PROTO_OPTIONS 60
+#define LB_PROTO_SCTP 132
+#define LB_PROTO_UDP_LITE 136
+
+#define LB_UNREAD_PORTS (1U << LB_FIELD_SPORT | 1U << LB_FIELD_DPORT)
+#define LB_UNREAD_TRANSPORT \
+	(LB_UNREAD_PORTS | 1U << LB_FIELD_PROTO | 1U << LB_FIELD_KIND | 1U << LB_FIELD_TCP_FLAGS)
+#define LB_UNREAD_NETWORK \
+	(LB_UNREAD_TRANSPORT | 1U << LB_FIELD_SRC | 1U << LB_FIELD_DST | 1U << LB_FIELD_DSCP)
+
+/* Copies bytes out of a frame; false if it is too short. */
+typedef bool lb_reader(void *source, __u32 offset, void *to, __u32 size);
+
+struct lb_cursor {
+	void *source;
+	__u32 offset;
+	__u32 end;    /* of the IP packet: Ethernet padding must not pass for a header */
+	bool on_link; /* nothing so far suggests that it was routed here */
+};
+
+LB_INLINE bool walk_peek(lb_reader *read, const struct lb_cursor *at, void *to, __u32 size)
+{
+	return at->offset + size <= at->end && read(at->source, at->offset, to, size);
+}
+
+LB_INLINE __u32 walk_ip_version(lb_reader *read, const struct lb_cursor *at)
+{
+	__u8 first;
+
+	if (!walk_peek(read, at, &first, sizeof(first)))
+		return LB_TYPE_UNREAD;
+	return first >> 4 == 4 ? LB_TYPE_IPV4 : first >> 4 == 6 ? LB_TYPE_IPV6 : LB_TYPE_OTHER;
+}
+
+LB_INLINE __u32 walk_ethernet(lb_reader *read, struct lb_cursor *at, bool has_stripped_vlan,
+			      struct lb_packet *packet)
+{
+	struct lb_vlan_tag tag;
+
+	/* The frame's own type lies where a tag's would, if one ended with the header. */
+	at->offset = LB_ETHERNET_BYTES - LB_VLAN_BYTES;
+	LB_NO_UNROLL
+	for (__u32 tags = 0; tags <= LB_WALK_DEPTH; tags++) {
+		bool outermost = tags <= 1 && !has_stripped_vlan;
+
+		if (!walk_peek(read, at, &tag, sizeof(tag))) {
+			packet->unread |= outermost ? 1U << LB_FIELD_VLAN : 0;
+			return LB_TYPE_UNREAD;
+		}
+		if (outermost && tags)
+			parse_vlan(&tag, packet);
+		at->offset += LB_VLAN_BYTES;
+
+		__u32 type = LB_SWAP16(tag.type);
+
+		if (type != LB_TYPE_VLAN && type != LB_TYPE_QINQ && type != LB_TYPE_OLD_QINQ)
+			return type;
+	}
+	return LB_TYPE_UNREAD;
+}
+
+LB_INLINE __u32 walk_pppoe(lb_reader *read, struct lb_cursor *at)
+{
+	__u8 header[8];
+	__u32 protocol;
+
+	if (!walk_peek(read, at, header, sizeof(header)))
+		return LB_TYPE_UNREAD;
+	/* An odd first byte is the whole of a compressed protocol field. */
+	protocol = header[6] & 1 ? header[6] : (__u32)header[6] << 8 | header[7];
+	at->offset += 8 - (header[6] & 1U);
+	if (protocol == 0x0021)
+		return LB_TYPE_IPV4;
+	if (protocol == 0x0057)
+		return LB_TYPE_IPV6;
+	return protocol == 0x0281 || protocol == 0x0283 ? LB_TYPE_MPLS : LB_TYPE_OTHER;
+}
+
+LB_INLINE __u32 walk_mpls(lb_reader *read, struct lb_cursor *at)
+{
+	__u8 label[4];
+
+	/* A label-switched packet can cross routers with its hop limit untouched. */
+	at->on_link = false;
+	LB_NO_UNROLL
+	for (__u32 labels = 0; labels < LB_WALK_DEPTH; labels++) {
+		if (!walk_peek(read, at, label, sizeof(label)))
+			break;
+		at->offset += sizeof(label);
+		if (label[2] & 1)
+			return walk_ip_version(read, at);
+	}
+	return LB_TYPE_UNREAD;
+}
+
+LB_INLINE void walk_transport(lb_reader *read, const struct lb_cursor *at, struct lb_packet *packet)
+{
+	__u8 proto = packet->key.proto;
+	struct lb_tcp tcp;
+
+	packet->header_bytes = (__u16)(at->offset + LB_UDP_BYTES);
+	if (proto != LB_PROTO_TCP && proto != LB_PROTO_UDP && proto != LB_PROTO_SCTP &&
+	    proto != LB_PROTO_DCCP && proto != LB_PROTO_UDP_LITE)
+		return;
+	if (walk_peek(read, at, &tcp.ports, sizeof(tcp.ports)))
+		parse_ports(&tcp.ports, packet);
+	else
+		packet->unread |= LB_UNREAD_PORTS;
+	if (proto != LB_PROTO_TCP)
+		return;
+	if (walk_peek(read, at, &tcp, sizeof(tcp))) {
+		packet->header_bytes = (__u16)(at->offset + parse_tcp(&tcp, packet));
+		return;
+	}
+	packet->kind = LB_KIND_SYN;
+	packet->unread |= 1U << LB_FIELD_TCP_FLAGS;
+}
+
+LB_INLINE void walk_ipv4(lb_reader *read, struct lb_cursor *at, struct lb_packet *packet)
+{
+	struct lb_ipv4 ip;
+
+	if (!walk_peek(read, at, &ip, sizeof(ip)) || ip.version_words < 0x45 ||
+	    ip.version_words > 0x4f) {
+		packet->unread |= LB_UNREAD_NETWORK;
+		return;
+	}
+	parse_ipv4(&ip, packet);
+	if (LB_SWAP16(ip.fragment) & LB_IPV4_FRAGMENT_OFFSET) {
+		packet->kind = LB_KIND_FRAGMENT;
+		return;
+	}
+	/* A super-packet of over 64 KiB has a length of zero. */
+	if (ip.length)
+		at->end = at->offset + LB_SWAP16(ip.length);
+	at->offset += (ip.version_words & 0xfU) * 4;
+	walk_transport(read, at, packet);
+}
+
+LB_INLINE bool walk_is_extension(__u8 proto)
+{
+	return proto == LB_PROTO_HOP_BY_HOP || proto == LB_PROTO_ROUTING ||
+	       proto == LB_PROTO_FRAGMENT || proto == LB_PROTO_AH || proto == LB_PROTO_OPTIONS;
+}
+
+/* Returns whether a transport header follows. */
+LB_INLINE bool walk_extensions(lb_reader *read, struct lb_cursor *at, struct lb_packet *packet)
+{
+	__u8 header[4];
+
+	LB_NO_UNROLL
+	for (__u32 depth = 0; walk_is_extension(packet->key.proto); depth++) {
+		__u8 proto = packet->key.proto;
+
+		if (packet->kind == LB_KIND_FRAGMENT) {
+			packet->key.proto = 0;
+			packet->unread |= 1U << LB_FIELD_PROTO;
+			return false;
+		}
+		if (depth >= LB_WALK_DEPTH || !walk_peek(read, at, header, sizeof(header))) {
+			packet->key.proto = 0;
+			packet->unread |= LB_UNREAD_TRANSPORT;
+			return false;
+		}
+		packet->key.proto = header[0];
+		if (proto != LB_PROTO_HOP_BY_HOP)
+			at->on_link = false;
+		if (proto == LB_PROTO_FRAGMENT) {
+			at->offset += 8;
+			if (header[2] || header[3] >> 3)
+				packet->kind = LB_KIND_FRAGMENT;
+		} else {
+			at->offset += (header[1] * (proto == LB_PROTO_AH ? 4U : 8U)) + 8;
+		}
+	}
+	return packet->kind != LB_KIND_FRAGMENT;
+}
+
+/* Neighbour discovery arrives with a hop limit that no router can have left, and MLD comes from
+ * an address that no router forwards. */
+LB_INLINE bool walk_is_link_control(const struct lb_key *key, __u8 hops, __u8 type)
+{
+	bool link_local = key->src.bytes[0] == 0xfe && (key->src.bytes[1] & 0xc0) == 0x80;
+	bool unspecified = !(key->src.halves[0] | key->src.halves[1]);
+
+	if (type >= 133 && type <= 137)
+		return hops == 255;
+	return ((type >= 130 && type <= 132) || type == 143) && hops == 1 &&
+	       (link_local || unspecified);
+}
+
+LB_INLINE void walk_ipv6(lb_reader *read, struct lb_cursor *at, struct lb_packet *packet)
+{
+	struct lb_ipv6 ip;
+	__u8 type;
+
+	if (!walk_peek(read, at, &ip, sizeof(ip)) || LB_SWAP16(ip.version_class) >> 12 != 6) {
+		packet->unread |= LB_UNREAD_NETWORK;
+		return;
+	}
+	parse_ipv6(&ip, packet);
+	at->offset += sizeof(ip);
+	if (ip.payload_length)
+		at->end = at->offset + LB_SWAP16(ip.payload_length);
+	if (!walk_extensions(read, at, packet))
+		return;
+	if (packet->key.proto != LB_PROTO_ICMPV6)
+		walk_transport(read, at, packet);
+	else if (at->on_link && walk_peek(read, at, &type, sizeof(type)))
+		packet->exempt = walk_is_link_control(&packet->key, ip.hops, type);
+}
+
+/* Returns the type of the network header, and leaves its
+ * offset in the packet. */
+LB_INLINE __u32 walk_link(lb_reader *read, struct lb_cursor *at, bool has_ethernet,
+			  bool has_stripped_vlan, struct lb_packet *packet)
+{
+	__u32 type = has_ethernet ? walk_ethernet(read, at, has_stripped_vlan, packet)
+				  : walk_ip_version(read, at);
+
+	if (type == LB_TYPE_PPPOE)
+		type = walk_pppoe(read, at);
+	if (type == LB_TYPE_MPLS || type == LB_TYPE_MPLS_MULTICAST)
+		type = walk_mpls(read, at);
+	packet->network_offset = (__u16)at->offset;
+	return type;
+}
+
+/* Takes a packet fresh from parse_begin(). */
+LB_INLINE void walk_frame(lb_reader *read, void *source, bool has_ethernet, bool has_stripped_vlan,
+			  struct lb_packet *packet)
+{
+	struct lb_cursor at = {.source = source, .end = 0x7fffffff, .on_link = true};
+	__u32 type = walk_link(read, &at, has_ethernet, has_stripped_vlan, packet);
+
+	/* Read back, so that the verifier takes the rest once and not once for each offset. */
+	at.offset = LB_READ(packet->network_offset);
+	if (type == LB_TYPE_IPV4)
+		walk_ipv4(read, &at, packet);
+	else if (type == LB_TYPE_IPV6)
+		walk_ipv6(read, &at, packet);
+	else if (type == LB_TYPE_UNREAD)
+		packet->unread |= LB_UNREAD_NETWORK;
+	else
+		packet->exempt = true;
+}

@@ -1,0 +1,302 @@
+#include "policy/image.h"
+
+#include "bpf/bits.h"
+#include "policy/matcher.h"
+#include "policy/statement.h"
+#include "policy/terms.h"
+#include "util/error.h"
+
+#include <string.h>
+
+/* A limit as it is in the live image. */
+struct predecessor {
+	const struct limit *limit;
+	const struct lb_limit *compiled;
+	const struct lb_catalog_limit *listed;
+};
+
+struct build {
+	const struct policy *policy;
+	const struct image_setting *setting;
+	const struct policy *before; /* read from setting->live; empty if that is damaged */
+	struct lb_policy *image;
+	bool cell_taken[LB_CELLS];
+};
+
+struct lb_policy *image_new(void)
+{
+	return allocate(1, sizeof(struct lb_policy));
+}
+
+static unsigned int key_bits(const struct scope *scope, enum lb_family family)
+{
+	unsigned int fields = scope->fields;
+
+	return (fields & SCOPE_SRC ? scope->src_length[family] : 0U) +
+	       (fields & SCOPE_DST ? scope->dst_length[family] : 0U) +
+	       (fields & SCOPE_PROTO ? 8U : 0U) + (fields & SCOPE_SPORT ? 16U : 0U) +
+	       (fields & SCOPE_DPORT ? 16U : 0U);
+}
+
+static int narrowest_first(const void *left, const void *right)
+{
+	const struct limit *a = *(const struct limit *const *)left;
+	const struct limit *b = *(const struct limit *const *)right;
+
+	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
+		if (key_bits(&a->scope, family) != key_bits(&b->scope, family))
+			return key_bits(&a->scope, family) > key_bits(&b->scope, family) ? -1 : 1;
+	return strcmp(a->name, b->name);
+}
+
+static struct lb_key key_mask(const struct scope *scope, enum lb_family family)
+{
+	const union lb_address all = {.halves = {UINT64_MAX, UINT64_MAX}};
+	struct lb_key mask = {0};
+
+	mask.src_length = scope->fields & SCOPE_SRC ? scope->src_length[family] : 0;
+	mask.dst_length = scope->fields & SCOPE_DST ? scope->dst_length[family] : 0;
+	mask.src = address_truncate(&all, mask.src_length);
+	mask.dst = address_truncate(&all, mask.dst_length);
+	mask.family = scope->fields & (SCOPE_SRC | SCOPE_DST) ? UINT8_MAX : 0;
+	mask.proto = scope->fields & SCOPE_PROTO ? UINT8_MAX : 0;
+	mask.sport = scope->fields & SCOPE_SPORT ? UINT16_MAX : 0;
+	mask.dport = scope->fields & SCOPE_DPORT ? UINT16_MAX : 0;
+	return mask;
+}
+
+static uint8_t flags_of(const struct limit *limit, bool has_customers)
+{
+	unsigned int flags = (limit->scope.fields ? 0 : LB_LIMIT_TOTAL) |
+			     (limit->delay ? LB_LIMIT_DELAY : 0) |
+			     (limit->drop == DROP_FAIR ? LB_LIMIT_FAIR : 0) |
+			     (limit->drop == DROP_EARLY ? LB_LIMIT_EARLY : 0) |
+			     (limit->dry_run ? LB_LIMIT_TRIAL : 0);
+
+	if (has_customers)
+		flags |= limit->scope.fields & SCOPE_SRC ? LB_LIMIT_FOR_SRC : LB_LIMIT_FOR_DST;
+	return (uint8_t)flags;
+}
+
+static struct predecessor predecessor_of(const struct build *build, const struct limit *limit)
+{
+	const struct limit *same = policy_find(build->before, limit->name);
+	const struct lb_policy *live = build->setting->live;
+
+	if (!same)
+		return (struct predecessor){0};
+
+	size_t index = (size_t)(same - build->before->limits);
+
+	return (struct predecessor){same, &live->limits[index], &live->catalog.limits[index]};
+}
+
+static uint8_t take_free_cell(struct build *build)
+{
+	uint8_t cell = 0;
+
+	while (cell < LB_CELLS - 1 && build->cell_taken[cell])
+		cell++;
+	build->cell_taken[cell] = true;
+	return cell;
+}
+
+/* Counters go with the name. Buckets go with it as long as their keys mean the same. */
+static void inherit_identity(struct build *build, const struct limit *limit,
+			     const struct predecessor *old, size_t index)
+{
+	struct lb_catalog *catalog = &build->image->catalog;
+	struct lb_limit *compiled = &build->image->limits[index];
+	bool same_buckets = old->limit && old->limit->dry_run == limit->dry_run &&
+			    memcmp(&old->limit->scope, &limit->scope, sizeof(limit->scope)) == 0;
+
+	compiled->id = same_buckets ? old->compiled->id : ++catalog->next_id;
+	compiled->cell = old->limit ? old->compiled->cell % LB_CELLS : take_free_cell(build);
+	if (old->limit && !build->setting->reset_counters) {
+		compiled->counters_epoch = old->compiled->counters_epoch;
+		catalog->limits[index].baseline = old->listed->baseline;
+	} else {
+		compiled->counters_epoch = ++catalog->next_id;
+		catalog->limits[index].baseline =
+			build->setting->counters->cells[compiled->cell].counters;
+	}
+}
+
+static struct lb_lease lease_of(const struct limit *limit, const struct predecessor *old)
+{
+	if (!limit->pool[0])
+		return (struct lb_lease){0};
+	if (!limit->lease.renewed && old->limit && old->limit->rate.kind == limit->rate.kind &&
+	    strcmp(old->limit->pool, limit->pool) == 0)
+		return old->listed->lease;
+	return limit->lease;
+}
+
+/* A share is never above the limit's own rate, and never nothing. */
+static struct lb_terms share_terms(const struct limit *limit, uint64_t amount, uint64_t capacity)
+{
+	struct rate share = limit->rate;
+
+	share.amount = MAX(MIN(amount, share.amount), MIN(share.amount, RATE_ONE_PER_DAY));
+	return terms_make(&share, capacity);
+}
+
+static void compile_terms(const struct limit *limit, const struct lb_lease *lease,
+			  struct lb_limit *compiled)
+{
+	uint64_t capacity = burst_time(&limit->rate, &limit->burst);
+
+	compiled->terms = terms_make(&limit->rate, capacity);
+	if (!lease->renewed)
+		return;
+	compiled->flags |= LB_LIMIT_LEASED;
+	compiled->lease_end = lease->end;
+	compiled->lease_terms = share_terms(limit, lease->share, capacity);
+	compiled->terms = share_terms(
+		limit, MIN(lease->pool_rate, limit->rate.amount) / MAX(lease->hosts, 1), capacity);
+}
+
+static uint64_t deadline_of(const struct limit *limit, const struct predecessor *old,
+			    const struct image_setting *setting)
+{
+	if (old->limit && old->limit->until == limit->until)
+		return old->compiled->deadline;
+	if (!limit->until)
+		return 0;
+	if (limit->until <= setting->wall_clock)
+		return 1;
+	return setting->now + MIN(limit->until - setting->wall_clock, LB_WORD_TIME);
+}
+
+static bool rates_changed(const struct build *build, const struct lb_limit *compiled,
+			  const struct predecessor *old)
+{
+	return !old->limit || prefix_table_touched(build->policy->prefixes, compiled->owner) ||
+	       old->compiled->flags != compiled->flags || old->compiled->ban != compiled->ban ||
+	       old->compiled->lease_end != compiled->lease_end ||
+	       memcmp(&old->compiled->terms, &compiled->terms, sizeof(compiled->terms)) != 0;
+}
+
+static void classify(struct lb_policy *image, size_t index, const struct lb_prefix_census *census)
+{
+	const struct lb_limit *compiled = &image->limits[index];
+	uint64_t bit = UINT64_C(1) << index;
+
+	if (compiled->flags & LB_LIMIT_TRIAL)
+		image->trials |= bit;
+	if (compiled->deadline)
+		image->expiring |= bit;
+	if ((compiled->flags & ~LB_LIMIT_TOTAL) || compiled->deadline || compiled->ban ||
+	    compiled->terms.unit > LB_UNIT_BYTES)
+		image->special |= bit;
+	if ((compiled->flags &
+	     (LB_LIMIT_DELAY | LB_LIMIT_FAIR | LB_LIMIT_EARLY | LB_LIMIT_LEASED)) ||
+	    census->needing_precise_clock || terms_need_precise_clock(&compiled->terms))
+		image->precise |= bit;
+}
+
+static void compile_limit(struct build *build, const struct limit *limit, size_t index)
+{
+	const struct lb_prefix_census *census =
+		prefix_table_census(build->policy->prefixes, limit->owner);
+	struct lb_catalog_limit *listed = &build->image->catalog.limits[index];
+	struct lb_limit *compiled = &build->image->limits[index];
+	struct predecessor old = predecessor_of(build, limit);
+
+	limit_format(limit, listed->statement);
+	listed->lease = lease_of(limit, &old);
+	inherit_identity(build, limit, &old, index);
+	compiled->owner = limit->owner;
+	compiled->flags = flags_of(limit, prefix_census_count(census));
+	compiled->ban = limit->ban;
+	compiled->deadline = deadline_of(limit, &old, build->setting);
+	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
+		compiled->masks[family] = key_mask(&limit->scope, family);
+	compile_terms(limit, &listed->lease, compiled);
+	compiled->since =
+		rates_changed(build, compiled, &old) ? build->setting->now : old.compiled->since;
+	classify(build->image, index, census);
+}
+
+static void compile_limits(struct build *build)
+{
+	const struct limit *sorted[LB_LIMITS];
+	size_t count = build->policy->limit_count;
+
+	for (size_t i = 0; i < build->before->limit_count; i++)
+		build->cell_taken[build->setting->live->limits[i].cell % LB_CELLS] = true;
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = &build->policy->limits[i];
+	qsort(sorted, count, sizeof(const struct limit *), narrowest_first);
+	for (size_t i = 0; i < count; i++)
+		compile_limit(build, sorted[i], i);
+	build->image->catalog.limit_count = (uint32_t)count;
+	matcher_build_limits(sorted, count, &build->image->limit_matcher);
+}
+
+static void compile_allows(const struct policy *policy, struct lb_policy *image)
+{
+	for (size_t i = 0; i < policy->allow_count; i++)
+		allow_format(&policy->allows[i], image->catalog.allows[i]);
+	image->catalog.allow_count = (uint32_t)policy->allow_count;
+	image->has_allows = image_allow_count(image) != 0;
+	matcher_build_allows(policy->allows, policy->allow_count, &image->allow_matcher);
+}
+
+void image_build(const struct policy *policy, const struct image_setting *setting,
+		 struct lb_policy *image)
+{
+	AUTO_POLICY struct policy *before = policy_new();
+	struct build build = {policy, setting, before, image, {false}};
+
+	if (image_read(setting->live, before) < 0)
+		before->limit_count = 0;
+	image->catalog.next_id = setting->live->catalog.next_id;
+	image->catalog.baseline =
+		setting->reset_counters ? setting->counters->interface : setting->live->catalog.baseline;
+	compile_limits(&build);
+	compile_allows(policy, image);
+}
+
+size_t image_allow_count(const struct lb_policy *image)
+{
+	return image->catalog.allow_count +
+	       prefix_census_count(&image->catalog.census[LB_OWNER_ALLOW_REMOTE]) +
+	       prefix_census_count(&image->catalog.census[LB_OWNER_ALLOW_LOCAL]);
+}
+
+static bool is_text(const char statement[LB_STATEMENT_SIZE])
+{
+	return memchr(statement, '\0', LB_STATEMENT_SIZE);
+}
+
+static bool read_catalog(const struct lb_policy *image, struct policy *policy)
+{
+	const struct lb_catalog *catalog = &image->catalog;
+
+	if (catalog->limit_count > LB_LIMITS || catalog->allow_count > LB_ALLOWS)
+		return false;
+	for (size_t i = 0; i < catalog->limit_count; i++) {
+		const struct lb_catalog_limit *listed = &catalog->limits[i];
+
+		if (!is_text(listed->statement) || image->limits[i].owner >= LB_LIMITS ||
+		    limit_parse(listed->statement, &policy->limits[i]) < 0)
+			return false;
+		policy->limits[i].owner = image->limits[i].owner;
+		policy->limits[i].lease = listed->lease;
+	}
+	for (size_t i = 0; i < catalog->allow_count; i++)
+		if (!is_text(catalog->allows[i]) ||
+		    allow_parse(catalog->allows[i], &policy->allows[i]) < 0)
+			return false;
+	policy->limit_count = catalog->limit_count;
+	policy->allow_count = catalog->allow_count;
+	return true;
+}
+
+int image_read(const struct lb_policy *image, struct policy *policy)
+{
+	if (!read_catalog(image, policy))
+		return fail("the stored policy is damaged; replace it with `lbctl apply FILE`");
+	return 0;
+}

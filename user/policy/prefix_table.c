@@ -1,0 +1,411 @@
+#include "policy/prefix_table.h"
+
+#include "bpf/prefix_hash.h"
+#include "policy/terms.h"
+#include "util/error.h"
+
+#include <string.h>
+
+/* Of 63. At this average, a page overflows about once in a hundred million. */
+#define ENTRIES_PER_PAGE_AIM 28
+#define REBUILD_TRIES 16
+
+struct page_slot {
+	struct lb_prefix_page *page; /* NULL until it is needed */
+	bool changed;
+};
+
+struct prefix_table {
+	struct lb_prefix_index stored; /* where pages that were not needed yet are */
+	prefix_page_reader *read;      /* NULL when there are none */
+	void *source;
+	uint64_t seed;
+	uint32_t page_count;
+	struct page_slot *pages;
+	size_t count;
+	struct lb_prefix_census census[LB_OWNERS];
+	bool touched[LB_OWNERS];
+};
+
+static struct prefix_table *table_with_pages(uint32_t page_count, uint64_t seed)
+{
+	struct prefix_table *table = allocate(1, sizeof(*table));
+
+	table->seed = seed;
+	table->page_count = page_count;
+	table->pages = allocate(page_count, sizeof(*table->pages));
+	return table;
+}
+
+struct prefix_table *prefix_table_new(void)
+{
+	return table_with_pages(0, 0);
+}
+
+size_t prefix_census_count(const struct lb_prefix_census *census)
+{
+	size_t count = 0;
+
+	for (size_t unit = 0; unit < COUNT_OF(census->by_unit); unit++)
+		count += census->by_unit[unit];
+	return count;
+}
+
+static int damaged(void)
+{
+	return fail("the stored prefixes are damaged; replace the policy with `lbctl apply FILE`");
+}
+
+int prefix_table_open(const struct lb_policy *image, prefix_page_reader *read, void *source,
+		      struct prefix_table **opened)
+{
+	size_t count = 0;
+
+	for (size_t owner = 0; owner < LB_OWNERS; owner++)
+		count += prefix_census_count(&image->catalog.census[owner]);
+	if (image->prefixes.pages > LB_PREFIX_PAGES || count > PREFIX_TABLE_MAX)
+		return damaged();
+
+	struct prefix_table *table = table_with_pages(image->prefixes.pages, image->prefixes.seed);
+
+	table->stored = image->prefixes;
+	table->read = read;
+	table->source = source;
+	table->count = count;
+	memcpy(table->census, image->catalog.census, sizeof(table->census));
+	*opened = table;
+	return 0;
+}
+
+static void free_pages(struct prefix_table *table)
+{
+	for (uint32_t i = 0; i < table->page_count; i++)
+		free(table->pages[i].page);
+	free(table->pages);
+}
+
+void prefix_table_free(struct prefix_table *table)
+{
+	if (table)
+		free_pages(table);
+	free(table);
+}
+
+static bool entry_is_sound(const struct lb_prefix *entry)
+{
+	return !entry->id.whole || (entry->id.used == 1 && entry->id.owner < LB_OWNERS &&
+				    entry->id.family < LB_FAMILIES &&
+				    entry->id.length <= (entry->id.family == LB_IPV4 ? 32 : 128));
+}
+
+static int need_page(struct prefix_table *table, uint32_t number, struct lb_prefix_page **page)
+{
+	struct page_slot *slot = &table->pages[number];
+
+	if (!slot->page) {
+		AUTO_FREE struct lb_prefix_page *fetched = allocate(1, sizeof(*fetched));
+
+		if (table->read)
+			TRY(table->read(table->source, prefix_page_key(&table->stored, number),
+					fetched));
+		for (size_t i = 0; i < LB_PREFIXES_PER_PAGE; i++)
+			if (!entry_is_sound(&fetched->entries[i]))
+				return damaged();
+		slot->page = TAKE(fetched);
+	}
+	*page = slot->page;
+	return 0;
+}
+
+/* Where an entry is, or else the free place where it would go, or else `entry` is NULL. */
+struct place {
+	uint32_t page;
+	struct lb_prefix *entry;
+};
+
+static int locate(struct prefix_table *table, const union lb_address *network,
+		  union lb_prefix_id id, struct place *place)
+{
+	uint64_t hash = prefix_hash(table->seed, network, id);
+	struct lb_prefix_page *page;
+
+	*place = (struct place){.page = prefix_page_of(hash, table->page_count)};
+	if (!table->page_count)
+		return 0;
+	TRY(need_page(table, place->page, &page));
+	for (uint32_t i = 0; i < LB_PREFIXES_PER_PAGE && !place->entry; i++) {
+		struct lb_prefix *entry =
+			&page->entries[(prefix_home_of(hash) + i) % LB_PREFIXES_PER_PAGE];
+
+		if (!entry->id.whole || prefix_is(entry, network, id))
+			place->entry = entry;
+	}
+	return 0;
+}
+
+static bool place_is_taken(const struct place *place)
+{
+	return place->entry && place->entry->id.whole;
+}
+
+static union lb_prefix_id id_of(uint8_t owner, const struct prefix *prefix)
+{
+	return (union lb_prefix_id){
+		.used = 1, .owner = owner, .family = prefix->family, .length = prefix->length};
+}
+
+static struct prefix_rule rule_of(const struct lb_prefix *entry)
+{
+	return (struct prefix_rule){
+		.prefix = {entry->address, entry->id.family, entry->id.length},
+		.owner = entry->id.owner,
+		.flags = entry->flags,
+		.group = entry->group,
+		.rate = {entry->rate, entry->rate_kind, entry->rate_spelling},
+		.burst = {entry->burst, entry->burst_kind},
+	};
+}
+
+static struct lb_prefix entry_of(const struct prefix_rule *rule)
+{
+	return (struct lb_prefix){
+		.address = rule->prefix.address,
+		.id = id_of(rule->owner, &rule->prefix),
+		.flags = rule->flags,
+		.rate_kind = rule->rate.kind,
+		.rate_spelling = rule->rate.spelling,
+		.burst_kind = rule->burst.kind,
+		.group = rule->group,
+		.terms = terms_make(&rule->rate, burst_time(&rule->rate, &rule->burst)),
+		.rate = rule->rate.amount,
+		.burst = rule->burst.amount,
+	};
+}
+
+static void census_note(struct prefix_table *table, const struct lb_prefix *entry, bool added)
+{
+	struct lb_prefix_census *census = &table->census[entry->id.owner];
+	struct prefix_rule rule = rule_of(entry);
+	uint32_t change = added ? 1 : UINT32_MAX;
+
+	table->touched[entry->id.owner] = true;
+	table->count += added ? 1 : SIZE_MAX;
+	census->by_length[entry->id.family][entry->id.length] += change;
+	census->by_unit[entry->terms.unit] += change;
+	if (terms_need_precise_clock(&entry->terms))
+		census->needing_precise_clock += change;
+	if (!added)
+		return;
+	census->longest_capacity = MAX(census->longest_capacity, entry->terms.capacity);
+	census->deepest_queue = MAX(census->deepest_queue, burst_queue(&rule.rate, &rule.burst));
+}
+
+/* Returns 0 if a page of the new table overflows. */
+static int copy_entries(struct prefix_table *from, struct prefix_table *to, int but_owner)
+{
+	for (uint32_t number = 0; number < from->page_count; number++) {
+		struct lb_prefix_page *page;
+
+		TRY(need_page(from, number, &page));
+		for (size_t i = 0; i < LB_PREFIXES_PER_PAGE; i++) {
+			const struct lb_prefix *entry = &page->entries[i];
+			struct place place;
+
+			if (!entry->id.whole || entry->id.owner == but_owner)
+				continue;
+			TRY(locate(to, &entry->address, entry->id, &place));
+			if (!place.entry)
+				return 0;
+			*place.entry = *entry;
+		}
+	}
+	return 1;
+}
+
+/* Moves every entry but one owner's into new pages, with room for `capacity` entries. */
+static int rebuild(struct prefix_table *table, size_t capacity, int but_owner)
+{
+	uint32_t page_count =
+		(uint32_t)MIN(howmany(capacity, ENTRIES_PER_PAGE_AIM), LB_PREFIX_PAGES);
+	uint64_t seed = table->seed;
+
+	for (int tries = 0; tries < REBUILD_TRIES; tries++, seed = bits_stir(seed + LB_GOLDEN)) {
+		struct prefix_table *fresh = table_with_pages(page_count, seed);
+		int fitted = copy_entries(table, fresh, but_owner);
+
+		if (fitted > 0) {
+			free_pages(table);
+			table->pages = fresh->pages;
+			table->page_count = page_count;
+			table->seed = seed;
+			table->read = NULL;
+			free(fresh);
+			return 0;
+		}
+		prefix_table_free(fresh);
+		TRY(fitted);
+	}
+	return damaged();
+}
+
+int prefix_table_get(struct prefix_table *table, uint8_t owner, const struct prefix *prefix,
+		     struct prefix_rule *rule)
+{
+	struct place place;
+
+	TRY(locate(table, &prefix->address, id_of(owner, prefix), &place));
+	if (!place_is_taken(&place))
+		return 0;
+	*rule = rule_of(place.entry);
+	return 1;
+}
+
+/* A table that is being filled grows ahead of need. A live one is rebuilt, which is slow, only when
+ * a page overflows. */
+static bool wants_to_grow(const struct prefix_table *table)
+{
+	return !table->read && table->page_count < LB_PREFIX_PAGES &&
+	       table->count >= (size_t)table->page_count * ENTRIES_PER_PAGE_AIM;
+}
+
+int prefix_table_put(struct prefix_table *table, const struct prefix_rule *rule)
+{
+	struct lb_prefix entry = entry_of(rule);
+	struct place place;
+
+	TRY(locate(table, &entry.address, entry.id, &place));
+	if (!place_is_taken(&place) && table->count >= PREFIX_TABLE_MAX)
+		return refuse("an interface holds at most 1,000,000 prefixes");
+	for (int tries = 0; !place.entry || (!place.entry->id.whole && wants_to_grow(table));) {
+		if (tries++ == REBUILD_TRIES)
+			return damaged();
+		table->seed += !place.entry;
+		TRY(rebuild(table, table->count + table->count / 2 + 1, -1));
+		TRY(locate(table, &entry.address, entry.id, &place));
+	}
+	if (memcmp(place.entry, &entry, sizeof(entry)) == 0)
+		return 0;
+	if (place.entry->id.whole)
+		census_note(table, place.entry, false);
+	*place.entry = entry;
+	table->pages[place.page].changed = true;
+	census_note(table, &entry, true);
+	return 0;
+}
+
+int prefix_table_remove(struct prefix_table *table, uint8_t owner, const struct prefix *prefix)
+{
+	struct place place;
+
+	TRY(locate(table, &prefix->address, id_of(owner, prefix), &place));
+	if (!place_is_taken(&place))
+		return 0;
+	census_note(table, place.entry, false);
+	place.entry->id.whole = 0;
+
+	/* The hole may cut other entries off from their home, so the page is filled afresh. */
+	struct page_slot *slot = &table->pages[place.page];
+	struct lb_prefix_page before = *slot->page;
+
+	memset(slot->page, 0, sizeof(before));
+	slot->changed = true;
+	for (size_t i = 0; i < LB_PREFIXES_PER_PAGE; i++) {
+		const struct lb_prefix *entry = &before.entries[i];
+
+		if (!entry->id.whole)
+			continue;
+		TRY(locate(table, &entry->address, entry->id, &place));
+		if (!place.entry)
+			return damaged();
+		*place.entry = *entry;
+	}
+	return 1;
+}
+
+int prefix_table_remove_owner(struct prefix_table *table, uint8_t owner)
+{
+	size_t count = prefix_census_count(&table->census[owner]);
+
+	if (count > table->count)
+		return damaged();
+	if (count) {
+		TRY(rebuild(table, table->count - count, owner));
+		table->count -= count;
+		table->touched[owner] = true;
+	}
+	table->census[owner] = (struct lb_prefix_census){0};
+	return 0;
+}
+
+int prefix_table_list(struct prefix_table *table, struct prefix_rule **rules, size_t *count)
+{
+	AUTO_FREE struct prefix_rule *list = allocate(table->count, sizeof(*list));
+	size_t listed = 0;
+
+	for (uint32_t number = 0; number < table->page_count; number++) {
+		struct lb_prefix_page *page;
+
+		TRY(need_page(table, number, &page));
+		for (size_t i = 0; i < LB_PREFIXES_PER_PAGE; i++) {
+			if (!page->entries[i].id.whole)
+				continue;
+			if (listed == table->count)
+				return damaged();
+			list[listed++] = rule_of(&page->entries[i]);
+		}
+	}
+	*rules = TAKE(list);
+	*count = listed;
+	return 0;
+}
+
+const struct lb_prefix_census *prefix_table_census(const struct prefix_table *table, uint8_t owner)
+{
+	return &table->census[owner];
+}
+
+bool prefix_table_touched(const struct prefix_table *table, uint8_t owner)
+{
+	return table->touched[owner];
+}
+
+static void list_lengths(const __u32 by_length[LB_PREFIX_LENGTHS], struct lb_lengths *list)
+{
+	*list = (struct lb_lengths){0};
+	for (int length = LB_PREFIX_LENGTHS - 1; length >= 0; length--)
+		if (by_length[length])
+			list->lengths[list->count++] = (uint8_t)length;
+}
+
+int prefix_table_store(struct prefix_table *table, const struct lb_prefix_index *live,
+		       struct lb_policy *next, prefix_page_writer *write, void *sink)
+{
+	struct lb_prefix_index *index = &next->prefixes;
+
+	*index = *live;
+	index->seed = table->seed;
+	index->pages = table->page_count;
+	for (uint32_t number = 0; number < table->page_count; number++) {
+		struct lb_prefix_page *page;
+
+		if (table->read && !table->pages[number].changed)
+			continue;
+		TRY(need_page(table, number, &page));
+		index->banks[number / 8] ^= (uint8_t)(1U << (number % 8));
+		TRY(write(sink, prefix_page_key(index, number), page));
+	}
+	for (size_t owner = 0; owner < LB_OWNERS; owner++) {
+		const struct lb_prefix_census *census = &table->census[owner];
+
+		if (prefix_census_count(census))
+			next->catalog.census[owner] = *census;
+		for (size_t family = 0; family < LB_FAMILIES; family++)
+			list_lengths(census->by_length[family], &index->lengths[owner][family]);
+	}
+	return 0;
+}
+
+bool prefix_index_holds(const struct lb_prefix_index *index, uint32_t key)
+{
+	return key / 2 < index->pages && prefix_page_key(index, key / 2) == key;
+}

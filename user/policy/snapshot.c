@@ -1,0 +1,107 @@
+#include "policy/snapshot.h"
+
+#include "policy/image.h"
+#include "util/error.h"
+
+#include <stdarg.h>
+
+/* Counter structures are nothing but 64-bit words. */
+static void add_words(void *sum, const void *addend, size_t size)
+{
+	for (size_t i = 0; i < size / sizeof(__u64); i++)
+		((__u64 *)sum)[i] += ((const __u64 *)addend)[i];
+}
+
+static void subtract_words(void *counters, const void *baseline, size_t size)
+{
+	__u64 *words = counters;
+
+	for (size_t i = 0; i < size / sizeof(__u64); i++)
+		words[i] -= MIN(words[i], ((const __u64 *)baseline)[i]);
+}
+
+void counters_sum(const struct lb_counters *per_cpu, size_t cpus, struct lb_counters *sum)
+{
+	*sum = (struct lb_counters){0};
+	for (size_t cpu = 0; cpu < cpus; cpu++)
+		add_words(sum, &per_cpu[cpu], sizeof(*sum));
+}
+
+static uint64_t longest_delay(const struct lb_limit *compiled, const struct lb_counters *per_cpu,
+			      size_t cpus)
+{
+	uint64_t longest = 0;
+
+	for (size_t cpu = 0; cpu < cpus; cpu++) {
+		const struct lb_cell *cell = &per_cpu[cpu].cells[compiled->cell % LB_CELLS];
+
+		if (cell->epoch == compiled->counters_epoch)
+			longest = MAX(longest, cell->longest_delay);
+	}
+	return longest;
+}
+
+static enum limit_state state_of(const struct snapshot *snapshot, const struct limit *limit,
+				 uint64_t deadline)
+{
+	enum hook_state hook =
+		snapshot->hooks[limit->match.direction == MATCH_EGRESS ? LB_EGRESS : LB_INGRESS];
+
+	if (deadline && deadline <= snapshot->now)
+		return LIMIT_EXPIRED;
+	if (hook == HOOK_MISSING)
+		return LIMIT_INACTIVE;
+	return hook == HOOK_ATTACHED ? LIMIT_ACTIVE : LIMIT_UNVERIFIED;
+}
+
+int snapshot_fill(struct snapshot *snapshot, const struct lb_policy *image,
+		  const struct lb_counters *per_cpu, size_t cpus)
+{
+	AUTO_POLICY struct policy *policy = policy_new();
+	struct lb_counters sum;
+
+	TRY(image_read(image, policy));
+	counters_sum(per_cpu, cpus, &sum);
+	snapshot->counters = sum.interface;
+	subtract_words(&snapshot->counters, &image->catalog.baseline, sizeof(snapshot->counters));
+	snapshot->allow_count = image_allow_count(image);
+	snapshot->limit_count = policy->limit_count;
+	for (size_t i = 0; i < policy->limit_count; i++) {
+		const struct lb_limit *compiled = &image->limits[i];
+		struct limit_snapshot *taken = &snapshot->limits[i];
+
+		*taken = (struct limit_snapshot){
+			.limit = policy->limits[i],
+			.state = state_of(snapshot, &policy->limits[i], compiled->deadline),
+			.id = compiled->id,
+			.terms = snapshot->now < compiled->lease_end ? compiled->lease_terms
+								     : compiled->terms,
+			.counters = sum.cells[compiled->cell % LB_CELLS].counters,
+			.longest_delay = longest_delay(compiled, per_cpu, cpus),
+			.time_left = MAX(compiled->deadline, snapshot->now) - snapshot->now,
+			.customers = prefix_census_count(&image->catalog.census[compiled->owner]),
+		};
+		subtract_words(&taken->counters, &image->catalog.limits[i].baseline,
+			       sizeof(taken->counters));
+	}
+	return 0;
+}
+
+void snapshot_warn(struct snapshot *snapshot, const char *format, ...)
+{
+	va_list arguments;
+
+	if (snapshot->warning_count == SNAPSHOT_WARNINGS)
+		return;
+	va_start(arguments, format);
+	vsnprintf(snapshot->warnings[snapshot->warning_count++], SNAPSHOT_WARNING_SIZE, format,
+		  arguments);
+	va_end(arguments);
+}
+
+const char *mode_name(enum lb_mode mode)
+{
+	static const char *const names[LB_MODES] = {"auto", "xdp", "xdp-generic", "tc"};
+
+	return names[mode % LB_MODES];
+}

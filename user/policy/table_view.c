@@ -1,0 +1,60 @@
+#include "policy/table_view.h"
+
+/* Half of the ways: with two sets to choose from, that leaves hardly a flow without room. */
+#define FLOWS_PER_SET 2
+
+uint64_t table_count_active(const struct table_view *table, uint64_t now)
+{
+	uint64_t active = 0;
+
+	for (size_t set = LB_TOTAL_SETS; set < table->count; set++)
+		for (size_t way = 0; way < LB_WAYS; way++)
+			active += (table->sets[set].ways[way].word & LB_WORD_TIME) > now;
+	return active;
+}
+
+uint64_t table_bucket_drops(union lb_label label, const struct lb_record *record)
+{
+	if (label.history <= LB_HISTORY_CLEAN)
+		return 0;
+	return (uint64_t)record->drops * LB_HISTORY_CARRY +
+	       (label.history == LB_HISTORY_SAMPLED ? LB_HISTORY_CARRY
+						    : (uint64_t)label.history - LB_HISTORY_CLEAN);
+}
+
+uint32_t table_sets_for(uint32_t flows)
+{
+	return howmany(flows, FLOWS_PER_SET * LB_SETS_PER_PAGE) * LB_SETS_PER_PAGE;
+}
+
+static bool has_limit(const struct lb_policy *image, uint32_t id)
+{
+	for (size_t i = 0; i < MIN(image->catalog.limit_count, LB_LIMITS); i++)
+		if (image->limits[i].id == id)
+			return true;
+	return false;
+}
+
+bool table_has_orphans(const struct lb_policy *before, const struct lb_policy *after)
+{
+	for (size_t i = 0; i < MIN(before->catalog.limit_count, LB_LIMITS); i++)
+		if (!has_limit(after, before->limits[i].id))
+			return true;
+	return false;
+}
+
+void table_free_orphans(const struct table_view *table, const struct lb_policy *image, uint64_t now)
+{
+	for (size_t set = 0; set < table->count; set++) {
+		for (size_t way = 0; way < LB_WAYS; way++) {
+			struct lb_bucket *bucket = &table->sets[set].ways[way];
+			__u64 word = __atomic_load_n(&bucket->word, __ATOMIC_ACQUIRE);
+
+			if ((word & LB_WORD_TIME) > now &&
+			    bucket->label.history != LB_HISTORY_UNNAMED &&
+			    !has_limit(image, table->records[set].ways[way].limit_id))
+				__sync_bool_compare_and_swap(&bucket->word, word,
+							     word & LB_WORD_PHASE);
+		}
+	}
+}

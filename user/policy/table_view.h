@@ -1,0 +1,27 @@
+/* The flow table as user space sees it. */
+#pragma once
+
+#include "lb_policy.h"
+#include "util/base.h"
+
+#define TABLE_DEFAULT_FLOWS 262144
+#define TABLE_MAX_FLOWS 16777216
+
+/* The flow table, in place. In a live one, any byte may be anything and may change. */
+struct table_view {
+	struct lb_set *sets;
+	struct lb_set_records *records;
+	size_t count; /* of sets, the LB_TOTAL_SETS included */
+};
+
+/* Without those of the totals. */
+uint32_t table_sets_for(uint32_t flows);
+
+/* Buckets that are not empty, without the totals. */
+uint64_t table_count_active(const struct table_view *table, uint64_t now);
+uint64_t table_bucket_drops(union lb_label label, const struct lb_record *record);
+
+/* A removed limit's buckets would hold their slots until they ran empty, for up to 30 days. */
+bool table_has_orphans(const struct lb_policy *before, const struct lb_policy *after);
+void table_free_orphans(const struct table_view *table, const struct lb_policy *image,
+			uint64_t now);

@@ -1,0 +1,180 @@
+#include "sim/engine.h"
+
+#include "bpf/verdict.h"
+#include "bpf/walk.h"
+#include "policy/image.h"
+#include "util/error.h"
+
+#include <string.h>
+
+struct engine {
+	struct lb_hashing hashing;
+	uint32_t flows;
+	uint64_t now;
+	struct lb_policy *image;
+	struct table_view table;
+	struct lb_counters counters;
+	struct lb_workspace workspace;
+	struct lb_shares shares;
+	struct lb_prefix_page *pages[2 * LB_PREFIX_PAGES];
+};
+
+LB_INLINE const volatile struct lb_hashing *memory_hashing(lb_memory engine)
+{
+	return &engine->hashing;
+}
+
+LB_INLINE struct lb_set *memory_set(lb_memory engine, __u32 set)
+{
+	return set < engine->table.count ? &engine->table.sets[set] : NULL;
+}
+
+LB_INLINE struct lb_set_records *memory_records(lb_memory engine, __u32 set)
+{
+	return set < engine->table.count ? &engine->table.records[set] : NULL;
+}
+
+LB_INLINE const struct lb_prefix_page *memory_prefix_page(lb_memory engine, __u32 key)
+{
+	return engine->pages[key];
+}
+
+LB_INLINE struct lb_counters *memory_counters(lb_memory engine)
+{
+	return &engine->counters;
+}
+
+LB_INLINE struct lb_workspace *memory_workspace(lb_memory engine)
+{
+	return &engine->workspace;
+}
+
+LB_INLINE struct lb_shares *memory_shares(lb_memory engine)
+{
+	return &engine->shares;
+}
+
+LB_INLINE __u32 memory_generation(lb_memory engine __attribute__((unused)))
+{
+	return 0;
+}
+
+LB_INLINE __u64 memory_clock(lb_memory engine, bool precise __attribute__((unused)))
+{
+	return engine->now;
+}
+
+struct engine *engine_new(uint32_t flows, uint64_t seed)
+{
+	struct engine *engine = allocate(1, sizeof(*engine));
+
+	for (size_t i = 0; i < LB_HASH_KEYS; i++) {
+		seed += LB_GOLDEN;
+		engine->hashing.keys[i] = bits_stir(bits_stir(bits_stir(seed))) ^ seed >> 32;
+	}
+	engine->flows = flows;
+	engine->hashing.sets = table_sets_for(flows);
+	engine->image = image_new();
+	engine->table.count = LB_TOTAL_SETS + engine->hashing.sets;
+	engine->table.sets = allocate(engine->table.count, sizeof(*engine->table.sets));
+	engine->table.records = allocate(engine->table.count, sizeof(*engine->table.records));
+	return engine;
+}
+
+void engine_free(struct engine **engine)
+{
+	if (!*engine)
+		return;
+	for (size_t key = 0; key < COUNT_OF((*engine)->pages); key++)
+		free((*engine)->pages[key]);
+	free((*engine)->table.sets);
+	free((*engine)->table.records);
+	free((*engine)->image);
+	free(TAKE(*engine));
+}
+
+static int write_page(void *sink, uint32_t key, const struct lb_prefix_page *page)
+{
+	struct engine *engine = sink;
+
+	if (!engine->pages[key])
+		engine->pages[key] = allocate(1, sizeof(*page));
+	*engine->pages[key] = *page;
+	return 0;
+}
+
+int engine_load(struct engine *engine, const struct policy *policy, uint64_t now,
+		uint64_t wall_clock)
+{
+	AUTO_FREE struct lb_policy *next = image_new();
+	const struct image_setting setting = {engine->image, &engine->counters, now, wall_clock,
+					      false};
+
+	TRY(prefix_table_store(policy->prefixes, &engine->image->prefixes, next, write_page,
+			       engine));
+	image_build(policy, &setting, next);
+	if (table_has_orphans(engine->image, next))
+		table_free_orphans(&engine->table, next, now);
+	free(engine->image);
+	engine->image = TAKE(next);
+	return 0;
+}
+
+LB_INLINE bool frame_read(void *source, __u32 offset, void *to, __u32 size)
+{
+	const struct lb_frame *frame = source;
+
+	if ((size_t)offset + size > (size_t)(frame->end - frame->data))
+		return false;
+	memcpy(to, frame->data + offset, size);
+	return true;
+}
+
+void engine_parse(const struct lb_frame *frame, struct lb_packet *packet)
+{
+	if (!parse_common(frame, packet)) {
+		parse_begin(frame, packet);
+		walk_frame(frame_read, (void *)frame, frame->has_ethernet, frame->has_stripped_vlan,
+			   packet);
+	}
+	parse_size(frame, packet);
+}
+
+struct lb_outcome engine_decide(struct engine *engine, const struct lb_packet *packet, uint64_t now)
+{
+	struct lb_stack stack = {.outcome.now = now};
+
+	engine->now = now;
+	if (engine->image->limit_matcher.directions[packet->direction] &&
+	    !verdict_count_oddities(engine, packet))
+		verdict_decide(engine, engine->image, packet, &stack);
+	return stack.outcome;
+}
+
+struct lb_outcome engine_run(struct engine *engine, const struct lb_frame *frame, uint64_t now)
+{
+	struct lb_packet packet;
+
+	engine_parse(frame, &packet);
+	return engine_decide(engine, &packet, now);
+}
+
+int engine_snapshot(struct engine *engine, uint64_t now, struct snapshot *snapshot)
+{
+	memset(snapshot, 0, sizeof(*snapshot));
+	snapshot->now = now;
+	snapshot->hooks[LB_INGRESS] = snapshot->hooks[LB_EGRESS] = HOOK_ATTACHED;
+	snapshot->flows = engine->flows;
+	snapshot->active = table_count_active(&engine->table, now);
+	return snapshot_fill(snapshot, engine->image, &engine->counters, 1);
+}
+
+const struct lb_policy *engine_image(const struct engine *engine)
+{
+	return engine->image;
+}
+
+struct table_view engine_table(const struct engine *engine)
+{
+	return engine->table;
+}

@@ -1,0 +1,169 @@
+"""Each limiter, and each hook with a bare verdict in it, on a tap in a namespace of its own."""
+import socket
+import time
+from pathlib import Path
+
+from harness.frames import udp
+from harness.sandbox import BUILD
+from harness.traffic import CROWD
+
+from workloads import PORT
+
+BARE = BUILD / "tests/bare.bpf.o"
+IDLE_SLOTS = 1024  # for a peer's rule that sees few keys or none
+
+
+class Contender:
+    def __init__(self, network, workload, queues=1):
+        self.workload, self.link = workload, network.tap(queues=queues)
+        self.host = self.link.host
+        self.sent = 0
+        # Nothing reads this socket: a packet that passes ends in its full queue, with no reply.
+        self.host.socket(socket.AF_INET6, socket.SOCK_DGRAM).bind(("::", PORT))
+
+    @staticmethod
+    def can_express(workload):
+        return True
+
+    @property
+    def passes(self):
+        return self.workload.passes
+
+    def delivered(self):
+        with self.host.entered():
+            names, values = Path("/proc/thread-self/net/snmp").read_text().splitlines()[:2]
+            ipv6 = Path("/proc/thread-self/net/snmp6").read_text().split()
+        return (int(values.split()[names.split().index("InDelivers")])
+                + int(ipv6[ipv6.index("Ip6InDelivers") + 1]))
+
+    def start(self, queue=0, **options):
+        workload = self.workload
+        return self.link.queues[queue].traffic(
+            udp(CROWD[workload.family], dport=PORT),
+            **{"flows": workload.flows, "addresses": workload.addresses, **options})
+
+    def send(self, count, cpu=None):
+        """Sends the workload's next frames, and returns the CPU nanoseconds that each took."""
+        run = self.start(count=count, skip=self.sent, cpu=cpu, seconds=600).wait()
+        self.sent += run.count
+        return run.cpu_ns / run.count
+
+    def slots(self, limit):
+        busy = limit.scope == "flow" and limit.dport in (None, PORT)
+        return self.workload.slots if busy else IDLE_SLOTS
+
+
+class Lbctl(Contender):
+    def limit(self):
+        start = time.monotonic()
+        self.link.attach(mode=self.mode, options=f"--flows {self.workload.slots}")
+        self.attach_seconds = time.monotonic() - start
+        lines = [f"set-rate {limit.scope.replace('/24', '/24,48')} {limit.rate}/{limit.per} "
+                 f"--burst {limit.burst}" + (f" --dport {limit.dport}" if limit.dport else "")
+                 for limit in self.workload.limits]
+        lines += [f"set-rate src {rate}/hour --burst 1 --for {prefix}"
+                  for prefix, rate in self.workload.customers]
+        if lines:
+            self.link.lbctl("apply -", input="\n".join(lines))
+
+    def map_bytes(self):
+        """The kernel's own figure for each of the program's maps, by name."""
+        (program,) = [each["options"]["prog"]["id"] for each in
+                      self.host.json("tc -json filter show dev eth0 egress") if "options" in each]
+        maps = [self.host.json(f"bpftool --json map show id {number}")
+                for number in self.host.json(f"bpftool --json prog show id {program}")["map_ids"]]
+        return {each["name"]: each["bytes_memlock"] for each in maps}
+
+
+class Xdp(Lbctl):
+    mode = "xdp"
+
+    def bare(self, passes):
+        self.host.ip(f"link set eth0 xdpdrv object {BARE} program xdp_{verdict(passes)}")
+
+
+class Tc(Lbctl):
+    mode = "tc"
+
+    def bare(self, passes):
+        self.host.run("tc qdisc add dev eth0 clsact")
+        self.host.run(f"tc filter add dev eth0 ingress bpf direct-action object-file {BARE} "
+                      f"program tc_{verdict(passes)}")
+
+
+def verdict(passes):
+    return "pass" if passes else "drop"
+
+
+class Peer(Contender):
+    @staticmethod
+    def can_express(workload):
+        return bool(workload.limits)
+
+
+class Nftables(Peer):
+    """Meters in a netdev ingress chain, nftables' earliest hook."""
+
+    def _load(self, rules, sets=()):
+        self.host.run("nft -f -", timeout=600, input="\n".join([
+            "table netdev bench {", *sets, "chain ingress {",
+            "type filter hook ingress device eth0 priority 0", *rules, "}", "}\n"]))
+
+    def _rule(self, number, limit):
+        ip = "ip6" if self.workload.family == 6 else "ip"
+        over = f"limit rate over {limit.rate}/{limit.per} burst {limit.burst} packets"
+        if limit.scope == "total":
+            return f"{over} drop"
+        key = {"flow": f"{ip} saddr . {ip} daddr . meta l4proto . th sport . th dport",
+               "src/24": "ip saddr & 255.255.255.0"}[limit.scope]
+        return ((f"udp dport {limit.dport} " if limit.dport else "")
+                + f"meter m{number} size {self.slots(limit)} {{ {key} {over} }} drop")
+
+    def limit(self):
+        if not self.workload.customers:
+            return self._load([self._rule(*each) for each in enumerate(self.workload.limits)])
+        elements = ",\n".join(f"{prefix} limit rate over {rate}/hour burst 1 packets"
+                              for prefix, rate in self.workload.customers)
+        self._load(["ip saddr @customers drop"],
+                   ["set customers {", "type ipv4_addr", "flags interval", "limit rate over 1/hour",
+                    f"elements = {{ {elements} }}", "}"])
+
+    def bare(self, passes):
+        self._load(["accept" if passes else "drop"])
+
+
+class Hashlimit(Peer):
+    """In the raw table, iptables' earliest. Entries outlast the run, as the meters' do."""
+    MODES = {"flow": "--hashlimit-mode srcip,dstip,srcport,dstport",
+             "src/24": "--hashlimit-mode srcip --hashlimit-srcmask 24", "total": ""}
+
+    @staticmethod
+    def can_express(workload):
+        return bool(workload.limits) and not workload.customers
+
+    @property
+    def passes(self):
+        """With a full table, hashlimit drops every new flow."""
+        return self.workload.passes and not self.workload.overflows
+
+    def _load(self, rules):
+        self.host.run("ip6tables-restore" if self.workload.family == 6 else "iptables-restore",
+                      input="*raw\n" + "".join(f"-A PREROUTING {rule}\n" for rule in rules)
+                      + "COMMIT\n")
+
+    def limit(self):
+        self._load([
+            (f"-p udp --dport {limit.dport} " if limit.dport else "")
+            + f"-m hashlimit --hashlimit-name m{number} {self.MODES[limit.scope]} "
+            f"--hashlimit-above {limit.rate}/{limit.per} --hashlimit-burst {limit.burst} "
+            f"--hashlimit-htable-size {self.slots(limit)} "
+            f"--hashlimit-htable-max {self.slots(limit)} "
+            "--hashlimit-htable-expire 3600000 --hashlimit-htable-gcinterval 3600000 -j DROP"
+            for number, limit in enumerate(self.workload.limits)])
+
+    def bare(self, passes):
+        self._load(["-j ACCEPT" if passes else "-j DROP"])
+
+
+CONTENDERS = {"xdp": Xdp, "tc": Tc, "nftables": Nftables, "hashlimit": Hashlimit}
+PEERS = ("nftables", "hashlimit")

@@ -1,0 +1,133 @@
+"""The measurements. Writing to a tap runs every hook in the writer's own CPU time."""
+import os
+import statistics
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.network import Network
+from harness.traffic import span
+
+from contenders import CONTENDERS, Lbctl, Xdp
+from workloads import Limit, Workload, over_limit
+
+CPUS = sorted(os.sched_getaffinity(0))
+# A table that is filled to its stated size may evict this share of flows, each then passing again.
+WRONG_VERDICTS_ALLOWED = 0.001
+
+
+@dataclass
+class Cost:
+    added_ns: float  # over the bare twin: the median of each round's difference
+    spread_ns: float  # half the interquartile range of those differences
+    total_ns: float
+    bare_ns: float
+    passed: float  # share of packets
+    right_verdicts: bool
+
+
+class Pair:
+    """A contender and its bare twin."""
+
+    def __init__(self, network, kind, workload, queues=1):
+        self.real, self.twin = kind(network, workload, queues), kind(network, workload, queues)
+        self.real.limit()
+        self.twin.bare(self.real.passes)
+        self.real.send(workload.warm_up)
+        self.twin.send(10_000)
+        self._rounds = []
+        self._before = {side: (side.sent, side.delivered()) for side in (self.real, self.twin)}
+
+    def run_round(self, frames):
+        order = (self.twin, self.real) if len(self._rounds) % 2 else (self.real, self.twin)
+        took = {side: side.send(frames, CPUS[-1]) for side in order}
+        self._rounds.append((took[self.real], took[self.twin]))
+
+    def _passed(self, side):
+        sent, delivered = self._before[side]
+        return (side.delivered() - delivered) / (side.sent - sent)
+
+    def cost(self):
+        totals, bares = zip(*self._rounds)
+        low, added, high = statistics.quantiles([real - twin for real, twin in self._rounds])
+        right = all(abs(self._passed(side) - self.real.passes) <= WRONG_VERDICTS_ALLOWED
+                    for side in (self.real, self.twin))
+        return Cost(added, (high - low) / 2, statistics.median(totals), statistics.median(bares),
+                    self._passed(self.real), right)
+
+
+def _interleave(pairs, options):
+    for _ in range(options.rounds):
+        for pair in pairs:
+            pair.run_round(options.frames)
+
+
+def costs(workload, options):
+    with Network() as network:
+        pairs = {name: Pair(network, CONTENDERS[name], workload) for name in options.contenders
+                 if CONTENDERS[name].can_express(workload)}
+        _interleave(pairs.values(), options)
+        return {name: pair.cost() for name, pair in pairs.items()}
+
+
+def _kernel_bytes():
+    fields = dict(line.split(":") for line in Path("/proc/meminfo").read_text().splitlines())
+    return sum(int(fields[name].split()[0]) for name in ("Slab", "VmallocUsed", "Percpu")) * 1024
+
+
+def _map_bytes_a_flow(contender):
+    sizes, flows = contender.map_bytes(), contender.workload.slots
+    return {"table": (sizes["lb_sets"] + sizes["lb_records"]) / flows,
+            "all": sum(sizes.values()) / flows}
+
+
+def memory(options, flows=1 << 18):
+    """Bytes a flow, for a full table of the default size. A peer's is the kernel's growth."""
+    workload, found = over_limit(flows, slots=flows), {}
+    with Network() as network:
+        for name in options.contenders:
+            contender = CONTENDERS[name](network, workload)
+            before = _kernel_bytes()
+            contender.limit()
+            contender.send(flows)
+            found[name] = (_map_bytes_a_flow(contender) if isinstance(contender, Lbctl)
+                           else {"all": (_kernel_bytes() - before) / flows})
+    return found
+
+
+def size(flows, options):
+    with Network() as network:
+        pair = Pair(network, Xdp, over_limit(flows, slots=flows))
+        _interleave([pair], options)
+        return pair.cost(), _map_bytes_a_flow(pair.real), pair.real.attach_seconds
+
+
+SCALING = {
+    "separate flows": over_limit(20_000),
+    "one bucket": Workload("", 20_000, False, [Limit("total", 10_000, "second", 100)]),
+}
+
+
+def _throughput(contender, cpus, seconds):
+    """Frames a second, each CPU sending its own half of the flows."""
+    half, start = contender.workload.flows // 2, time.monotonic() + 0.02
+    runs = [contender.start(queue, cpu=cpu, flows=half, first_flow=queue * half, seconds=seconds,
+                            start=start) for queue, cpu in enumerate(cpus)]
+    runs = [run.wait() for run in runs]
+    contender.sent += sum(run.count for run in runs)
+    return sum(run.count for run in runs) / span(*runs)
+
+
+def scaling(workload, options, seconds=0.1):
+    """Median frames a second on (one CPU, two), for XDP and its twin, and the verdicts' check."""
+    with Network() as network:
+        pair = Pair(network, Xdp, workload, queues=2)
+        sides = {"xdp": pair.real, "bare": pair.twin}
+        before, start = pair.real.delivered(), time.monotonic()
+        rounds = [{name: [_throughput(side, CPUS[-count:], seconds) for count in (1, 2)]
+                   for name, side in sides.items()} for _ in range(options.rounds)]
+        (limit,) = workload.limits
+        allowed = limit.burst + limit.rate * (time.monotonic() - start) * (limit.per == "second")
+        right = pair.real.delivered() - before <= allowed
+    return {name: [statistics.median(each[name][cpus] for each in rounds) for cpus in (0, 1)]
+            for name in sides}, right

@@ -7,6 +7,7 @@
 
 /* clang-format off */
 static const struct command *const commands[] = {
+	&command_stats,
 	&command_help,
 	&command_version,
 	NULL,

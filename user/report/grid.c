@@ -90,6 +90,8 @@ static bool drop_spare_column(struct grid *grid)
 
 void grid_print(struct grid *grid, size_t width, FILE *out)
 {
+	if (!grid->row)
+		return;
 	while (width && full_width(grid) > width && drop_spare_column(grid))
 		;
 	if (width && full_width(grid) > width) {
@@ -102,4 +104,12 @@ void grid_print(struct grid *grid, size_t width, FILE *out)
 					       (grid->widths[i] ? 0 : SCOLS_FL_HIDDEN));
 	scols_table_set_stream(grid->table, out);
 	scols_print_table(grid->table);
+}
+
+void grid_print_apart(struct grid *grid, size_t width, FILE *out)
+{
+	if (!grid->row)
+		return;
+	fputc('\n', out);
+	grid_print(grid, width, out);
 }

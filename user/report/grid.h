@@ -26,3 +26,5 @@ void grid_set_count(struct grid *grid, size_t column, uint64_t count);
 
 /* With a width, it drops spare columns and then shortens text, until the table fits. */
 void grid_print(struct grid *grid, size_t width, FILE *out);
+/* The same after a blank line, and nothing at all if it has no rows. */
+void grid_print_apart(struct grid *grid, size_t width, FILE *out);

@@ -1,5 +1,8 @@
 #include "report/json.h"
 
+#include "util/text.h"
+
+#include <locale.h>
 #include <math.h>
 
 static json_object *add(json_object *parent, const char *key, json_object *value)
@@ -34,9 +37,29 @@ json_object *json_append_object(json_object *array)
 	return object;
 }
 
+/* JSON is UTF-8, but an interface's name may be any bytes. */
+static json_object *new_text(const char *text)
+{
+	static locale_t utf8;
+
+	utf8 = utf8 ?: newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+
+	locale_t before = uselocale(utf8);
+	AUTO_FREE char *escaped =
+		mbstowcs(NULL, text, 0) == (size_t)-1 ? text_harmless(text) : NULL;
+
+	uselocale(before);
+	return json_object_new_string(escaped ?: text);
+}
+
 void json_add_text(json_object *parent, const char *key, const char *text)
 {
-	add(parent, key, json_object_new_string(text));
+	add(parent, key, new_text(text));
+}
+
+void json_append_text(json_object *array, const char *text)
+{
+	json_object_array_add(array, new_text(text));
 }
 
 void json_add_flag(json_object *parent, const char *key, bool flag)

@@ -23,6 +23,7 @@ json_object *json_add_array(json_object *parent, const char *key);
 json_object *json_append_object(json_object *array);
 
 void json_add_text(json_object *parent, const char *key, const char *text);
+void json_append_text(json_object *array, const char *text);
 void json_add_flag(json_object *parent, const char *key, bool flag);
 void json_add_count(json_object *parent, const char *key, uint64_t count);
 void json_add_null(json_object *parent, const char *key);

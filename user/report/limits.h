@@ -3,9 +3,16 @@
 
 #include "policy/snapshot.h"
 #include "report/json.h"
+#include "util/text.h"
 
-/* A row for each limit, and then a table for each feature that is in use. */
+/* A row for each limit, and then limits_print_features(). */
 void limits_print(const struct snapshot *snapshot, FILE *out);
+
+/* A table of delays and early drops, and one of pools, each only if it is in use. */
+void limits_print_features(const struct snapshot *snapshot, size_t width, FILE *out);
+
+/* "active", "dry run, 9min58s left", "expired" */
+struct phrase limit_status(const struct limit_snapshot *limit);
 
 /* Adds the array "limits". */
 void limits_add_json(json_object *parent, const struct snapshot *snapshot);

@@ -1,0 +1,85 @@
+#include "report/facts.h"
+
+#include "policy/terms.h"
+
+#include <math.h>
+
+const char *direction_word(enum lb_direction direction)
+{
+	return direction == LB_EGRESS ? "egress" : "ingress";
+}
+
+const char *limit_direction_word(const struct limit *limit)
+{
+	return direction_word(limit->match.direction == MATCH_EGRESS ? LB_EGRESS : LB_INGRESS);
+}
+
+const char *limit_state_word(enum limit_state state)
+{
+	static const char *const words[] = {
+		[LIMIT_ACTIVE] = "active",
+		[LIMIT_EXPIRED] = "expired",
+		[LIMIT_INACTIVE] = "inactive",
+		[LIMIT_UNVERIFIED] = "unverified",
+	};
+
+	return words[state];
+}
+
+const char *limit_unit_word(const struct limit *limit)
+{
+	return limit->rate.kind == RATE_BYTES ? "bytes" : "packets";
+}
+
+const struct limit_snapshot *limit_with_id(const struct snapshot *snapshot, uint32_t id)
+{
+	for (size_t i = 0; i < snapshot->limit_count; i++)
+		if (snapshot->limits[i].id == id)
+			return &snapshot->limits[i];
+	return NULL;
+}
+
+uint64_t limit_refusals(const struct limit_snapshot *limit)
+{
+	return limit->counters.dropped.packets + limit->counters.would_drop.packets;
+}
+
+uint64_t limit_mean_delay(const struct limit_snapshot *limit)
+{
+	uint64_t packets = limit->counters.delayed.packets;
+	uint64_t microseconds = limit->counters.delay_sum;
+
+	return packets ? (microseconds + packets / 2) / packets * 1000 : 0;
+}
+
+static double amount_per_second(uint64_t amount)
+{
+	return (double)amount / RATE_ONE_PER_SECOND;
+}
+
+/* Rounded to six digits, which hides the error of the datapath's fixed point. */
+static double enforced_rate(const struct lb_terms *terms)
+{
+	double rate = NS_PER_SECOND / terms_cost(terms);
+	double scale = pow(10, 5 - floor(log10(rate)));
+
+	return round(rate * scale) / scale;
+}
+
+struct pool_facts limit_pool_facts(const struct limit_snapshot *limit, uint64_t now)
+{
+	const struct lb_lease *lease = &limit->limit.lease;
+	double whole = rate_per_second(&limit->limit.rate);
+
+	if (!lease->renewed)
+		return (struct pool_facts){.share = whole, .rate = whole, .highest_rate = whole};
+	return (struct pool_facts){
+		.lease = now < lease->end ? LEASE_HELD : LEASE_LAPSED,
+		.share = enforced_rate(&limit->terms),
+		.rate = amount_per_second(lease->pool_rate),
+		.highest_rate = amount_per_second(MAX(lease->highest_rate, lease->pool_rate)),
+		.hosts = lease->hosts,
+		.lease_age = excess_over(now, lease->renewed),
+		.hosts_disagree = lease->highest_rate > lease->pool_rate,
+	};
+}

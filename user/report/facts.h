@@ -1,0 +1,47 @@
+/* What several reports work out from a snapshot, and the words that they use for it. */
+#pragma once
+
+#include "policy/snapshot.h"
+
+const char *direction_word(enum lb_direction direction);
+const char *limit_direction_word(const struct limit *limit);
+const char *limit_state_word(enum limit_state state);
+/* "packets" or "bytes" */
+const char *limit_unit_word(const struct limit *limit);
+
+/* NULL if there is none. */
+const struct limit_snapshot *limit_with_id(const struct snapshot *snapshot, uint32_t id);
+
+/* Packets that it dropped or, under a dry run, would have. */
+uint64_t limit_refusals(const struct limit_snapshot *limit);
+/* Nanoseconds. */
+uint64_t limit_mean_delay(const struct limit_snapshot *limit);
+
+enum lease_state {
+	LEASE_NONE,
+	LEASE_HELD,
+	LEASE_LAPSED,
+};
+
+/* Rates are packets or bytes a second. */
+struct pool_facts {
+	enum lease_state lease;
+	double share; /* what this host enforces now */
+	double rate, highest_rate;
+	uint64_t hosts;
+	uint64_t lease_age;
+	bool hosts_disagree;
+};
+
+struct pool_facts limit_pool_facts(const struct limit_snapshot *limit, uint64_t now);
+
+/* How far a counter has grown, given that it starts again from zero at a reset. */
+static inline uint64_t counter_growth(uint64_t before, uint64_t now)
+{
+	return now >= before ? now - before : now;
+}
+
+static inline uint64_t excess_over(uint64_t value, uint64_t threshold)
+{
+	return value > threshold ? value - threshold : 0;
+}

@@ -1,0 +1,58 @@
+#include "report/key.h"
+
+#include "policy/match.h"
+#include "policy/prefix.h"
+
+#include <string.h>
+
+static struct phrase address_text(const struct lb_key *key, enum scope_field end)
+{
+	enum lb_family family = key->family == LB_IPV4 ? LB_IPV4 : LB_IPV6;
+	uint8_t length = end == SCOPE_SRC ? key->src_length : key->dst_length;
+	struct prefix prefix = prefix_of(end == SCOPE_SRC ? &key->src : &key->dst, family,
+					 MIN(length, prefix_full_length(family)));
+
+	return prefix_text(&prefix);
+}
+
+static struct phrase end_text(const struct lb_key *key, unsigned int fields, enum scope_field end)
+{
+	struct phrase address = fields & end ? address_text(key, end) : phrase_of("*");
+
+	if (!(fields & (end == SCOPE_SRC ? SCOPE_SPORT : SCOPE_DPORT)))
+		return address;
+	return phrase_of(strchr(address.text, ':') ? "[%s]:%u" : "%s:%u", address.text,
+			 end == SCOPE_SRC ? key->sport : key->dport);
+}
+
+struct key_text key_describe(const struct lb_key *key, unsigned int fields)
+{
+	struct key_text key_text = {""};
+	char *text = key_text.text;
+	size_t size = sizeof(key_text.text);
+
+	if (!fields)
+		return (struct key_text){"all"};
+	if (fields & SCOPE_PROTO)
+		text_append(text, size, "%s", proto_describe(key->proto).text);
+	if (fields != SCOPE_PROTO)
+		text_append(text, size, "%s%s", *text ? " " : "",
+			    end_text(key, fields, SCOPE_SRC).text);
+	if (fields & (SCOPE_DST | SCOPE_DPORT))
+		text_append(text, size, " > %s", end_text(key, fields, SCOPE_DST).text);
+	return key_text;
+}
+
+void key_add_json(json_object *parent, const struct lb_key *key, unsigned int fields)
+{
+	if (fields & SCOPE_SRC)
+		json_add_text(parent, "src", address_text(key, SCOPE_SRC).text);
+	if (fields & SCOPE_DST)
+		json_add_text(parent, "dst", address_text(key, SCOPE_DST).text);
+	if (fields & SCOPE_PROTO)
+		json_add_text(parent, "proto", proto_describe(key->proto).text);
+	if (fields & SCOPE_SPORT)
+		json_add_count(parent, "sport", key->sport);
+	if (fields & SCOPE_DPORT)
+		json_add_count(parent, "dport", key->dport);
+}

@@ -1,0 +1,96 @@
+#include "policy/scope.h"
+#include "policy/terms.h"
+#include "policy/units.h"
+#include "report/facts.h"
+#include "report/limits.h"
+
+#include <math.h>
+
+static void add_terms(json_object *object, const struct limit *limit)
+{
+	json_object *rate = json_add_object(object, "rate");
+	bool unlimited = limit->rate.kind == RATE_UNLIMITED;
+
+	json_add_number(rate, "per_second", unlimited ? INFINITY : rate_per_second(&limit->rate));
+	json_add_text(rate, "unit", limit_unit_word(limit));
+	json_add_number(object, "burst",
+			unlimited ? INFINITY : burst_units(&limit->rate, &limit->burst));
+}
+
+static void add_delay(json_object *object, const struct limit_snapshot *entry)
+{
+	json_object *delay = json_add_object(object, "delay");
+
+	json_add_tally(object, "delayed", entry->counters.delayed);
+	json_add_number(delay, "total_seconds", (double)entry->counters.delay_sum / 1e6);
+	json_add_seconds(delay, "mean_seconds", limit_mean_delay(entry));
+	json_add_seconds(delay, "longest_seconds", entry->longest_delay);
+}
+
+static void add_pool(json_object *parent, const struct limit_snapshot *entry, uint64_t now)
+{
+	static const char *const lease_words[] = {
+		[LEASE_NONE] = "none", [LEASE_HELD] = "held", [LEASE_LAPSED] = "lapsed"};
+	struct pool_facts pool = limit_pool_facts(entry, now);
+	json_object *object = json_add_object(parent, "pool");
+
+	json_add_text(object, "name", entry->limit.pool);
+	json_add_text(object, "lease", lease_words[pool.lease]);
+	json_add_number(object, "share_per_second", pool.share);
+	json_add_flag(object, "hosts_disagree", pool.hosts_disagree);
+	if (pool.lease == LEASE_NONE)
+		return;
+	json_add_count(object, "hosts", pool.hosts);
+	json_add_seconds(object, "lease_age_seconds", pool.lease_age);
+	json_add_number(object, "lowest_per_second", pool.rate);
+	json_add_number(object, "highest_per_second", pool.highest_rate);
+}
+
+static void add_features(json_object *object, const struct limit_snapshot *entry, uint64_t now)
+{
+	const struct limit *limit = &entry->limit;
+
+	if (limit->dry_run)
+		json_add_tally(object, "would_drop", entry->counters.would_drop);
+	if (limit->until) {
+		json_add_text(object, "until", date_text(limit->until).text);
+		json_add_seconds(object, "seconds_left", entry->time_left);
+	}
+	if (limit->ban) {
+		json_add_seconds(object, "ban_seconds", limit->ban);
+		json_add_count(object, "bans", entry->counters.bans);
+	}
+	if (limit->delay)
+		add_delay(object, entry);
+	if (limit->drop == DROP_EARLY) {
+		json_add_count(object, "ecn_marks", entry->counters.marked);
+		json_add_count(object, "early_drops", entry->counters.early_drops);
+	}
+	if (limit->pool[0])
+		add_pool(object, entry, now);
+}
+
+void limits_add_json(json_object *parent, const struct snapshot *snapshot)
+{
+	static const char *const drop_words[] = {
+		[DROP_TAIL] = "tail", [DROP_FAIR] = "fair", [DROP_EARLY] = "early"};
+	json_object *limits = json_add_array(parent, "limits");
+
+	for (size_t i = 0; i < snapshot->limit_count; i++) {
+		const struct limit_snapshot *entry = &snapshot->limits[i];
+		const struct limit *limit = &entry->limit;
+		json_object *object = json_append_object(limits);
+
+		json_add_text(object, "name", limit->name);
+		json_add_text(object, "state", limit_state_word(entry->state));
+		json_add_text(object, "scope", scope_text(&limit->scope).text);
+		json_add_text(object, "direction", limit_direction_word(limit));
+		add_terms(object, limit);
+		json_add_text(object, "drop", drop_words[limit->drop]);
+		json_add_flag(object, "dry_run", limit->dry_run);
+		json_add_count(object, "for_prefixes", entry->customers);
+		json_add_tally(object, "passed", entry->counters.passed);
+		json_add_tally(object, "dropped", entry->counters.dropped);
+		add_features(object, entry, snapshot->now);
+	}
+}

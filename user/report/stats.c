@@ -1,0 +1,160 @@
+#include "report/stats.h"
+
+#include "policy/units.h"
+#include "report/bar.h"
+#include "report/facts.h"
+#include "report/limits.h"
+
+#define TABLE_BAR_CELLS 10
+
+static const char *const hook_words[] = {
+	[HOOK_MISSING] = "missing",
+	[HOOK_ATTACHED] = "attached",
+	[HOOK_UNVERIFIED] = "unverified",
+};
+
+static struct phrase hook_text(enum hook_state state, enum lb_mode mode)
+{
+	if (state == HOOK_MISSING)
+		return phrase_of("not attached");
+	return phrase_of("on %s%s", mode_name(mode),
+			 state == HOOK_UNVERIFIED ? " (unverified)" : "");
+}
+
+static void print_table_use(const struct snapshot *snapshot, bool with_bar, FILE *out)
+{
+	double use = (double)snapshot->active / MAX(snapshot->flows, 1);
+
+	fputs("table: ", out);
+	if (with_bar)
+		fprintf(out, "%s ", bar_fill(use, TABLE_BAR_CELLS).text);
+	fprintf(out, "%ju of %u flows (%.0f%%), %ju evictions\n", (uintmax_t)snapshot->active,
+		snapshot->flows, 100 * use, (uintmax_t)snapshot->counters.evictions);
+}
+
+static void print_special_packets(const struct snapshot *snapshot, FILE *out)
+{
+	const struct lb_interface_counters *counters = &snapshot->counters;
+	const struct {
+		const char *word;
+		uintmax_t packets;
+		bool in_use;
+	} kinds[] = {
+		{"exempt", counters->exempt.packets, false},
+		{"allowed", counters->allowed.packets, snapshot->allow_count > 0},
+		{"truncated", counters->truncated.packets, false},
+		{"later fragments", counters->fragments.packets, false},
+		{"passed for want of a bucket", counters->untracked, false},
+	};
+	size_t shown = 0;
+
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		if (kinds[i].packets || kinds[i].in_use)
+			fprintf(out, "%s%ju %s", shown++ ? ", " : "packets: ", kinds[i].packets,
+				kinds[i].word);
+	if (shown)
+		fputc('\n', out);
+}
+
+static void print_shaping(const struct shaping_snapshot *shaping, FILE *out)
+{
+	for (enum lb_direction way = 0; way < LB_DIRECTIONS; way++) {
+		fprintf(out, "%s fq: ", direction_word(way));
+		if (shaping->working[way])
+			fprintf(out,
+				"%ju of %u packets waiting, horizon %s, %ju drops of its own\n",
+				(uintmax_t)shaping->backlog[way], shaping->queue,
+				time_text(shaping->horizon).text, (uintmax_t)shaping->drops[way]);
+		else
+			fputs("not working\n", out);
+	}
+}
+
+void stats_print_heading(const struct snapshot *snapshot, bool with_bar, FILE *out)
+{
+	AUTO_FREE char *name = text_harmless(snapshot->name);
+
+	fprintf(out, "%s: ingress %s, egress %s\n", name,
+		hook_text(snapshot->hooks[LB_INGRESS], snapshot->mode).text,
+		hook_text(snapshot->hooks[LB_EGRESS], LB_MODE_TC).text);
+	for (size_t i = 0; i < snapshot->warning_count; i++) {
+		AUTO_FREE char *warning = text_harmless(snapshot->warnings[i]);
+
+		fprintf(out, "warning: %s\n", warning);
+	}
+	print_table_use(snapshot, with_bar, out);
+	print_special_packets(snapshot, out);
+	if (snapshot->shaping.wanted)
+		print_shaping(&snapshot->shaping, out);
+	fputs(snapshot->limit_count ? "\n" : "no limits: set one with 'lbctl set-rate'\n", out);
+}
+
+void stats_print(const struct snapshot *snapshots, size_t count, FILE *out)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (i > 0)
+			fputc('\n', out);
+		stats_print_heading(&snapshots[i], false, out);
+		limits_print(&snapshots[i], out);
+	}
+}
+
+static void add_shaping(json_object *parent, const struct shaping_snapshot *shaping)
+{
+	json_object *object = json_add_object(parent, "shaping");
+
+	json_add_count(object, "queue", shaping->queue);
+	json_add_seconds(object, "horizon_seconds", shaping->horizon);
+	for (enum lb_direction way = 0; way < LB_DIRECTIONS; way++) {
+		json_object *queue = json_add_object(object, direction_word(way));
+
+		json_add_flag(queue, "working", shaping->working[way]);
+		json_add_count(queue, "backlog", shaping->backlog[way]);
+		json_add_count(queue, "drops", shaping->drops[way]);
+	}
+}
+
+static void add_counts(json_object *object, const struct snapshot *snapshot)
+{
+	json_object *table = json_add_object(object, "table");
+
+	json_add_count(table, "flows", snapshot->flows);
+	json_add_count(table, "active", snapshot->active);
+	json_add_count(table, "evictions", snapshot->counters.evictions);
+	json_add_count(object, "allows", snapshot->allow_count);
+	json_add_tally(object, "exempt", snapshot->counters.exempt);
+	json_add_tally(object, "allowed", snapshot->counters.allowed);
+	json_add_tally(object, "truncated", snapshot->counters.truncated);
+	json_add_tally(object, "fragments", snapshot->counters.fragments);
+	json_add_count(json_add_object(object, "untracked"), "packets",
+		       snapshot->counters.untracked);
+}
+
+static void add_interface(json_object *object, const struct snapshot *snapshot)
+{
+	json_add_text(object, "name", snapshot->name);
+	json_add_text(object, "mode",
+		      snapshot->mode == LB_MODE_AUTO ? "none" : mode_name(snapshot->mode));
+
+	json_object *hooks = json_add_object(object, "hooks");
+	json_object *warnings = json_add_array(object, "warnings");
+
+	for (enum lb_direction way = 0; way < LB_DIRECTIONS; way++)
+		json_add_text(hooks, direction_word(way), hook_words[snapshot->hooks[way]]);
+	for (size_t i = 0; i < snapshot->warning_count; i++)
+		json_append_text(warnings, snapshot->warnings[i]);
+	add_counts(object, snapshot);
+	if (snapshot->shaping.wanted)
+		add_shaping(object, &snapshot->shaping);
+	limits_add_json(object, snapshot);
+}
+
+json_object *stats_json(const struct snapshot *snapshots, size_t count)
+{
+	json_object *document = json_document();
+	json_object *interfaces = json_add_array(document, "interfaces");
+
+	for (size_t i = 0; i < count; i++)
+		add_interface(json_append_object(interfaces), &snapshots[i]);
+	return document;
+}

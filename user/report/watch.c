@@ -1,0 +1,121 @@
+#include "report/watch.h"
+
+#include "policy/units.h"
+#include "report/facts.h"
+#include "report/grid.h"
+#include "report/human.h"
+#include "report/screen.h"
+#include "report/stop.h"
+#include "util/error.h"
+
+#define SHORTEST_INTERVAL (100 * NS_PER_MS)
+#define LONGEST_INTERVAL (SECONDS_PER_DAY * NS_PER_SECOND)
+#define KEY_POLL (50 * NS_PER_MS)
+
+struct session {
+	const struct watch *watch;
+	const struct view *view;
+	void *context;
+	uint64_t date; /* of the last update */
+};
+
+int watch_from_args(const struct args *args, struct watch *watch)
+{
+	*watch = (struct watch){.interval = NS_PER_SECOND, .count = UINT64_MAX};
+	watch->json = args->value[OPT_JSON];
+	watch->on_screen = args->value[OPT_WATCH] && !watch->json && isatty(STDOUT_FILENO);
+	TRY(args_require(args, OPT_INTERVAL, OPT_WATCH));
+	TRY(args_require(args, OPT_COUNT, OPT_WATCH));
+	if (args->value[OPT_INTERVAL])
+		TRY(time_parse("--interval", args->value[OPT_INTERVAL], SHORTEST_INTERVAL,
+			       LONGEST_INTERVAL, &watch->interval));
+	if (args->value[OPT_COUNT])
+		TRY(count_parse("--count", args->value[OPT_COUNT], 1, UINT32_MAX, &watch->count));
+	return 0;
+}
+
+static int draw(const struct session *session)
+{
+	struct phrase title =
+		phrase_of("%s  %s  every %s", session->view->title, human_clock(session->date).text,
+			  time_text(session->watch->interval).text);
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *page = open_memstream(&text, &size);
+
+	if (!page)
+		return fail("cannot draw: %m");
+	session->view->print(session->context, screen_width(), page);
+	fclose(page);
+	screen_draw(title.text, text);
+	return 0;
+}
+
+static int print_record(const struct session *session)
+{
+	struct phrase date = date_text(session->date - session->date % NS_PER_MS);
+
+	if (session->watch->json) {
+		session->view->print_json(session->context, date.text, stdout);
+	} else {
+		printf("time: %s\n", date.text);
+		session->view->print(session->context, GRID_ANY_WIDTH, stdout);
+		putchar('\n');
+	}
+	return fflush(stdout) == 0 ? 0 : fail("cannot write to standard output: %m");
+}
+
+/* 1 at the deadline, or 0 if the watch is to end. */
+static int wait_until(const struct session *session, uint64_t deadline)
+{
+	bool on_screen = session->watch->on_screen;
+
+	while (!stop_requested()) {
+		enum screen_event event = on_screen ? screen_poll() : SCREEN_NOTHING;
+		uint64_t left = excess_over(deadline, clock_ns(CLOCK_MONOTONIC));
+
+		if (event == SCREEN_QUIT)
+			break;
+		if (!left)
+			return 1;
+		if (event == SCREEN_CHANGED)
+			TRY(draw(session));
+		stop_nap(MIN(left, on_screen ? KEY_POLL : NS_PER_SECOND));
+	}
+	return 0;
+}
+
+static int repeat(struct session *session)
+{
+	const struct watch *watch = session->watch;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC);
+
+	for (uint64_t shown = 1;; shown++) {
+		session->date = clock_ns(CLOCK_REALTIME);
+		TRY(watch->on_screen ? draw(session) : print_record(session));
+		if (shown == watch->count)
+			return 0;
+		deadline = MAX(deadline + watch->interval, clock_ns(CLOCK_MONOTONIC));
+
+		int due = wait_until(session, deadline);
+
+		if (due <= 0)
+			return due;
+		TRY(session->view->update(session->context));
+	}
+}
+
+int watch_run(const struct watch *watch, const struct view *view, void *context)
+{
+	struct session session = {.watch = watch, .view = view, .context = context};
+
+	TRY(view->update(context));
+	stop_catch_signals();
+	if (watch->on_screen)
+		TRY(screen_open());
+
+	int status = repeat(&session);
+
+	screen_close();
+	return status;
+}

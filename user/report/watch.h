@@ -1,0 +1,27 @@
+/* --watch: a live view on a terminal, and anywhere else one record an interval. */
+#pragma once
+
+#include "util/args.h"
+
+#define OPTIONS_WATCH (OPTION(WATCH) | OPTION(INTERVAL) | OPTION(COUNT))
+
+struct watch {
+	uint64_t interval;
+	uint64_t count; /* of intervals */
+	bool json;
+	bool on_screen;
+};
+
+struct view {
+	const char *title;
+	int (*update)(void *context);
+	/* `width` is GRID_ANY_WIDTH for a plain record. */
+	void (*print)(void *context, size_t width, FILE *out);
+	void (*print_json)(void *context, const char *time, FILE *out);
+};
+
+/* Call it without --watch too, so that it refuses the options that need it. */
+int watch_from_args(const struct args *args, struct watch *watch);
+
+/* Until the count is reached, a signal comes or the user quits. */
+int watch_run(const struct watch *watch, const struct view *view, void *context);

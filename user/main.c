@@ -8,6 +8,9 @@
 /* clang-format off */
 static const struct command *const commands[] = {
 	&command_stats,
+	&command_flows,
+	&command_monitor,
+	&command_metrics,
 	&command_help,
 	&command_version,
 	NULL,

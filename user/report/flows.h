@@ -16,7 +16,7 @@ struct flow {
 
 #define FLOWS_ALL SIZE_MAX
 
-/* Start with {.top = N}. The snapshots must outlive it. */
+/* Start with {.top = N}, at least 1. The snapshots must outlive it. */
 struct flow_list {
 	size_t top;
 	struct flow *flows;

@@ -1,0 +1,40 @@
+#include "cmd/command.h"
+#include "report/prometheus.h"
+#include "report/server.h"
+#include "report/stats.h"
+#include "report/survey.h"
+
+static int write_metrics(const void *context, FILE *out)
+{
+	const struct args *args = context;
+	AUTO_SURVEY struct survey survey = {0};
+
+	TRY(survey_take(args->value[OPT_DEV], true, &survey));
+	if (args->value[OPT_JSON]) {
+		AUTO_JSON json_object *document = stats_json(survey.snapshots, survey.count);
+
+		json_print(document, out);
+		return survey_check(&survey);
+	}
+	prometheus_print(survey.snapshots, survey.count, survey.unreadable, out);
+	return 0;
+}
+
+static int run(const struct args *args)
+{
+	TRY(args_exclude(args, OPT_LISTEN, OPT_JSON));
+	if (args->value[OPT_LISTEN])
+		return server_run(args->value[OPT_LISTEN], write_metrics, args);
+	return write_metrics(args, stdout);
+}
+
+const struct command command_metrics = {
+	.name = "metrics",
+	.summary = "print or serve the counters for Prometheus",
+	.usage = "[--listen [ADDR:]PORT | --json]",
+	.details = "--listen serves /metrics, with no password and no TLS, until it is stopped.\n"
+		   "--json prints the same values as 'lbctl stats --json' does.",
+	.example = "lbctl metrics\nlbctl metrics --listen 9762",
+	.options = OPTION(LISTEN) | OPTION(JSON) | OPTION(DEV),
+	.run = run,
+};

@@ -1,0 +1,137 @@
+#include "cmd/command.h"
+#include "policy/units.h"
+#include "report/drop_file.h"
+#include "report/facts.h"
+#include "report/listener.h"
+#include "report/stop.h"
+
+#include <string.h>
+
+/* Far less than the time in which a flood fills the ring. */
+#define POLL_INTERVAL (20 * NS_PER_MS)
+
+struct monitor {
+	struct listener *listeners;
+	size_t listener_count;
+	struct drop_file file;
+	void (*print)(const struct drop *drop, FILE *out); /* NULL if the capture goes there */
+	uint64_t wanted, shown;
+};
+
+static void monitor_free(struct monitor *monitor)
+{
+	for (size_t i = 0; i < monitor->listener_count; i++)
+		listener_stop(&monitor->listeners[i]);
+	free(monitor->listeners);
+	drop_file_close(&monitor->file);
+}
+
+static int read_options(const struct args *args, struct monitor *monitor)
+{
+	const char *path = args->value[OPT_WRITE];
+
+	monitor->wanted = UINT64_MAX;
+	if (args->value[OPT_COUNT])
+		TRY(count_parse("--count", args->value[OPT_COUNT], 1, UINT32_MAX,
+				&monitor->wanted));
+	if (!path || strcmp(path, "-") != 0)
+		monitor->print = args->value[OPT_JSON] ? drop_print_json : drop_print;
+	else if (args->value[OPT_JSON])
+		return refuse("--json and --write - both need standard output; write to a file");
+	else if (isatty(STDOUT_FILENO))
+		return refuse(
+			"--write - would send a capture to the terminal; pipe it, or name a file");
+	return 0;
+}
+
+static int start(struct monitor *monitor, const char *dev, const char *path)
+{
+	AUTO_ATTACHMENT struct attachment *list = NULL;
+	size_t count = 0;
+
+	TRY(attachment_open_all(dev, &list));
+	for (const struct attachment *each = list; each; each = each->next, count++)
+		if (path && each->config.has_ethernet != list->config.has_ethernet)
+			return refuse(
+				"one pcap file cannot hold both %s and %s, whose link types differ; choose one with --dev",
+				list->name, each->name);
+	monitor->listeners = allocate(count, sizeof(*monitor->listeners));
+	for (const struct attachment *each = list; each; each = each->next)
+		if (!each->device_gone || count == 1)
+			TRY(listener_start(&monitor->listeners[monitor->listener_count++],
+					   each->ifindex));
+	return path ? drop_file_open(&monitor->file, path, list->config.has_ethernet) : 0;
+}
+
+/* At most one ring's worth, so that nothing in the ring can keep it from the signals. */
+static int show_drops(struct monitor *monitor, struct listener *listener)
+{
+	for (size_t i = 0; i < LB_SAMPLES && monitor->shown < monitor->wanted; i++) {
+		struct drop drop;
+		int found = listener_next(listener, &drop);
+
+		if (found <= 0)
+			return found;
+		monitor->shown++;
+		drop_file_add(&monitor->file, &drop);
+		if (monitor->print)
+			monitor->print(&drop, stdout);
+	}
+	return 0;
+}
+
+static int poll_all(struct monitor *monitor, int (*prepare)(struct listener *))
+{
+	for (size_t i = 0; i < monitor->listener_count; i++) {
+		TRY(prepare(&monitor->listeners[i]));
+		TRY(show_drops(monitor, &monitor->listeners[i]));
+	}
+	TRY(drop_file_flush(&monitor->file));
+	return fflush(stdout) == 0 ? 0 : fail("cannot write to standard output: %m");
+}
+
+static int follow(struct monitor *monitor)
+{
+	while (!stop_requested() && monitor->shown < monitor->wanted) {
+		stop_nap(POLL_INTERVAL);
+		TRY(poll_all(monitor, listener_keep_asking));
+	}
+	return poll_all(monitor, listener_refresh);
+}
+
+static void print_summary(const struct monitor *monitor)
+{
+	uint64_t drops = 0;
+
+	for (size_t i = 0; i < monitor->listener_count; i++)
+		drops += monitor->listeners[i].drops;
+	complain("%ju drops sampled, %ju not sampled", (uintmax_t)monitor->shown,
+		 (uintmax_t)excess_over(drops, monitor->shown));
+}
+
+static int run(const struct args *args)
+{
+	CLEANUP(monitor_free) struct monitor monitor = {0};
+
+	TRY(read_options(args, &monitor));
+	stop_catch_signals();
+	TRY(start(&monitor, args->value[OPT_DEV], args->value[OPT_WRITE]));
+	complain("listening for drops, and sampling up to %d a second; Ctrl-C stops",
+		 LB_SAMPLES_PER_SECOND);
+
+	int status = follow(&monitor);
+
+	print_summary(&monitor);
+	return status;
+}
+
+const struct command command_monitor = {
+	.name = "monitor",
+	.summary = "show a sample of the dropped packets, as they are dropped",
+	.usage = "[--write FILE|-] [--count N] [--json]",
+	.details = "Each line names the limit and the reason. Dry runs show what they would drop.\n"
+		   "At the end it says how many drops were not sampled.",
+	.example = "lbctl monitor\nlbctl monitor --count 100 --write drops.pcap",
+	.options = OPTION(WRITE) | OPTION(COUNT) | OPTION(JSON) | OPTION(DEV),
+	.run = run,
+};

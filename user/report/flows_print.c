@@ -1,0 +1,156 @@
+#include "report/flows_print.h"
+
+#include "report/facts.h"
+#include "report/grid.h"
+#include "report/human.h"
+#include "report/key.h"
+
+#include <math.h>
+#include <string.h>
+
+#define FILL_BAR_CELLS 8
+
+enum {
+	FLOW,
+	INTERFACE,
+	LIMIT,
+	LEVEL,
+	FILL_BAR,
+	FILL,
+	DROPPED,
+	DROPPING,
+	HISTORY,
+	STATE
+};
+
+static const struct grid_column columns[] = {
+	[FLOW] = {"FLOW"},
+	[INTERFACE] = {"DEV", false, 5},
+	[LIMIT] = {"LIMIT", false, 3},
+	[LEVEL] = {"LEVEL", true, 7},
+	[FILL_BAR] = {"BUCKET", false, 4},
+	[FILL] = {"FILL", true, 1},
+	[DROPPED] = {"DROPPED", true},
+	[DROPPING] = {"DROP/S", true, 1},
+	[HISTORY] = {"DROP-HISTORY", false, 6},
+	[STATE] = {"STATE", false, 2},
+};
+
+static struct trend_subject subject_of(const struct flow *flow)
+{
+	return trend_subject_of(flow->snapshot, flow->limit, &flow->key);
+}
+
+void flows_note_trends(struct trends *trends, const struct flow_list *list)
+{
+	trends_begin(trends, list->count);
+	for (const struct flow *flow = list->flows; flow != list->flows + list->count; flow++)
+		trends_note(trends, subject_of(flow), flow->snapshot->now,
+			    (uint64_t[TREND_COUNTERS]){[TREND_DROPS] = flow->drops});
+	trends_end(trends);
+}
+
+static void set_state(struct grid *grid, const struct flow *flow)
+{
+	if (flow->limit->state == LIMIT_EXPIRED || flow->limit->state == LIMIT_INACTIVE)
+		grid_set(grid, STATE, "limit %s", limit_state_word(flow->limit->state));
+	else if (flow->ban_left)
+		grid_set(grid, STATE, flow->limit->limit.dry_run ? "(banned %s)" : "banned %s",
+			 human_time(flow->ban_left).text);
+	else if (flow->idle >= NS_PER_SECOND)
+		grid_set(grid, STATE, "idle %s", human_time(flow->idle).text);
+	else if (flow->limit->limit.dry_run)
+		grid_set(grid, STATE, "dry run");
+}
+
+static void add_flow(struct grid *grid, const struct flow *flow, const struct flows_layout *layout)
+{
+	const struct limit *limit = &flow->limit->limit;
+	const struct trend *trend =
+		layout->trends ? trends_find(layout->trends, subject_of(flow)) : NULL;
+	bool with_bars = layout->width != GRID_ANY_WIDTH;
+
+	grid_add_row(grid);
+	grid_set(grid, FLOW, "%s", key_describe(&flow->key, limit->scope.fields).text);
+	if (layout->with_interface)
+		grid_set(grid, INTERFACE, "%s", flow->snapshot->name);
+	grid_set(grid, LIMIT, "%s", limit->name);
+	grid_set(grid, LEVEL, limit->rate.kind == RATE_BYTES ? "%.0fB" : "%.1f", flow->level);
+	grid_set(grid, FILL, "%.0f%%", 100 * flow->fill);
+	grid_set(grid, DROPPED, limit->dry_run ? "(%ju)" : "%ju", (uintmax_t)flow->drops);
+	if (layout->trends)
+		grid_set(grid, DROPPING, "%s",
+			 trend ? human_number(trend->rates[TREND_DROPS]).text : "-");
+	if (with_bars)
+		grid_set(grid, FILL_BAR, "%s", bar_fill(flow->fill, FILL_BAR_CELLS).text);
+	if (with_bars && trend)
+		grid_set(grid, HISTORY, "%s", bar_history(&trend->drops).text);
+	set_state(grid, flow);
+}
+
+static void print_summary(const struct flow_list *list, FILE *out)
+{
+	if (list->count < list->found)
+		fprintf(out, "flows: the worst %zu of %ju", list->count, (uintmax_t)list->found);
+	else
+		fprintf(out, "flows: %zu", list->count);
+	if (list->unnamed)
+		fprintf(out, ", and %ju more that have sent one packet", (uintmax_t)list->unnamed);
+	fputc('\n', out);
+}
+
+void flows_print(const struct flow_list *list, const struct flows_layout *layout, FILE *out)
+{
+	AUTO_GRID struct grid *grid = grid_new(columns, COUNT_OF(columns));
+
+	for (size_t i = 0; i < list->count; i++)
+		add_flow(grid, &list->flows[i], layout);
+	print_summary(list, out);
+	grid_print_apart(grid, layout->width, out);
+}
+
+static json_object *flow_json(const struct flow *flow)
+{
+	const struct limit *limit = &flow->limit->limit;
+	json_object *object = json_object_new_object();
+
+	json_add_text(object, "interface", flow->snapshot->name);
+	json_add_text(object, "limit", limit->name);
+	key_add_json(object, &flow->key, limit->scope.fields);
+	json_add_number(object, "level", round(flow->level * 1000) / 1000);
+	json_add_text(object, "unit", limit_unit_word(limit));
+	json_add_number(object, "fill", round(flow->fill * 1000) / 1000);
+	json_add_count(json_add_object(object, "dropped"), "packets",
+		       limit->dry_run ? 0 : flow->drops);
+	if (limit->dry_run)
+		json_add_count(json_add_object(object, "would_drop"), "packets", flow->drops);
+	json_add_flag(object, "banned", flow->ban_left);
+	if (flow->ban_left)
+		json_add_seconds(object, "ban_seconds_left", flow->ban_left);
+	if (flow->idle)
+		json_add_seconds(object, "idle_seconds", flow->idle);
+	return object;
+}
+
+/* Each flow is built and printed on its own: a million as one tree would take gigabytes. */
+void flows_print_json(const struct flow_list *list, const char *time, FILE *out)
+{
+	AUTO_JSON json_object *head = json_document();
+
+	if (time)
+		json_add_text(head, "time", time);
+	json_add_count(head, "found", list->found);
+	json_add_count(head, "unnamed", list->unnamed);
+	json_add_array(head, "flows");
+
+	const char *text = json_text(head);
+	const char *closing = strrchr(text, ']');
+
+	fwrite(text, 1, (size_t)(closing - text), out);
+	for (size_t i = 0; i < list->count; i++) {
+		AUTO_JSON json_object *flow = flow_json(&list->flows[i]);
+
+		fprintf(out, "%s%s", i ? "," : "", json_text(flow));
+	}
+	fprintf(out, "%s\n", closing);
+}

@@ -1,0 +1,88 @@
+#include "report/listener.h"
+
+#include "kernel/observe.h"
+#include "report/facts.h"
+#include "util/error.h"
+
+#define ASK_AHEAD (2 * NS_PER_SECOND)
+#define REFRESH_INTERVAL NS_PER_SECOND
+
+/* Opening it again notices a detach, and follows an attach that made new maps. */
+static int reopen(struct listener *listener)
+{
+	char name[IF_NAMESIZE];
+
+	attachment_close(&listener->attachment);
+	if (!if_indextoname((unsigned int)listener->ifindex, name))
+		return fail("the interface %s is gone", listener->snapshot.name);
+	TRY(attachment_open_one(name, &listener->attachment));
+	TRY(maps_control(&listener->attachment->maps, &listener->control));
+	return maps_samples(&listener->attachment->maps, &listener->ring);
+}
+
+static int count_drops(struct listener *listener)
+{
+	AUTO_FREE struct snapshot *fresh = allocate(1, sizeof(*fresh));
+
+	listener->generation = listener->control->generation;
+	TRY(observe_snapshot(listener->attachment, false, fresh));
+	for (size_t i = 0; i < fresh->limit_count; i++) {
+		const struct limit_snapshot *limit = &fresh->limits[i];
+		const struct limit_snapshot *before = limit_with_id(&listener->snapshot, limit->id);
+
+		listener->drops +=
+			counter_growth(before ? limit_refusals(before) : 0, limit_refusals(limit));
+	}
+	listener->snapshot = *fresh;
+	listener->clock_offset = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
+	return 0;
+}
+
+int listener_refresh(struct listener *listener)
+{
+	TRY(reopen(listener));
+	return count_drops(listener);
+}
+
+int listener_start(struct listener *listener, int ifindex)
+{
+	listener->ifindex = ifindex;
+	TRY(listener_refresh(listener));
+	listener->drops = 0;
+	listener->cursor = sample_ring_end(listener->ring);
+	return listener_keep_asking(listener);
+}
+
+int listener_keep_asking(struct listener *listener)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (now >= listener->snapshot.now + REFRESH_INTERVAL)
+		TRY(listener_refresh(listener));
+	listener->control->listen_until = now + ASK_AHEAD;
+	return 0;
+}
+
+int listener_next(struct listener *listener, struct drop *drop)
+{
+	const struct lb_sample *sample = &drop->sample;
+
+	if (!sample_ring_read(listener->ring, &listener->cursor, &drop->sample))
+		return 0;
+	if (!limit_with_id(&listener->snapshot, sample->limit_id) &&
+	    listener->control->generation != listener->generation)
+		TRY(count_drops(listener));
+
+	const struct limit_snapshot *limit = limit_with_id(&listener->snapshot, sample->limit_id);
+
+	drop->date = sample->time + listener->clock_offset;
+	drop->interface = listener->snapshot.name;
+	drop->limit = limit ? limit->limit.name : NULL;
+	drop->has_ethernet = listener->attachment->config.has_ethernet;
+	return 1;
+}
+
+void listener_stop(struct listener *listener)
+{
+	attachment_close(&listener->attachment);
+}

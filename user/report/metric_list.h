@@ -1,0 +1,28 @@
+/* Every metric, as the place in the JSON of stats that holds its value. A metric has a series
+ * wherever that place exists, so the two reports cannot disagree. */
+#pragma once
+
+#include <stddef.h>
+
+enum metric_level {
+	PER_INTERFACE,
+	PER_LIMIT,
+};
+
+#define METRIC_VARIANTS 4
+
+struct metric {
+	enum metric_level level;
+	const char *name; /* without "lbctl_"; that of a counter ends in "_total" */
+	const char *help;
+	/* A JSON pointer. An array counts as its length. */
+	const char *path;
+	/* A series for each variant, which fills the path's %s. If the path leads to a word, the
+	 * value is whether the word is the variant. */
+	const char *label;
+	const char *variants[METRIC_VARIANTS];
+	const char *unit; /* only for limits whose rate is in this unit */
+};
+
+extern const struct metric metric_list[];
+extern const size_t metric_count;

@@ -1,0 +1,120 @@
+#include "report/prometheus.h"
+
+#include "report/metric_list.h"
+#include "report/stats.h"
+#include "util/text.h"
+
+#include <string.h>
+
+struct family {
+	const struct metric *metric;
+	bool announced;
+	FILE *out;
+};
+
+/* NULL if there is nothing at that place, or null. */
+static json_object *member_at(json_object *object, const char *path)
+{
+	json_object *member;
+
+	return object && json_pointer_get(object, path, &member) == 0 ? member : NULL;
+}
+
+static const char *text_at(json_object *object, const char *path)
+{
+	return json_object_get_string(member_at(object, path));
+}
+
+static void print_label(const char *separator, const char *name, const char *value, FILE *out)
+{
+	if (!value)
+		return;
+	fprintf(out, "%s%s=\"", separator, name);
+	for (; *value; value++) {
+		if (strchr("\\\"\n", *value))
+			fputc('\\', out);
+		fputc(*value == '\n' ? 'n' : *value, out);
+	}
+	fputc('"', out);
+}
+
+static struct phrase value_text(json_object *value, const char *variant)
+{
+	switch (json_object_get_type(value)) {
+	case json_type_string:
+		return phrase_of("%d",
+				 variant && strcmp(json_object_get_string(value), variant) == 0);
+	case json_type_boolean:
+		return phrase_of("%d", json_object_get_boolean(value));
+	case json_type_array:
+		return phrase_of("%zu", json_object_array_length(value));
+	default:
+		return phrase_of("%s", json_text(value));
+	}
+}
+
+static void announce(const char *name, const char *help, FILE *out)
+{
+	fprintf(out, "# HELP lbctl_%s %s\n# TYPE lbctl_%s %s\n", name, help, name,
+		strstr(name, "_total") ? "counter" : "gauge");
+}
+
+/* `limit` is NULL for a metric of the interface. */
+static void print_series(struct family *family, json_object *interface, json_object *limit,
+			 const char *variant)
+{
+	const struct metric *metric = family->metric;
+	json_object *value = member_at(limit ?: interface, phrase_of(metric->path, variant).text);
+	bool of_pool = strncmp(metric->path, "/pool/", strlen("/pool/")) == 0;
+	FILE *out = family->out;
+
+	if (!value || (metric->unit && strcmp(metric->unit, text_at(limit, "/rate/unit")) != 0))
+		return;
+	if (!family->announced)
+		announce(metric->name, metric->help, out);
+	family->announced = true;
+	fprintf(out, "lbctl_%s", metric->name);
+	print_label("{", "interface", text_at(interface, "/name"), out);
+	print_label(",", "limit", text_at(limit, "/name"), out);
+	print_label(",", "pool", of_pool ? text_at(limit, "/pool/name") : NULL, out);
+	print_label(",", metric->label, variant, out);
+	fprintf(out, "} %s\n", value_text(value, variant).text);
+}
+
+static void print_variants(struct family *family, json_object *interface, json_object *limit)
+{
+	const char *const *variants = family->metric->variants;
+
+	for (size_t i = 0; i < METRIC_VARIANTS && (i == 0 || variants[i]); i++)
+		print_series(family, interface, limit, variants[i]);
+}
+
+static void print_family(const struct metric *metric, json_object *interfaces, FILE *out)
+{
+	struct family family = {.metric = metric, .out = out};
+
+	for (size_t i = 0; i < json_object_array_length(interfaces); i++) {
+		json_object *interface = json_object_array_get_idx(interfaces, i);
+		json_object *limits = member_at(interface, "/limits");
+
+		if (metric->level == PER_INTERFACE)
+			print_variants(&family, interface, NULL);
+		else
+			for (size_t n = 0; n < json_object_array_length(limits); n++)
+				print_variants(&family, interface,
+					       json_object_array_get_idx(limits, n));
+	}
+}
+
+void prometheus_print(const struct snapshot *snapshots, size_t count, size_t unreadable, FILE *out)
+{
+	AUTO_JSON json_object *stats = stats_json(snapshots, count);
+
+	for (size_t i = 0; i < metric_count; i++)
+		print_family(&metric_list[i], member_at(stats, "/interfaces"), out);
+	announce("unreadable_interfaces", "Attached interfaces whose state could not be read.",
+		 out);
+	fprintf(out, "lbctl_unreadable_interfaces %zu\n", unreadable);
+	announce("build_info", "The version of lbctl.", out);
+	fputs("lbctl_build_info{version=\"" LBCTL_VERSION "\"} 1\n", out);
+}

@@ -1,0 +1,9 @@
+/* Prometheus's text format. */
+#pragma once
+
+#include "policy/snapshot.h"
+
+#define PROMETHEUS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+/* `unreadable` counts the interfaces of which no snapshot could be taken. */
+void prometheus_print(const struct snapshot *snapshots, size_t count, size_t unreadable, FILE *out);

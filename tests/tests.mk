@@ -93,6 +93,10 @@ test-ready: sanitized unit e2e
 bench-ready: all tools $(BUILD)/tests/bare.bpf.o
 	$(HARNESS) tests/bench/datapath $(BENCH)
 
+.PHONY: bench-goodput
+bench-goodput: all
+	$(HARNESS) tests/bench/goodput.py
+
 $(BUILD)/tests/bare.bpf.o: tests/bench/datapath/bare.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -c -o $@ $<

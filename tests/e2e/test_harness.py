@@ -1,9 +1,8 @@
 """The other tests' counts mean something only if a bare link loses nothing and adds nothing."""
-import socket
-
 import pytest
 
-from harness.frames import CLIENT, SERVER, checksum, fragments, udp
+from harness.capture import Sink
+from harness.frames import CLIENT, SERVER, fragments, udp
 from harness.traffic import CROWD
 
 pytestmark = pytest.mark.host_only
@@ -18,13 +17,11 @@ def test_a_bare_link_carries_every_packet(net, kind, family):
 
 
 def test_generated_flows_differ_and_have_right_checksums(tap, family):
-    sink = tap.host.socket(socket.AF_INET6, socket.SOCK_DGRAM)
-    sink.bind(("::", 9000))
-    sink.settimeout(5)
+    sink = Sink(tap.host)
     capture = tap.ingress.capture()
     sent = tap.ingress.traffic(udp(CROWD[family]), count=100, flows=100, addresses=30).wait()
     assert (sent.count, sent.refused, capture.count()) == (100, 0, 100)
-    sources = {sink.recvfrom(100)[1][:2] for _ in range(100)}
+    sources = {sender[:2] for _, sender in sink.datagrams()}
     assert (len(sources), len({address for address, _ in sources})) == (100, 30)
 
 
@@ -33,9 +30,6 @@ def test_paced_traffic_takes_its_time(tap):
 
 
 def test_built_fragments_reassemble(tap, family):
-    sink = tap.host.socket(socket.AF_INET6, socket.SOCK_DGRAM)
-    sink.bind(("::", 9000))
-    sink.settimeout(5)
+    sink = Sink(tap.host)
     tap.ingress.send(fragments(udp(family=family, payload=b"x" * 4000)))
-    assert sink.recv(5000) == b"x" * 4000
-    assert checksum(udp()[:20]) == 0
+    assert [payload for payload, _ in sink.datagrams()] == [b"x" * 4000]

@@ -1,7 +1,6 @@
 """Each limiter, and each hook with a bare verdict in it, on a tap in a namespace of its own."""
 import socket
 import time
-from pathlib import Path
 
 from harness.frames import udp
 from harness.sandbox import BUILD
@@ -30,11 +29,8 @@ class Contender:
         return self.workload.passes
 
     def delivered(self):
-        with self.host.entered():
-            names, values = Path("/proc/thread-self/net/snmp").read_text().splitlines()[:2]
-            ipv6 = Path("/proc/thread-self/net/snmp6").read_text().split()
-        return (int(values.split()[names.split().index("InDelivers")])
-                + int(ipv6[ipv6.index("Ip6InDelivers") + 1]))
+        counters = self.host.snmp()
+        return counters["IpInDelivers"] + counters["Ip6InDelivers"]
 
     def start(self, queue=0, **options):
         workload = self.workload

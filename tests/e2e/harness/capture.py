@@ -1,4 +1,5 @@
 """Counts and collects unicast frames on the far side of lbctl's hooks."""
+import contextlib
 import ctypes
 import socket
 import struct
@@ -58,3 +59,21 @@ class Capture:
                 return
             seconds, nanoseconds = struct.unpack("qq", stamp)
             yield Arrival(seconds + nanoseconds / 1e9, frame)
+
+
+class Sink:
+    """A UDP socket for both families. While it is open, its port sends no ICMP errors back."""
+
+    def __init__(self, host, port=9000):
+        self._socket = host.socket(socket.AF_INET6, socket.SOCK_DGRAM)
+        self._socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, BUFFER_BYTES)
+        self._socket.setblocking(False)
+        self._socket.bind(("::", port))
+
+    def datagrams(self):
+        """(payload, sender) of each datagram since the last call."""
+        found = []
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                found.append(self._socket.recvfrom(1 << 16))
+        return found

@@ -89,6 +89,17 @@ class Host:
         with self.entered():
             Path("/proc/sys/net", name).write_text(str(value))
 
+    def snmp(self):
+        """The kernel's protocol counters, under the names that nstat gives them."""
+        with self.entered():
+            ipv4 = Path("/proc/thread-self/net/snmp").read_text().splitlines()
+            counters = dict(map(str.split, Path("/proc/thread-self/net/snmp6").read_text()
+                                .splitlines()))
+        for names, values in zip(ipv4[::2], ipv4[1::2]):
+            group, *names = names.replace(":", "").split()
+            counters.update(zip((group + name for name in names), values.split()[1:]))
+        return {name: int(value) for name, value in counters.items()}
+
     def socket(self, *arguments):
         with self.entered():
             return self.cleanup.enter_context(socket.socket(*arguments))

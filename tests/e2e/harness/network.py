@@ -138,6 +138,17 @@ class Veth(Link):
         _configure(host, dev, SERVER_MAC, SERVER, CLIENT_MAC, CLIENT)
         _configure(peer, dev, CLIENT_MAC, CLIENT, SERVER_MAC, SERVER)
 
+    def set_offloads(self, state):
+        """Turns super-packets "on" or "off", at both ends."""
+        for host in (self.host, self.peer):
+            host.run(f"ethtool -K {self.dev} tso {state} gso {state} gro {state} "
+                     f"tx-udp-segmentation {state}")
+
+    def ends(self, direction):
+        """(sending host, receiving host, the receiver's addresses) for "ingress" or "egress"."""
+        return ((self.peer, self.host, SERVER) if direction == "ingress"
+                else (self.host, self.peer, CLIENT))
+
     @cached_property
     def ingress(self):
         return VethPath((self.peer, self.dev), (self.host, self.dev), (CLIENT_MAC, SERVER_MAC))

@@ -16,7 +16,14 @@ struct rate_request {
 int rate_request_from_args(const struct args *args, uint64_t wall_clock,
 			   struct rate_request *request);
 
+/* These two return 1 if they took a prefix away from others that it shared a bucket with. Call
+ * customers_regroup() then, once, after the last edit. */
 int policy_set_rate(struct policy *policy, const struct rate_request *request, uint64_t wall_clock);
 
 /* Removes a limit with all its --for entries, or only the entries for `customer` if it has any. */
 int policy_unset_rate(struct policy *policy, const char *name, const struct prefix_list *customer);
+
+static inline bool limit_has_lapsed(const struct limit *limit, uint64_t wall_clock)
+{
+	return limit->until && limit->until <= wall_clock;
+}

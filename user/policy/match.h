@@ -7,7 +7,7 @@
 
 /* "tcp", "udp", "icmp" (MATCH_PROTO_ICMP), a few more names, or a number. */
 int proto_parse(const char *text, uint16_t *proto);
-/* As --proto takes it, so 1 and 58, which are less than "icmp", stay numbers. */
+/* As --proto takes it, so 1, which is less than "icmp", stays a number. */
 struct phrase proto_text(uint16_t proto);
 /* For the protocol of one packet: 1 is "icmp" and 58 "icmpv6". */
 struct phrase proto_describe(uint8_t proto);
@@ -15,9 +15,16 @@ struct phrase proto_describe(uint8_t proto);
 /* Reads OPTIONS_MATCH. Equal matches come out equal byte for byte. --syn sets the protocol too. */
 int match_from_args(const struct args *args, struct match *match);
 
+/* Each option that would give the match, in a fixed order. `value` is NULL for a flag. */
+typedef void match_visitor(void *context, enum option_id option, const char *value);
+void match_visit(const struct match *match, match_visitor *visit, void *context);
+
 /* Appends " --from 192.0.2.0/24 --dport 53" to the string in `text`. */
 void match_append_options(const struct match *match, char *text, size_t size);
 /* Appends ":from=192.0.2.0/24:dport=53". */
 void match_append_name(const struct match *match, char *text, size_t size);
 
 bool match_equal(const struct match *one, const struct match *other);
+
+/* Whether it tests nothing but, perhaps, the direction. */
+bool match_is_empty(const struct match *match);

@@ -19,8 +19,9 @@ bool prefix_covers(const struct prefix *outer, const struct prefix *inner);
 /* IPv4 first, then by address, then the shorter first. */
 int prefix_compare(const struct prefix *one, const struct prefix *other);
 
-/* As many as always fit on one line of a policy file, beside the longest limit. */
-#define PREFIX_LIST_MAX 64
+/* The longest list, as it is printed, leaves room on its line of a policy file for the rest. */
+#define PREFIX_LIST_TEXT_MAX 3600
+#define PREFIX_LIST_MAX 512
 
 /* Sorted, and without repeats. */
 struct prefix_list {

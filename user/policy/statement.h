@@ -18,3 +18,6 @@ int limit_from_args(const struct args *args, uint64_t wall_clock, struct limit *
 
 /* The name that it has without --name. */
 void limit_canonical_name(const struct limit *limit, char name[LIMIT_NAME_SIZE]);
+bool limit_has_canonical_name(const struct limit *limit);
+
+const char *drop_policy_name(enum drop_policy drop);

@@ -1,6 +1,7 @@
 #include "util/args.h"
 
 #include "util/error.h"
+#include "util/text.h"
 
 #include <getopt.h>
 #include <string.h>
@@ -136,4 +137,10 @@ int args_require(const struct args *args, enum option_id option, enum option_id 
 		return refuse("--%s needs --%s", option_specs[option].name,
 			      option_specs[needed].name);
 	return 0;
+}
+
+void args_append(char *text, size_t size, enum option_id option, const char *value)
+{
+	text_append(text, size, " --%s%s%s", option_specs[option].name, value ? " " : "",
+		    value ?: "");
 }

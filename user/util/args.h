@@ -116,3 +116,6 @@ int args_exclude(const struct args *args, enum option_id one, enum option_id oth
 
 /* Refuses if `option` was given without `needed`. */
 int args_require(const struct args *args, enum option_id option, enum option_id needed);
+
+/* Appends " --name value" to the string in `text`. `value` is NULL for a flag. */
+void args_append(char *text, size_t size, enum option_id option, const char *value);

@@ -61,3 +61,21 @@ int text_choice(const char *word, const char *const *choices, size_t count)
 			return (int)i;
 	return -1;
 }
+
+struct phrase text_next_item(const char **list)
+{
+	const char *start = *list + strspn(*list, " ");
+	const char *end = strchrnul(start, ',');
+
+	*list = *end ? end + 1 : NULL;
+	while (end > start && end[-1] == ' ')
+		end--;
+	return phrase_of("%.*s", (int)(end - start), start);
+}
+
+uint64_t text_hash(uint64_t hash, const void *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
+	return hash;
+}

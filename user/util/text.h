@@ -19,3 +19,11 @@ char *text_harmless(const char *text);
 
 /* The index of `word` among `choices`, in any letter case, or -1. NULL choices are skipped. */
 int text_choice(const char *word, const char *const *choices, size_t count);
+
+/* Cuts the next item off a comma-separated list, without the spaces around it. `*list` becomes NULL
+ * after the last. An item that is too long is cut short. */
+struct phrase text_next_item(const char **list);
+
+/* FNV-1a. It is part of stored names, so it never changes. Chain calls through `hash`. */
+#define TEXT_HASH_START UINT64_C(0xcbf29ce484222325)
+uint64_t text_hash(uint64_t hash, const void *bytes, size_t size);

@@ -1,0 +1,149 @@
+#include "policy/allow.h"
+
+#include "policy/match.h"
+#include "policy/statement.h"
+#include "util/error.h"
+
+#include <string.h>
+
+#define OPTIONS_DIRECTION (OPTION(INGRESS) | OPTION(EGRESS))
+
+static const uint8_t direction_flags[ALLOWS_PER_RULE] = {
+	[MATCH_UNSTATED] = LB_PREFIX_BOTH_WAYS,
+	[MATCH_INGRESS] = LB_PREFIX_INGRESS,
+	[MATCH_EGRESS] = LB_PREFIX_EGRESS,
+};
+
+static struct match match_of_prefix(const struct prefix *prefix, bool from, uint8_t direction)
+{
+	struct match match = {.has_from = from, .has_to = !from, .direction = direction};
+
+	*(from ? &match.from : &match.to) = *prefix;
+	return match;
+}
+
+/* Which entry of the prefix table a match belongs in. False if it tests more than a prefix. */
+static bool rule_of_match(const struct match *match, struct prefix_rule *rule)
+{
+	struct match rest = *match;
+	bool remote = match->has_from != (match->direction == MATCH_EGRESS);
+
+	*rule = (struct prefix_rule){
+		.prefix = match->has_from ? match->from : match->to,
+		.owner = remote ? LB_OWNER_ALLOW_REMOTE : LB_OWNER_ALLOW_LOCAL,
+		.rate.kind = RATE_UNLIMITED,
+	};
+	rest.has_from = rest.has_to = false;
+	return match->has_from != match->has_to && match_is_empty(&rest);
+}
+
+size_t allows_of_rule(const struct prefix_rule *rule, struct match matches[ALLOWS_PER_RULE])
+{
+	bool remote = rule->owner == LB_OWNER_ALLOW_REMOTE;
+	size_t count = 0;
+
+	for (uint8_t direction = 0; direction < ALLOWS_PER_RULE; direction++)
+		if (rule->flags & direction_flags[direction])
+			matches[count++] = match_of_prefix(
+				&rule->prefix, remote != (direction == MATCH_EGRESS), direction);
+	return count;
+}
+
+int allow_request_from_args(const struct args *args, struct allow_request *request)
+{
+	uint64_t tests = args->given & OPTIONS_MATCH & ~OPTIONS_DIRECTION;
+	enum option_id side = tests == OPTION(FROM) ? OPT_FROM : OPT_TO;
+	struct args direction = *args;
+
+	request->alone.count = 0;
+	if (!tests)
+		return refuse(
+			"an empty match would cover all traffic; say which, such as --from 192.0.2.0/24 or --dport 22");
+	if (tests != OPTION_BIT(side))
+		return match_from_args(args, &request->match);
+	direction.value[side] = NULL;
+	TRY(match_from_args(&direction, &request->match));
+	request->match.has_from = side == OPT_FROM;
+	return prefix_list_parse(side == OPT_FROM ? "--from" : "--to", args->value[side],
+				 &request->alone);
+}
+
+size_t allow_request_count(const struct allow_request *request)
+{
+	return MAX(request->alone.count, 1);
+}
+
+struct match allow_request_match(const struct allow_request *request, size_t index)
+{
+	if (!request->alone.count)
+		return request->match;
+	return match_of_prefix(&request->alone.prefixes[index], request->match.has_from,
+			       request->match.direction);
+}
+
+static struct match *find_allow(struct policy *policy, const struct match *match)
+{
+	for (size_t i = 0; i < policy->allow_count; i++)
+		if (match_equal(&policy->allows[i], match))
+			return &policy->allows[i];
+	return NULL;
+}
+
+static int read_flags(struct policy *policy, struct prefix_rule *rule)
+{
+	struct prefix_rule old;
+	int found = prefix_table_get(policy->prefixes, rule->owner, &rule->prefix, &old);
+
+	rule->flags = found > 0 ? old.flags : 0;
+	return found;
+}
+
+int policy_allow(struct policy *policy, const struct match *match)
+{
+	struct prefix_rule rule;
+
+	if (rule_of_match(match, &rule)) {
+		TRY(read_flags(policy, &rule));
+		rule.flags |= direction_flags[match->direction];
+		return prefix_table_put(policy->prefixes, &rule);
+	}
+	if (find_allow(policy, match))
+		return 0;
+	if (policy->allow_count == LB_ALLOWS)
+		return refuse(
+			"an interface holds at most %d allows of more than a prefix; unallow one first",
+			LB_ALLOWS);
+	policy->allows[policy->allow_count++] = *match;
+	return 0;
+}
+
+static int refuse_missing(const struct match *match)
+{
+	char text[LB_STATEMENT_SIZE];
+
+	allow_format(match, text);
+	return refuse("there is no '%s'; give the match as 'lbctl show' prints it", text);
+}
+
+int policy_unallow(struct policy *policy, const struct match *match)
+{
+	uint8_t flag = direction_flags[match->direction];
+	struct prefix_rule rule;
+
+	if (!rule_of_match(match, &rule)) {
+		struct match *found = find_allow(policy, match);
+
+		if (!found)
+			return refuse_missing(match);
+		*found = policy->allows[--policy->allow_count];
+		return 0;
+	}
+	TRY(read_flags(policy, &rule));
+	if (!(rule.flags & flag))
+		return refuse_missing(match);
+	rule.flags ^= flag;
+	if (rule.flags)
+		return prefix_table_put(policy->prefixes, &rule);
+	TRY(prefix_table_remove(policy->prefixes, rule.owner, &rule.prefix));
+	return 0;
+}

@@ -1,0 +1,24 @@
+/* What allow and unallow do to a policy. An allow of a prefix alone goes into the prefix table. */
+#pragma once
+
+#include "policy/policy.h"
+#include "policy/prefix.h"
+#include "util/args.h"
+
+/* One command: a match, for each of the prefixes if it tests a prefix alone. */
+struct allow_request {
+	struct match match;
+	struct prefix_list alone;
+};
+
+int allow_request_from_args(const struct args *args, struct allow_request *request);
+size_t allow_request_count(const struct allow_request *request);
+struct match allow_request_match(const struct allow_request *request, size_t index);
+
+/* Allowing what is allowed already changes nothing. */
+int policy_allow(struct policy *policy, const struct match *match);
+int policy_unallow(struct policy *policy, const struct match *match);
+
+/* The allows that an entry of the prefix table stands for, and how many. */
+#define ALLOWS_PER_RULE 3
+size_t allows_of_rule(const struct prefix_rule *rule, struct match matches[ALLOWS_PER_RULE]);

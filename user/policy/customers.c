@@ -1,0 +1,131 @@
+#include "policy/customers.h"
+
+#include "policy/listing.h"
+#include "policy/scope.h"
+#include "policy/units.h"
+#include "util/error.h"
+
+static const char *unit_of(const struct rate *rate)
+{
+	return rate->kind == RATE_BYTES ? "bytes" : "packets";
+}
+
+/* Made from the prefixes alone, so that a customer keeps their bucket across an apply. */
+static uint64_t group_of(const struct prefix_list *customer)
+{
+	uint64_t hash = TEXT_HASH_START;
+
+	if (customer->count < 2)
+		return 0;
+	for (size_t i = 0; i < customer->count; i++) {
+		const struct prefix *prefix = &customer->prefixes[i];
+
+		hash = text_hash(hash, prefix->address.bytes, sizeof(prefix->address.bytes));
+		hash = text_hash(hash, (uint8_t[]){prefix->family, prefix->length}, 2);
+	}
+	return hash ?: 1;
+}
+
+size_t customers_count(const struct policy *policy, const struct limit *limit)
+{
+	return prefix_census_count(prefix_table_census(policy->prefixes, limit->owner));
+}
+
+int customers_check_kept(const struct policy *policy, const struct limit *limit)
+{
+	const struct lb_prefix_census *census = prefix_table_census(policy->prefixes, limit->owner);
+	const struct rate other = {.kind = limit->rate.kind == RATE_BYTES ? RATE_PACKETS
+									  : RATE_BYTES};
+
+	if (!scope_has_address(&limit->scope) && prefix_census_count(census))
+		return refuse(
+			"limit '%s' has --for entries, which need src or dst in its scope; unset-rate it first, or use another --name",
+			limit->name);
+	if (rate_has_bucket(&limit->rate) && census->by_unit[other.kind])
+		return refuse(
+			"limit '%s' has --for entries in %s, so it cannot change to %s; unset-rate it first, or use another --name",
+			limit->name, unit_of(&other), unit_of(&limit->rate));
+	return 0;
+}
+
+int customers_put(struct policy *policy, const struct limit *limit,
+		  const struct rate_request *request)
+{
+	struct prefix_rule old, rule = {
+					.owner = limit->owner,
+					.flags = request->each ? LB_PREFIX_EACH : 0,
+					.group = request->each ? 0 : group_of(&request->customer),
+					.rate = request->limit.rate,
+					.burst = request->limit.burst,
+				};
+	bool split = false;
+
+	if (rate_has_bucket(&rule.rate) && rate_has_bucket(&limit->rate) &&
+	    rule.rate.kind != limit->rate.kind)
+		return refuse(
+			"limit '%s' counts %s, but %s is in %s; give the customer's rate in %s",
+			limit->name, unit_of(&limit->rate), rate_text(&rule.rate).text,
+			unit_of(&rule.rate), unit_of(&limit->rate));
+	for (size_t i = 0; i < request->customer.count; i++) {
+		rule.prefix = request->customer.prefixes[i];
+
+		int found = prefix_table_get(policy->prefixes, rule.owner, &rule.prefix, &old);
+
+		TRY(found);
+		split |= found && old.group && old.group != rule.group;
+		TRY(prefix_table_put(policy->prefixes, &rule));
+	}
+	return split;
+}
+
+int customers_remove(struct policy *policy, const struct limit *limit,
+		     const struct prefix_list *customer)
+{
+	uint64_t whole_group = group_of(customer);
+	bool split = false;
+
+	for (size_t i = 0; i < customer->count; i++) {
+		const struct prefix *prefix = &customer->prefixes[i];
+		struct prefix_rule old;
+		int found = prefix_table_get(policy->prefixes, limit->owner, prefix, &old);
+
+		TRY(found);
+		if (!found)
+			return refuse(
+				"limit '%s' has no entry for %s; 'lbctl show' lists its entries",
+				limit->name, prefix_text(prefix).text);
+		split |= old.group && old.group != whole_group;
+		TRY(prefix_table_remove(policy->prefixes, limit->owner, prefix));
+	}
+	return split;
+}
+
+int customers_regroup(struct policy *policy)
+{
+	AUTO_LISTING struct listing listing = {0};
+	struct prefix_list customer;
+
+	TRY(listing_make(policy, &listing));
+	for (size_t first = 0; first < listing.rule_count; first += customer.count) {
+		struct prefix_rule *rules = &listing.rules[first];
+
+		listing_customer(&listing, first, &customer);
+
+		uint64_t group = group_of(&customer);
+
+		for (size_t i = 0; i < customer.count && rules[i].group != group; i++) {
+			rules[i].group = group;
+			TRY(prefix_table_put(policy->prefixes, &rules[i]));
+		}
+	}
+	return 0;
+}
+
+size_t policy_prefix_count(const struct policy *policy)
+{
+	size_t count = 0;
+
+	for (uint8_t owner = 0; owner < LB_OWNERS; owner++)
+		count += prefix_census_count(prefix_table_census(policy->prefixes, owner));
+	return count;
+}

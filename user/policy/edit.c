@@ -1,0 +1,158 @@
+#include "policy/edit.h"
+
+#include "policy/customers.h"
+#include "policy/match.h"
+#include "policy/scope.h"
+#include "policy/statement.h"
+#include "util/error.h"
+
+#include <string.h>
+
+/* What a customer takes from their limit, and cannot have of their own. */
+#define OPTIONS_OF_WHOLE_LIMIT (OPTIONS_LIMIT & ~(OPTIONS_MATCH | OPTION(BURST) | OPTION(NAME)))
+
+int rate_request_from_args(const struct args *args, uint64_t wall_clock,
+			   struct rate_request *request)
+{
+	const char *stray = args_first_of(args, OPTIONS_OF_WHOLE_LIMIT);
+
+	request->customer.count = 0;
+	request->each = args->value[OPT_EACH];
+	TRY(args_require(args, OPT_EACH, OPT_FOR));
+	TRY(limit_from_args(args, wall_clock, &request->limit));
+	if (!args->value[OPT_FOR])
+		return 0;
+	if (stray)
+		return refuse("--for sets only a rate and a burst; put --%s on the limit itself",
+			      stray);
+	if (!scope_has_address(&request->limit.scope))
+		return refuse(
+			"--for needs src or dst in the scope, and %s has neither; use --from or --to on a limit of its own",
+			scope_text(&request->limit.scope).text);
+	return prefix_list_parse("--for", args->value[OPT_FOR], &request->customer);
+}
+
+static int remove_limit(struct policy *policy, struct limit *limit)
+{
+	TRY(prefix_table_remove_owner(policy->prefixes, limit->owner));
+	policy->limit_count--;
+	memmove(limit, limit + 1,
+		(size_t)(policy->limits + policy->limit_count - limit) * sizeof(*limit));
+	return 0;
+}
+
+static int make_room(struct policy *policy, uint64_t wall_clock)
+{
+	if (policy->limit_count < LB_LIMITS)
+		return 0;
+	for (size_t i = 0; i < policy->limit_count; i++)
+		if (limit_has_lapsed(&policy->limits[i], wall_clock))
+			return remove_limit(policy, &policy->limits[i]);
+	return refuse(
+		"an interface holds at most %d limits; unset-rate one, or give customers their rates with --for",
+		LB_LIMITS);
+}
+
+static uint8_t free_owner(const struct policy *policy)
+{
+	uint64_t taken = 0;
+
+	for (size_t i = 0; i < policy->limit_count; i++)
+		taken |= UINT64_C(1) << policy->limits[i].owner % LB_LIMITS;
+	return (uint8_t)__builtin_ctzll(~taken);
+}
+
+static int check_pool(const struct policy *policy, const struct limit *limit)
+{
+	for (size_t i = 0; *limit->pool && i < policy->limit_count; i++) {
+		const struct limit *other = &policy->limits[i];
+
+		if (strcmp(other->pool, limit->pool) == 0 && strcmp(other->name, limit->name) != 0)
+			return refuse(
+				"limit '%s' already shares the pool '%s'; give each limit a pool of its own",
+				other->name, limit->pool);
+	}
+	return 0;
+}
+
+static bool is_trial(const struct limit *limit)
+{
+	return limit->dry_run || limit->until;
+}
+
+static int replace_limit(struct policy *policy, struct limit *old, struct limit limit)
+{
+	bool protects = old->rate.kind != RATE_UNLIMITED || customers_count(policy, old);
+
+	if (is_trial(&limit) && !is_trial(old) && protects)
+		return refuse(
+			"limit '%s' is lasting and enforced, and a trial in its place would take that protection away; give the trial another name, such as --name trial",
+			old->name);
+	limit.owner = old->owner;
+	TRY(customers_check_kept(policy, &limit));
+	*old = limit;
+	return 0;
+}
+
+static int add_limit(struct policy *policy, struct limit limit, uint64_t wall_clock)
+{
+	TRY(make_room(policy, wall_clock));
+	limit.owner = free_owner(policy);
+	policy->limits[policy->limit_count++] = limit;
+	return 0;
+}
+
+static int set_customer(struct policy *policy, const struct limit *limit,
+			const struct rate_request *request)
+{
+	const struct limit *given = &request->limit;
+
+	if (!limit)
+		return refuse(
+			"--for works within a limit, and there is none named '%s'; first set one without --for (its rate may be unlimited)",
+			given->name);
+	if (memcmp(&given->scope, &limit->scope, sizeof(limit->scope)) != 0)
+		return refuse("limit '%s' has the scope %s; give --for the same", limit->name,
+			      scope_text(&limit->scope).text);
+	if (!match_equal(&given->match, &limit->match) &&
+	    !match_equal(&given->match, &(struct match){0}))
+		return refuse(
+			"limit '%s' has another match; with --name and --for, leave the match out",
+			limit->name);
+	return customers_put(policy, limit, request);
+}
+
+int policy_set_rate(struct policy *policy, const struct rate_request *request, uint64_t wall_clock)
+{
+	struct limit *old = policy_find(policy, request->limit.name);
+
+	if (request->customer.count)
+		return set_customer(policy, old, request);
+	TRY(check_pool(policy, &request->limit));
+	return old ? replace_limit(policy, old, request->limit)
+		   : add_limit(policy, request->limit, wall_clock);
+}
+
+static int refuse_unknown_name(const struct policy *policy, const char *name)
+{
+	char names[LB_STATEMENT_SIZE] = "";
+
+	for (size_t i = 0; i < policy->limit_count; i++)
+		text_append(names, sizeof(names), " %s", policy->limits[i].name);
+	return refuse("there is no limit named '%.255s'; %s%s", name,
+		      *names ? "the limits are:" : "no limit is set", names);
+}
+
+int policy_unset_rate(struct policy *policy, const char *name, const struct prefix_list *customer)
+{
+	struct limit *limit = policy_find(policy, name);
+	struct scope scope;
+
+	if (!limit && scope_parse(name, &scope) == 0)
+		limit = policy_find(policy, scope_text(&scope).text);
+	if (!limit)
+		return refuse_unknown_name(policy, name);
+	if (customer && customer->count)
+		return customers_remove(policy, limit, customer);
+	return remove_limit(policy, limit);
+}

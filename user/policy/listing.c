@@ -1,0 +1,97 @@
+#include "policy/listing.h"
+
+#include "policy/allow.h"
+#include "policy/statement.h"
+#include "policy/units.h"
+#include "util/error.h"
+
+#include <string.h>
+
+static int compare_limits(const void *one, const void *other)
+{
+	return strcmp((*(const struct limit *const *)one)->name,
+		      (*(const struct limit *const *)other)->name);
+}
+
+static int compare_allows(const void *one, const void *other)
+{
+	char texts[2][LB_STATEMENT_SIZE];
+
+	allow_format(*(const struct match *const *)one, texts[0]);
+	allow_format(*(const struct match *const *)other, texts[1]);
+	return strcmp(texts[0], texts[1]);
+}
+
+static int compare_rules(const void *first, const void *second)
+{
+	const struct prefix_rule *one = first, *other = second;
+
+	if (one->owner != other->owner)
+		return one->owner - other->owner;
+	if (one->group != other->group)
+		return one->group < other->group ? -1 : 1;
+	return prefix_compare(&one->prefix, &other->prefix);
+}
+
+static int index_rules(struct listing *listing)
+{
+	for (size_t i = 0; i < listing->rule_count; i++) {
+		const struct prefix_rule *rule = &listing->rules[i];
+
+		if (rule->owner >= LB_OWNERS || !prefix_is_valid(&rule->prefix) ||
+		    rate_check(&rule->rate, &rule->burst) < 0)
+			return fail(
+				"the policy's prefixes are damaged; replace the policy with 'lbctl apply FILE'");
+		listing->starts[rule->owner + 1]++;
+	}
+	for (size_t owner = 0; owner < LB_OWNERS; owner++)
+		listing->starts[owner + 1] += listing->starts[owner];
+	if (listing->rule_count)
+		qsort(listing->rules, listing->rule_count, sizeof(*listing->rules), compare_rules);
+	return 0;
+}
+
+int listing_make(const struct policy *policy, struct listing *listing)
+{
+	*listing = (struct listing){.limit_count = policy->limit_count,
+				    .allow_count = policy->allow_count};
+	for (size_t i = 0; i < policy->limit_count; i++)
+		listing->limits[i] = &policy->limits[i];
+	for (size_t i = 0; i < policy->allow_count; i++)
+		listing->allows[i] = &policy->allows[i];
+	qsort(listing->limits, listing->limit_count, sizeof(void *), compare_limits);
+	qsort(listing->allows, listing->allow_count, sizeof(void *), compare_allows);
+	TRY(prefix_table_list(policy->prefixes, &listing->rules, &listing->rule_count));
+	return index_rules(listing);
+}
+
+void listing_free(struct listing *listing)
+{
+	free(TAKE(listing->rules));
+}
+
+void listing_customer(const struct listing *listing, size_t first, struct prefix_list *customer)
+{
+	const struct prefix_rule *rules = &listing->rules[first];
+	size_t most =
+		rules->group ? MIN(listing->starts[rules->owner + 1] - first, PREFIX_LIST_MAX) : 1;
+	size_t count = 0;
+
+	do
+		customer->prefixes[count] = rules[count].prefix;
+	while (++count < most && rules[count].group == rules->group);
+	customer->count = count;
+}
+
+void listing_visit_allows(const struct listing *listing, allow_visitor *visit, void *context)
+{
+	for (size_t i = 0; i < listing->allow_count; i++)
+		visit(context, listing->allows[i]);
+	for (size_t i = listing->starts[LB_LIMITS]; i < listing->rule_count; i++) {
+		struct match matches[ALLOWS_PER_RULE];
+		size_t count = allows_of_rule(&listing->rules[i], matches);
+
+		for (size_t j = 0; j < count; j++)
+			visit(context, &matches[j]);
+	}
+}

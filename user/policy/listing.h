@@ -1,0 +1,31 @@
+/* A policy in the order in which it is shown, with its prefix table read and checked. */
+#pragma once
+
+#include "policy/policy.h"
+#include "policy/prefix.h"
+
+struct listing {
+	const struct limit *limits[LB_LIMITS]; /* by name */
+	size_t limit_count;
+	const struct match *allows[LB_ALLOWS];
+	size_t allow_count;
+
+	/* By owner, then group, then prefix. Owner N has those from starts[N] to starts[N + 1]. */
+	struct prefix_rule *rules;
+	size_t rule_count;
+	size_t starts[LB_OWNERS + 1];
+};
+
+/* It points into the policy. */
+int listing_make(const struct policy *policy, struct listing *listing);
+void listing_free(struct listing *listing);
+#define AUTO_LISTING CLEANUP(listing_free)
+
+/* The prefixes, one at least, of the customer whose rules begin at `first`. */
+void listing_customer(const struct listing *listing, size_t first, struct prefix_list *customer);
+
+typedef void allow_visitor(void *context, const struct match *match);
+void listing_visit_allows(const struct listing *listing, allow_visitor *visit, void *context);
+
+/* As a policy file. */
+void listing_print(const struct listing *listing, FILE *out);

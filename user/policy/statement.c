@@ -1,0 +1,213 @@
+#include "policy/statement.h"
+
+#include "policy/line.h"
+#include "policy/match.h"
+#include "policy/scope.h"
+#include "policy/units.h"
+#include "util/error.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define LONGEST_EXPIRY (3650 * SECONDS_PER_DAY * NS_PER_SECOND)
+#define LONGEST_GIVEN_NAME 64
+
+/* None of these needs quoting in a shell, or escaping in JSON, metrics or SVG. */
+#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#define NAME_MARKS "._-:+/,=@"
+#define POOL_MARKS "._-"
+
+static const char *const drop_names[] = {
+	[DROP_TAIL] = "tail",
+	[DROP_FAIR] = "fair",
+	[DROP_EARLY] = "early",
+};
+
+const char *drop_policy_name(enum drop_policy drop)
+{
+	return drop_names[drop];
+}
+
+void limit_canonical_name(const struct limit *limit, char name[LIMIT_NAME_SIZE])
+{
+	char whole[LB_STATEMENT_SIZE];
+	size_t length;
+
+	snprintf(whole, sizeof(whole), "%s", scope_text(&limit->scope).text);
+	match_append_name(&limit->match, whole, sizeof(whole));
+	length = strlen(whole);
+	if (length < LIMIT_NAME_SIZE)
+		memcpy(name, whole, length + 1);
+	else
+		snprintf(name, LIMIT_NAME_SIZE, "%.*s@%016" PRIx64, LONGEST_GIVEN_NAME, whole,
+			 text_hash(TEXT_HASH_START, whole, length));
+}
+
+bool limit_has_canonical_name(const struct limit *limit)
+{
+	char canonical[LIMIT_NAME_SIZE];
+
+	limit_canonical_name(limit, canonical);
+	return strcmp(limit->name, canonical) == 0;
+}
+
+static int check_name(const char *what, const char *name, const char *marks, size_t longest)
+{
+	if (strlen(name) > longest)
+		return refuse("%s: '%.20s...' is too long; use at most %zu characters", what, name,
+			      longest);
+	for (const char *next = name; *next; next++)
+		if (!strchr(LETTERS_AND_DIGITS, *next) && (next == name || !strchr(marks, *next)))
+			return refuse(
+				"%s: '%s' must begin with an ASCII letter or digit, and hold only those and %s",
+				what, name, marks);
+	return 0;
+}
+
+static int read_name(const struct args *args, struct limit *limit)
+{
+	const char *name = args->value[OPT_NAME];
+
+	limit_canonical_name(limit, limit->name);
+	if (!name || strcmp(name, limit->name) == 0)
+		return 0;
+	/* --for only refers to a limit, whose name may be a long canonical one. */
+	TRY(check_name("--name", name, NAME_MARKS,
+		       args->value[OPT_FOR] ? LIMIT_NAME_SIZE - 1 : LONGEST_GIVEN_NAME));
+	strncpy(limit->name, name, LIMIT_NAME_SIZE - 1);
+	return 0;
+}
+
+static int read_expiry(const struct args *args, uint64_t wall_clock, struct limit *limit)
+{
+	uint64_t span;
+
+	TRY(args_exclude(args, OPT_EXPIRE, OPT_UNTIL));
+	if (args->value[OPT_UNTIL])
+		return date_parse("--until", args->value[OPT_UNTIL], &limit->until);
+	if (!args->value[OPT_EXPIRE])
+		return 0;
+	TRY(time_parse("--expire", args->value[OPT_EXPIRE], NS_PER_MS, LONGEST_EXPIRY, &span));
+	limit->until = roundup(wall_clock + span, NS_PER_MS);
+	return 0;
+}
+
+static int read_overflow(const struct args *args, struct limit *limit)
+{
+	const char *option = args_first_of(args, OPTION(BAN) | OPTION(DELAY) | OPTION(DROP));
+	int drop = text_choice(args->value[OPT_DROP] ?: "tail", drop_names, COUNT_OF(drop_names));
+
+	/* With an address in the scope, --for entries can bring buckets of their own. */
+	if (option && !rate_has_bucket(&limit->rate) && !scope_has_address(&limit->scope))
+		return refuse("%s has no bucket; leave out --%s", rate_text(&limit->rate).text,
+			      option);
+	if (drop < 0)
+		return refuse("--drop: '%.80s' is not tail, fair or early", args->value[OPT_DROP]);
+	limit->drop = (uint8_t)drop;
+	limit->delay = args->value[OPT_DELAY];
+	if (args->value[OPT_BAN])
+		return time_parse("--ban", args->value[OPT_BAN], NS_PER_MS, TIME_LONGEST,
+				  &limit->ban);
+	return 0;
+}
+
+static int read_pool(const char *pool, struct limit *limit)
+{
+	if (!pool)
+		return 0;
+	if (limit->scope.fields)
+		return refuse(
+			"--shared works only with the scope total, not %s: hosts share one budget, not their flows",
+			scope_text(&limit->scope).text);
+	if (!rate_has_bucket(&limit->rate))
+		return refuse("%s cannot be shared out; leave out --shared",
+			      rate_text(&limit->rate).text);
+	TRY(check_name("--shared", pool, POOL_MARKS, POOL_NAME_SIZE - 1));
+	strncpy(limit->pool, pool, POOL_NAME_SIZE - 1);
+	return 0;
+}
+
+int limit_from_args(const struct args *args, uint64_t wall_clock, struct limit *limit)
+{
+	memset(limit, 0, sizeof(*limit));
+	if (args->word_count < 2)
+		return refuse("a limit needs a scope and a rate, such as: flow 5/s");
+	TRY(scope_parse(args->words[0], &limit->scope));
+	TRY(rate_parse(args->words[1], &limit->rate));
+	TRY(burst_parse(args->value[OPT_BURST], &limit->rate, &limit->burst));
+	TRY(match_from_args(args, &limit->match));
+	if (limit->match.direction == MATCH_INGRESS)
+		limit->match.direction = MATCH_UNSTATED;
+	limit->dry_run = args->value[OPT_DRY_RUN];
+	TRY(read_expiry(args, wall_clock, limit));
+	TRY(read_overflow(args, limit));
+	TRY(read_pool(args->value[OPT_SHARED], limit));
+	return read_name(args, limit);
+}
+
+static void append_option(char text[LB_STATEMENT_SIZE], enum option_id option, const char *value)
+{
+	args_append(text, LB_STATEMENT_SIZE, option, value);
+}
+
+void limit_format(const struct limit *limit, char text[LB_STATEMENT_SIZE])
+{
+	snprintf(text, LB_STATEMENT_SIZE, "set-rate %s %s", scope_text(&limit->scope).text,
+		 rate_text(&limit->rate).text);
+	match_append_options(&limit->match, text, LB_STATEMENT_SIZE);
+	if (limit->burst.kind != BURST_DEFAULT)
+		append_option(text, OPT_BURST, burst_text(&limit->rate, &limit->burst).text);
+	if (*limit->name && !limit_has_canonical_name(limit))
+		append_option(text, OPT_NAME, limit->name);
+	if (limit->dry_run)
+		append_option(text, OPT_DRY_RUN, NULL);
+	if (limit->until)
+		append_option(text, OPT_UNTIL, date_text(limit->until).text);
+	if (limit->ban)
+		append_option(text, OPT_BAN, time_text(limit->ban).text);
+	if (limit->delay)
+		append_option(text, OPT_DELAY, NULL);
+	if (limit->drop != DROP_TAIL)
+		append_option(text, OPT_DROP, drop_names[limit->drop]);
+	if (*limit->pool)
+		append_option(text, OPT_SHARED, limit->pool);
+}
+
+void allow_format(const struct match *match, char text[LB_STATEMENT_SIZE])
+{
+	snprintf(text, LB_STATEMENT_SIZE, "allow");
+	match_append_options(match, text, LB_STATEMENT_SIZE);
+}
+
+/* Works on a copy, because the text may be in a map that someone is writing to. */
+static int parse_stored(const char *text, const char *command, char copy[LB_STATEMENT_SIZE],
+			struct args *args)
+{
+	if (!memccpy(copy, text, '\0', LB_STATEMENT_SIZE) || !memchr(copy, '\0', LB_STATEMENT_SIZE))
+		return refuse("a statement is too long");
+	TRY(line_parse(copy, args));
+	if (!args->command || strcmp(args->command, command) != 0)
+		return refuse("a statement does not begin with %s", command);
+	return 0;
+}
+
+int limit_parse(const char *text, struct limit *limit)
+{
+	char copy[LB_STATEMENT_SIZE];
+	struct args args;
+
+	TRY(parse_stored(text, "set-rate", copy, &args));
+	TRY(args_check(&args, OPTIONS_LIMIT & ~OPTION(EXPIRE), 2));
+	return limit_from_args(&args, 0, limit);
+}
+
+int allow_parse(const char *text, struct match *match)
+{
+	char copy[LB_STATEMENT_SIZE];
+	struct args args;
+
+	TRY(parse_stored(text, "allow", copy, &args));
+	TRY(args_check(&args, OPTIONS_MATCH, 0));
+	TRY(match_from_args(&args, match));
+	return match_is_empty(match) ? refuse("an allow matches everything") : 0;
+}

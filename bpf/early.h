@@ -1,84 +1,90 @@
-/* --drop early: when to tell a sender to slow down, before the bucket overflows. */
+/* --drop early: when to tell a sender to slow down, before the bucket overflows. TCP shrinks its
+ * window once for each round trip that has a signal, so the art is to give no second one until the
+ * first has had its effect, without knowing the round trip. */
 #pragma once
 
 #include "bucket.h"
+#include "ecn.h"
 #include "record.h"
 
-/* Times here are in ticks of 1,024 ns, and wrap. */
-#define LB_EARLY_TICK_SHIFT 10
-#define LB_EARLY_INTERVAL (100000000U >> LB_EARLY_TICK_SHIFT)
-#define LB_EARLY_TARGET 10000000ULL
+/* CoDel's own 5 ms cannot keep one cubic flow at the rate over a round trip of 100 ms. */
+#define LB_EARLY_TARGET 15000000ULL
+#define LB_EARLY_INTERVAL 100000000ULL
+/* With --delay, the state is the time of the next signal, and its low bits hold the square root of
+ * the signals so far, in fixed point. */
+#define LB_EARLY_ROOT_MASK 0xffffULL
+#define LB_EARLY_ROOT_ONE 256ULL
 
-union lb_early {
-	struct {
-		__u32 next_look;
-		__u32 memory; /* with --delay the signals so far, without it the last level */
-	};
-	__u64 whole;
-};
+/* Without, it is the time at which the threshold will have sunk back to half of the burst. */
+#define LB_EARLY_SINK_SHIFT 4
+#define LB_EARLY_FORGOTTEN 30000000000ULL
 
-LB_INLINE __u32 early_square_root(__u32 count)
+/* As CoDel: once the queue has stood above the target for an interval, ever closer signals. A
+ * signal waits in the queue before the sender can learn of it, so the queue is added to the gap. */
+LB_INLINE bool early_for_queue(__u64 *state, const struct lb_step *step, __u64 level)
 {
-	__u32 root = 1 + count / 8;
+	__u64 root = *state & LB_EARLY_ROOT_MASK;
+	__u64 wait = bucket_level(*state, step->now);
+	__u64 gap = LB_EARLY_INTERVAL + level;
 
-	LB_UNROLL
-	for (__u32 i = 0; i < 4; i++)
-		root = (root + count / root + 1) / 2;
-	return root;
-}
-
-/* As CoDel: once the queue has stood above the target for an interval, ever closer signals. */
-LB_INLINE bool early_for_queue(union lb_early *state, __u32 now, __u64 level, __u64 need)
-{
-	if (level <= bits_max(LB_EARLY_TARGET, need)) {
-		state->whole = 0;
+	if (level <= bits_max(LB_EARLY_TARGET, step->need)) {
+		*state = 0;
 		return false;
 	}
-	if (state->memory && (__s32)(now - state->next_look) < 0)
-		return false;
-	state->next_look = now + LB_EARLY_INTERVAL / early_square_root(state->memory);
-	state->memory = (__u32)bits_min(state->memory + 1, 1024);
-	return state->memory > 1;
-}
-
-/* Without a queue, a level that is high and still rising means a sender above the rate. */
-LB_INLINE bool early_for_level(union lb_early *state, __u32 now, __u64 level, __u64 capacity)
-{
-	__u32 ticks = (__u32)bits_min(level >> LB_EARLY_TICK_SHIFT, 0xffffffff);
-	bool rising = ticks > state->memory;
-
-	if (state->next_look - now - 1 < 2 * LB_EARLY_INTERVAL)
-		return false;
-	if (level < capacity / 4) {
-		state->memory = 0;
+	if (!root || wait > 2 * LB_EARLY_INTERVAL + step->terms.capacity) {
+		*state =
+			((step->now + LB_EARLY_INTERVAL) & ~LB_EARLY_ROOT_MASK) | LB_EARLY_ROOT_ONE;
 		return false;
 	}
-	state->next_look = now + 2 * LB_EARLY_INTERVAL;
-	state->memory = ticks;
-	return rising;
+	if (wait)
+		return false;
+	gap = gap * LB_EARLY_ROOT_ONE / bits_max(root, LB_EARLY_ROOT_ONE);
+	/* The root of n + 1 is about 1 / (2 x root) more than that of n. */
+	root += LB_EARLY_ROOT_ONE * LB_EARLY_ROOT_ONE / (2 * root);
+	*state = ((step->now + gap) & ~LB_EARLY_ROOT_MASK) | root;
+	return true;
 }
 
+/* With no queue to space it, a window arrives in one clump, and the level swings by a round trip.
+ * So each signal lifts the threshold above the swing, and only a level that still climbs gets more.
+ * A new flow doubles each round trip and would overshoot: as a mark loses nothing, it gets its
+ * first one much sooner. */
+LB_INLINE bool early_for_level(__u64 *state, const struct lb_step *step, __u64 level, bool markable)
+{
+	__u64 capacity = step->terms.capacity;
+	__u64 lift = bucket_level(*state, step->now) >> LB_EARLY_SINK_SHIFT;
+	__u64 threshold = capacity / 2 + (lift <= capacity / 2 ? lift : 0);
+
+	if (markable && (!*state || *state + LB_EARLY_FORGOTTEN < step->now))
+		threshold = capacity / 8;
+	if (level <= bits_max(threshold, step->need))
+		return false;
+	threshold = level + (capacity - level) * 3 / 8;
+	*state = step->now + (bucket_level(threshold, capacity / 2) << LB_EARLY_SINK_SHIFT);
+	return true;
+}
+
+/* For a packet that fits. The state may be left over from a ban, or from other terms. */
 LB_FUNCTION int early_signals(lb_memory memory, const struct lb_limit *limit,
-			      const struct lb_step *step)
+			      const struct lb_packet *packet, const struct lb_step *step)
 {
-	if (!limit || !step)
+	if (!limit || !packet || !step)
 		return false;
 
 	struct lb_record *record = record_of(memory, step);
-	__u32 now = (__u32)(step->now >> LB_EARLY_TICK_SHIFT);
-	__u64 level = bucket_level(step->word, step->now);
 
 	if (!record)
 		return false;
 
+	__u64 level = bucket_level(step->word, step->now);
 	__u64 before = LB_READ(record->early_state);
-	union lb_early state = {.whole = before};
-	bool signal = limit->flags & LB_LIMIT_DELAY
-			      ? early_for_queue(&state, now, level, step->need)
-			      : early_for_level(&state, now, level, step->terms.capacity);
+	__u64 state = before;
+	bool signal =
+		limit->flags & LB_LIMIT_DELAY
+			? early_for_queue(&state, step, level)
+			: early_for_level(&state, step, level, packet->traffic_class & LB_ECN_MASK);
 
 	/* Of two CPUs that see one signal fall due, only one gives it. */
-	return state.whole != before &&
-	       __sync_val_compare_and_swap(&record->early_state, before, state.whole) == before &&
-	       signal;
+	return state != before &&
+	       __sync_val_compare_and_swap(&record->early_state, before, state) == before && signal;
 }

@@ -70,7 +70,7 @@ LB_INLINE enum lb_reason step_check_drop_policy(lb_memory memory, const struct l
 {
 	if ((limit->flags & LB_LIMIT_FAIR) && !fair_admits(memory, packet, step))
 		return LB_REASON_UNFAIR;
-	if (!(limit->flags & LB_LIMIT_EARLY) || !early_signals(memory, limit, step))
+	if (!(limit->flags & LB_LIMIT_EARLY) || !early_signals(memory, limit, packet, step))
 		return LB_REASON_NONE;
 	step->mark = (packet->traffic_class & LB_ECN_MASK) != 0;
 	return step->mark ? LB_REASON_NONE : LB_REASON_EARLY;

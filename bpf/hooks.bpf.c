@@ -1,13 +1,11 @@
 /* The XDP and TC programs: they hand a frame to the datapath, and carry out what it says. */
+#include "detour.h"
 #include "maps.h"
 #include "sample.h"
 #include "verdict.h"
 #include "walk.h"
 
 #include <linux/pkt_cls.h>
-
-/* Left in skb->cb for lbctl_detour. */
-#define DETOUR_NOTE 0x6c62646cU
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -136,7 +134,7 @@ LB_INLINE void tc_delay(struct __sk_buff *skb, __u64 departure)
 	if (skb->tstamp_type != BPF_SKB_TSTAMP_DELIVERY_MONO || skb->tstamp < departure)
 		bpf_skb_set_tstamp(skb, departure, BPF_SKB_TSTAMP_DELIVERY_MONO);
 	if (config.direction == LB_INGRESS)
-		skb->cb[4] = DETOUR_NOTE;
+		detour_ask(skb);
 }
 
 /* It passes with TC_ACT_UNSPEC, so that the filters behind it run too. */
@@ -183,12 +181,9 @@ int lbctl_tc(struct __sk_buff *skb)
 	return TC_ACT_UNSPEC;
 }
 
-/* A classifier, not an action: -1 sends the packet to the filter's redirect, and on to the ifb. */
+/* A classifier, not an action: the filter's own redirect takes the packets that it picks. */
 SEC("tc")
 int lbctl_detour(struct __sk_buff *skb)
 {
-	if (skb->cb[4] != DETOUR_NOTE)
-		return 0;
-	skb->cb[4] = 0;
-	return -1;
+	return detour_classify(skb);
 }

@@ -7,11 +7,12 @@
 
 #include <string.h>
 
-#define DETOUR_NAME "lbctl_detour"
+static const struct tc_filter DETOUR = {.handle = TC_OUR_HANDLE, .program_name = "lbctl_detour"};
 
 static bool is_detour(const struct tc_filter *filter)
 {
-	return filter->handle == TC_OUR_HANDLE && strcmp(filter->program_name, DETOUR_NAME) == 0;
+	return filter->handle == DETOUR.handle &&
+	       strcmp(filter->program_name, DETOUR.program_name) == 0;
 }
 
 /* The first priority behind the limiter that no other filter has. The filters are in order. */
@@ -25,25 +26,21 @@ static uint32_t detour_priority(const struct tc_filters *filters, uint16_t limit
 	return priority;
 }
 
-static int remove_detours(int ifindex, uint16_t spared_priority)
+static int remove_detours(int ifindex, enum lb_direction direction, uint16_t spared_priority)
 {
 	AUTO_FILTERS struct tc_filters filters = {0};
 
-	TRY(tc_list_filters(ifindex, LB_INGRESS, &filters));
+	TRY(tc_list_filters(ifindex, direction, &filters));
 	for (size_t i = 0; i < filters.count; i++)
 		if (is_detour(&filters.items[i]) && filters.items[i].priority != spared_priority)
-			TRY(tc_delete_filter(ifindex, LB_INGRESS, &filters.items[i]));
+			TRY(tc_delete_filter(ifindex, direction, &filters.items[i]));
 	return 0;
 }
 
 static int put_detour(int ifindex, const struct link *ifb, int detour_fd, uint16_t limiter_priority)
 {
 	AUTO_FILTERS struct tc_filters filters = {0};
-	struct tc_filter detour = {
-		.handle = TC_OUR_HANDLE,
-		.program_name = DETOUR_NAME,
-		.redirect_ifindex = ifb->ifindex,
-	};
+	struct tc_filter detour = DETOUR;
 
 	TRY(tc_list_filters(ifindex, LB_INGRESS, &filters));
 
@@ -52,8 +49,24 @@ static int put_detour(int ifindex, const struct link *ifb, int detour_fd, uint16
 	if (priority > UINT16_MAX)
 		return fail("no tc priority after %u is free for --shape", limiter_priority);
 	detour.priority = (uint16_t)priority;
+	detour.redirect_ifindex = ifb->ifindex;
 	TRY(tc_put_classifier(ifindex, LB_INGRESS, &detour, detour_fd));
-	return remove_detours(ifindex, detour.priority);
+	return remove_detours(ifindex, LB_INGRESS, detour.priority);
+}
+
+/* The detour's program also sits in the ifb, to see that packets arrive. One that is being
+ * replaced needs its own there to the end, so the new one goes beside it. */
+static int put_witness(const struct link *ifb, int detour_fd, struct tc_filter *witness)
+{
+	AUTO_FILTERS struct tc_filters filters = {0};
+
+	TRY(tc_add_clsact(ifb->ifindex));
+	TRY(tc_list_filters(ifb->ifindex, LB_EGRESS, &filters));
+	witness->priority = 1;
+	for (size_t i = 0; i < filters.count; i++)
+		if (filters.items[i].priority == witness->priority)
+			witness->priority++;
+	return tc_put_classifier(ifb->ifindex, LB_EGRESS, witness, detour_fd);
 }
 
 int shape_check(int ifindex)
@@ -70,6 +83,7 @@ int shape_set_up(int ifindex, uint32_t queue, uint64_t horizon, int detour_fd,
 		 uint16_t limiter_priority)
 {
 	struct fq_size size = {queue, horizon};
+	struct tc_filter witness = DETOUR;
 	struct link link;
 	struct link ifb;
 
@@ -79,30 +93,44 @@ int shape_set_up(int ifindex, uint32_t queue, uint64_t horizon, int detour_fd,
 	TRY(link_get(ifindex, &link));
 	TRY(ifb_set_up(ifindex, &ifb));
 	TRY(fq_set_up(&ifb, size));
+	TRY(put_witness(&ifb, detour_fd, &witness));
 	TRY(put_detour(ifindex, &ifb, detour_fd, limiter_priority));
+	TRY(remove_detours(ifb.ifindex, LB_EGRESS, witness.priority));
 	return fq_set_up(&link, size);
 }
 
 int shape_tear_down(int ifindex)
 {
-	TRY(remove_detours(ifindex, 0));
+	TRY(remove_detours(ifindex, LB_INGRESS, 0));
 	TRY(ifb_tear_down(ifindex));
 	return fq_tear_down(ifindex);
 }
 
-static int inspect_ingress(int ifindex, struct fq_status *status)
+/* The last of ours, or all zeroes. */
+static int find_detour(int ifindex, enum lb_direction direction, struct tc_filter *found)
 {
 	AUTO_FILTERS struct tc_filters filters = {0};
-	bool reached = false;
+
+	*found = (struct tc_filter){0};
+	TRY(tc_list_filters(ifindex, direction, &filters));
+	for (size_t i = 0; i < filters.count; i++)
+		if (is_detour(&filters.items[i]))
+			*found = filters.items[i];
+	return 0;
+}
+
+static int inspect_ingress(int ifindex, struct fq_status *status)
+{
+	struct tc_filter witness;
+	struct tc_filter detour;
 	struct link ifb;
 
 	TRY(ifb_find(ifindex, &ifb));
 	TRY(fq_inspect(ifb.ifindex, status));
-	TRY(tc_list_filters(ifindex, LB_INGRESS, &filters));
-	for (size_t i = 0; i < filters.count; i++)
-		if (is_detour(&filters.items[i]))
-			reached = filters.items[i].redirect_ifindex == ifb.ifindex;
-	status->working = status->working && ifb.up && reached;
+	TRY(find_detour(ifindex, LB_INGRESS, &detour));
+	TRY(find_detour(ifb.ifindex, LB_EGRESS, &witness));
+	status->working = status->working && ifb.up && detour.redirect_ifindex == ifb.ifindex &&
+			  witness.program_id == detour.program_id;
 	return 0;
 }
 

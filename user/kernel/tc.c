@@ -100,8 +100,12 @@ int tc_delete_qdisc(int ifindex, const struct tc_qdisc *qdisc)
 
 int tc_add_clsact(int ifindex)
 {
+	AUTO_QDISCS struct tc_qdiscs qdiscs = {0};
 	union netlink_request request;
 
+	TRY(tc_list_qdiscs(ifindex, &qdiscs));
+	if (tc_qdisc_at(&qdiscs, TC_H_CLSACT))
+		return 0;
 	tc_start_qdisc(&request, ifindex, "clsact", TC_H_CLSACT, TC_H_MAJ(TC_H_CLSACT));
 	if (tc_put_qdisc(&request.header) < 0)
 		return fail("cannot add a clsact qdisc: %s", error_message());

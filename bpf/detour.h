@@ -1,0 +1,49 @@
+/* Sends delayed ingress packets through the ifb, where fq can hold them.
+ *
+ * The kernel drops what is redirected to a device that is down or gone, and tells nobody. So the
+ * same program also runs where packets enter the ifb, on the same CPU and before the next one is
+ * judged. If one did not get there, the rest go straight on: still limited, but not delayed. */
+#pragma once
+
+#include "maps.h"
+
+#define DETOUR_NOTE 0x6c62646cU
+/* Each new try may lose a packet. */
+#define DETOUR_RETRY 10000000000ULL
+
+/* What a classifier returns. */
+#define DETOUR_TAKEN (-1)
+#define DETOUR_NOT_TAKEN 0
+
+/* Until when the ifb counts as out of order. */
+LB_MAP(lb_detour, BPF_MAP_TYPE_PERCPU_ARRAY, __u64);
+
+LB_INLINE void detour_ask(struct __sk_buff *skb)
+{
+	skb->cb[4] = DETOUR_NOTE;
+}
+
+LB_INLINE int detour_classify(struct __sk_buff *skb)
+{
+	bool in_ifb = skb->ifindex != skb->ingress_ifindex;
+
+	if (!in_ifb && skb->cb[4] != DETOUR_NOTE)
+		return DETOUR_NOT_TAKEN;
+
+	__u64 *broken_until = map_entry(&lb_detour, 0);
+
+	if (!broken_until)
+		return DETOUR_NOT_TAKEN;
+	if (in_ifb) {
+		*broken_until = 0;
+		return DETOUR_NOT_TAKEN;
+	}
+
+	__u64 now = bpf_ktime_get_coarse_ns();
+
+	skb->cb[4] = 0;
+	if (now < *broken_until)
+		return DETOUR_NOT_TAKEN;
+	*broken_until = now + DETOUR_RETRY;
+	return DETOUR_TAKEN;
+}

@@ -159,6 +159,47 @@ struct lb_outcome engine_run(struct engine *engine, const struct lb_frame *frame
 	return engine_decide(engine, &packet, now);
 }
 
+static void inspect_bucket(struct engine *engine, const struct lb_packet *packet, uint8_t index,
+			   struct engine_bucket *found)
+{
+	const struct lb_limit *limit = &engine->image->limits[index];
+	struct lb_prefix_search search =
+		prefix_search(limit->owner, packet, limit->flags & LB_LIMIT_FOR_SRC);
+	struct lb_step step = {.now = engine->now};
+
+	step_place(engine, engine->image, limit, packet, &step, true);
+
+	const struct lb_bucket *bucket = table_find(engine, &step);
+	uint64_t cost = bucket_cost(
+		&step.terms, step.terms.unit == LB_UNIT_BYTES ? packet->bytes : packet->segments);
+
+	found->identity = (uint64_t)step.sets[0] << 32 | step.fingerprint;
+	found->key = key_of(limit, packet);
+	if (step.customer_length != LB_NO_CUSTOMER)
+		key_cut_for_customer(&found->key, limit, packet, step.customer_length);
+	found->terms = step.terms;
+	found->level = bucket && step_has_bucket(&step) ? bucket_level(bucket->word, step.now) : 0;
+	/* A cost may have been rounded up. */
+	found->wait = found->level > cost + 1 ? found->level - cost : 0;
+	found->limit = index;
+	found->customer = (limit->flags & (LB_LIMIT_FOR_SRC | LB_LIMIT_FOR_DST)) &&
+			  prefix_find(engine, &engine->image->prefixes, &search);
+}
+
+size_t engine_inspect(struct engine *engine, const struct lb_packet *packet,
+		      struct engine_bucket buckets[LB_LIMITS])
+{
+	const struct lb_policy *image = engine->image;
+	uint64_t limits = verdict_unexpired(image, match_limits(image, packet), engine->now);
+	size_t count = 0;
+
+	if (packet->exempt || (limits && image->has_allows && allow_covers(engine, image, packet)))
+		return 0;
+	for (; limits; limits &= limits - 1)
+		inspect_bucket(engine, packet, (uint8_t)__builtin_ctzll(limits), &buckets[count++]);
+	return count;
+}
+
 int engine_snapshot(struct engine *engine, uint64_t now, struct snapshot *snapshot)
 {
 	memset(snapshot, 0, sizeof(*snapshot));

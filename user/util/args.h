@@ -15,7 +15,10 @@ enum option_id {
 	OPT_HORIZON,
 
 	OPT_ARRIVALS,
+	OPT_SIZE,
 	OPT_PCAP,
+	OPT_LOCAL,
+	OPT_MTU,
 	OPT_SUGGEST,
 	OPT_SVG,
 

@@ -13,7 +13,11 @@ const struct option_spec option_specs[OPTION_IDS] = {
 	[OPT_HORIZON] = {"horizon", "TIME", "the longest that a packet may wait in them"},
 
 	[OPT_ARRIVALS] = {"arrivals", "N,N,...", "packets that arrive in each second"},
+	[OPT_SIZE] = {"size", "BYTES", "the size of those packets (default 64)"},
 	[OPT_PCAP] = {"pcap", "FILE", "replay a capture; - is standard input"},
+	[OPT_LOCAL] = {"local", "PREFIX,...",
+		       "captured packets from here are egress, others ingress"},
+	[OPT_MTU] = {"mtu", "BYTES", "count longer captured packets as their segments"},
 	[OPT_SUGGEST] = {"suggest", NULL, "find the smallest burst and rate that drop nothing"},
 	[OPT_SVG] = {"svg", "FILE", "draw the result"},
 

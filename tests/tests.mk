@@ -21,6 +21,7 @@ $(SANITIZED)/user/%.o: user/%.c
 	$(CC) $(USER_FLAGS) $(WARNINGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
 $(SANITIZED)/user/kernel/program.o: $(BUILD)/lbctl.skel.h
+$(SANITIZED)/user/fleet/pool.o: user/fleet/pool.lua
 
 # --- Unit tests: `make unit` runs all, `make unit-NAME` runs tests/unit/test_NAME.c ---
 
@@ -100,6 +101,16 @@ bench-goodput: all
 $(BUILD)/tests/bare.bpf.o: tests/bench/datapath/bare.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -c -o $@ $<
+
+.PHONY: bench-fleet
+
+bench-fleet: $(BUILD)/tests/bench-fleet
+	$<
+
+$(BUILD)/tests/bench-fleet: tests/bench/fleet.c tests/unit/fleet_model.c \
+		$(filter-out $(BUILD)/user/main.o,$(OBJECTS))
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(TEST_WARNINGS) $(CFLAGS) -o $@ $^ $(USER_LIBS)
 
 # --- Linters: `make lint` checks everything, `make lint FILES="a.c b.py"` only those ---
 

@@ -1,0 +1,127 @@
+#include "fleet/member.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+static struct limit_snapshot kernel;
+static struct member member;
+static uint64_t now;
+
+static int reset(void **state)
+{
+	kernel = (struct limit_snapshot){.limit.rate = {10000 * RATE_ONE_PER_SECOND, RATE_PACKETS}};
+	member = (struct member){0};
+	now = NS_PER_SECOND;
+	member_observe(&member, &kernel, now);
+	return 0;
+}
+
+/* Packets of 100 bytes in each of so many ticks. Returns the want, a second. */
+static uint64_t tick(int ticks, uint64_t passed, uint64_t dropped)
+{
+	while (ticks--) {
+		kernel.counters.passed.packets += passed;
+		kernel.counters.passed.bytes += 100 * passed;
+		kernel.counters.dropped.packets += dropped;
+		kernel.counters.dropped.bytes += 100 * dropped;
+		member_observe(&member, &kernel, now += MEMBER_TICK);
+	}
+	return member.want / RATE_ONE_PER_SECOND;
+}
+
+static void lease(uint64_t share)
+{
+	kernel.limit.lease = (struct lb_lease){now,
+					       now + 3 * NS_PER_SECOND,
+					       share * RATE_ONE_PER_SECOND,
+					       kernel.limit.rate.amount,
+					       0,
+					       4};
+}
+
+static void nothing_is_reported_before_a_measurement(void **state)
+{
+	assert_false(member_is_due(&member));
+	tick(1, 0, 0);
+	assert_true(member_is_due(&member));
+}
+
+static void demand_is_in_the_limits_unit_with_headroom(void **state)
+{
+	assert_int_equal(tick(4, 10, 0), 43);
+	kernel.limit.rate.kind = RATE_BYTES;
+	assert_in_range(tick(4, 10, 0), 4319, 4320);
+}
+
+static void a_host_that_drops_asks_for_twice_as_much(void **state)
+{
+	assert_int_equal(tick(4, 20, 5), 200);
+	assert_int_equal(tick(4, 20, 50000), 10000);
+}
+
+static void so_does_one_that_uses_its_whole_share(void **state)
+{
+	lease(100);
+	assert_int_equal(tick(5, 25, 0), 200);
+}
+
+static void a_reset_or_a_new_limit_is_not_a_change_of_demand(void **state)
+{
+	uint64_t before = tick(4, 100, 0);
+
+	kernel.counters = (struct lb_limit_counters){0};
+	assert_int_equal(tick(1, 3, 0), before);
+	kernel.id++;
+	assert_int_equal(tick(1, 100000, 0), before);
+	assert_int_equal(tick(1, 100, 0), before);
+}
+
+static void a_small_dip_is_believed_slowly_and_a_large_one_at_once(void **state)
+{
+	tick(4, 25, 0);
+	assert_in_range(tick(4, 21, 0), 102, 108);
+	assert_int_equal(tick(4, 0, 0), 0);
+}
+
+static void a_jump_is_reported_without_waiting_for_the_second(void **state)
+{
+	lease(200);
+	tick(4, 25, 0);
+	member_reported(&member, false);
+	tick(1, 25, 0);
+	assert_false(member_is_due(&member));
+	tick(1, 50, 500);
+	assert_true(member_is_due(&member));
+	member_reported(&member, false);
+	tick(1, 50, 500);
+	assert_false(member_is_due(&member));
+}
+
+static void what_is_held_follows_the_lease(void **state)
+{
+	assert_int_equal(member.held, 10000 * RATE_ONE_PER_SECOND);
+	lease(200);
+	tick(11, 0, 0);
+	assert_int_equal(member.held, 200 * RATE_ONE_PER_SECOND);
+	tick(1, 0, 0);
+	assert_int_equal(member.held, 2500 * RATE_ONE_PER_SECOND);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup(nothing_is_reported_before_a_measurement, reset),
+		cmocka_unit_test_setup(demand_is_in_the_limits_unit_with_headroom, reset),
+		cmocka_unit_test_setup(a_host_that_drops_asks_for_twice_as_much, reset),
+		cmocka_unit_test_setup(so_does_one_that_uses_its_whole_share, reset),
+		cmocka_unit_test_setup(a_reset_or_a_new_limit_is_not_a_change_of_demand, reset),
+		cmocka_unit_test_setup(a_small_dip_is_believed_slowly_and_a_large_one_at_once,
+				       reset),
+		cmocka_unit_test_setup(a_jump_is_reported_without_waiting_for_the_second, reset),
+		cmocka_unit_test_setup(what_is_held_follows_the_lease, reset),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,71 @@
+#include "cmd/command.h"
+#include "fleet/agent.h"
+
+#include <signal.h>
+
+static volatile sig_atomic_t stopping;
+
+static void stop(int signal)
+{
+	stopping = signal;
+}
+
+/* Without SA_RESTART, so that a signal also ends a wait for Redis or for the lock. */
+static void catch_signals(void)
+{
+	struct sigaction action = {.sa_handler = stop};
+
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	signal(SIGPIPE, SIG_IGN);
+}
+
+static int tick_until_stopped(struct agent *agent)
+{
+	while (!stopping) {
+		uint64_t next = clock_ns(CLOCK_MONOTONIC) + MEMBER_TICK;
+		struct timespec wake = {(time_t)(next / NS_PER_SECOND),
+					(long)(next % NS_PER_SECOND)};
+
+		TRY(agent_tick(agent));
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, NULL);
+	}
+	return 0;
+}
+
+static int check_attached(const char *dev)
+{
+	AUTO_ATTACHMENT struct attachment *attachments = NULL;
+
+	return attachment_open_all(dev, &attachments);
+}
+
+static int run(const struct args *args)
+{
+	struct server server;
+	AUTO_AGENT struct agent agent = {.dev = args->value[OPT_DEV], .redis.server = &server};
+
+	if (!args->value[OPT_REDIS])
+		return refuse("sync needs --redis URL, such as redis://192.0.2.10:6379");
+	TRY(server_parse(args->value[OPT_REDIS], &server));
+	TRY(server_read_password(&server, args->value[OPT_PASSWORD_FILE]));
+	TRY(node_identify(args->value[OPT_NODE], &agent.roster.node));
+	TRY(check_attached(agent.dev));
+	catch_signals();
+	return tick_until_stopped(&agent);
+}
+
+const struct command command_sync = {
+	.name = "sync",
+	.summary = "share --shared limits with other hosts, through Redis",
+	.usage = "--redis URL [--node NAME] [--password-file FILE]",
+	.details =
+		"URL is redis://[USER@]HOST[:PORT][/DATABASE] or unix://[USER@]/PATH.\n"
+		"The password comes from --password-file, or else from " SERVER_PASSWORD_VARIABLE
+		".\n"
+		"It runs until it is stopped, and serves every interface unless --dev names one.",
+	.example = "lbctl set-rate total 10000/s --syn --dport 443 --shared web\n"
+		   "lbctl sync --redis redis://192.0.2.10:6379",
+	.options = OPTION(REDIS) | OPTION(NODE) | OPTION(PASSWORD_FILE) | OPTION(DEV),
+	.run = run,
+};

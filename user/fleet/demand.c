@@ -1,0 +1,87 @@
+#include "fleet/demand.h"
+
+#include <math.h>
+
+#define HEADROOM 1.08
+/* Senders that back off, as TCP does, never show more demand than they are given. */
+#define HEADROOM_WHEN_HELD_BACK 2.0
+#define NEARLY_ALL 0.97
+#define DECAY_A_STEP 0.99
+#define STANDARD_DEVIATIONS 3
+
+static uint64_t offered(const struct lb_limit_counters *counters, enum rate_kind unit)
+{
+	if (unit == RATE_BYTES)
+		return counters->passed.bytes + counters->dropped.bytes;
+	return counters->passed.packets + counters->dropped.packets;
+}
+
+static uint64_t refusals(const struct lb_limit_counters *counters)
+{
+	return counters->dropped.packets + counters->would_drop.packets + counters->marked;
+}
+
+static bool continues(const struct demand *demand, const struct limit_snapshot *limit, uint64_t now)
+{
+	const struct lb_limit_counters *old = &demand->counters, *new = &limit->counters;
+
+	return demand->read_at && now > demand->read_at && limit->id == demand->limit_id &&
+	       offered(new, RATE_PACKETS) >= offered(old, RATE_PACKETS) &&
+	       offered(new, RATE_BYTES) >= offered(old, RATE_BYTES) &&
+	       refusals(new) >= refusals(old);
+}
+
+static void add_step(struct demand *demand, const struct limit_snapshot *limit, double share,
+		     uint64_t now)
+{
+	const struct lb_limit_counters *old = &demand->counters, *new = &limit->counters;
+	enum rate_kind unit = limit->limit.rate.kind;
+	double seconds = (double)(now - demand->read_at) / NS_PER_SECOND;
+
+	demand->steps[demand->step_count++ % DEMAND_STEPS] = (struct demand_step){
+		.seconds = seconds,
+		.packets = (double)(offered(new, RATE_PACKETS) - offered(old, RATE_PACKETS)),
+		.units = (double)(offered(new, unit) - offered(old, unit)),
+		.allowed = share * seconds,
+		.refused = refusals(new) > refusals(old),
+	};
+}
+
+static struct demand_step sum_steps(const struct demand *demand)
+{
+	struct demand_step sum = {0};
+
+	for (size_t i = 0; i < DEMAND_STEPS; i++) {
+		sum.seconds += demand->steps[i].seconds;
+		sum.packets += demand->steps[i].packets;
+		sum.units += demand->steps[i].units;
+		sum.allowed += demand->steps[i].allowed;
+		sum.refused |= demand->steps[i].refused;
+	}
+	return sum;
+}
+
+/* A dip that random arrivals could explain is believed slowly, and any other change at once. */
+static void estimate(struct demand *demand)
+{
+	struct demand_step window = sum_steps(demand);
+	double measured = window.units / window.seconds;
+	double plausible = measured * (1 + STANDARD_DEVIATIONS / sqrt(fmax(window.packets, 1)));
+	bool held_back = window.refused || window.units > window.allowed * NEARLY_ALL;
+
+	demand->estimate = fmax(measured, fmin(demand->estimate * DECAY_A_STEP, plausible));
+	demand->want = demand->estimate * (held_back ? HEADROOM_WHEN_HELD_BACK : HEADROOM);
+}
+
+void demand_update(struct demand *demand, const struct limit_snapshot *limit, double share,
+		   uint64_t now)
+{
+	/* A step in which the counters were reset says nothing. */
+	if (continues(demand, limit, now)) {
+		add_step(demand, limit, share, now);
+		estimate(demand);
+	}
+	demand->counters = limit->counters;
+	demand->limit_id = limit->id;
+	demand->read_at = now;
+}

@@ -1,0 +1,29 @@
+/* The calls to pool.lua, and the keys that they use. */
+#pragma once
+
+#include "fleet/member.h"
+#include "fleet/redis.h"
+
+/* These two are also in the script. */
+#define POOL_PARTS (UINT64_C(1) << 30)
+#define POOL_LEASE_TIME (3 * NS_PER_SECOND)
+
+#define POOL_MOST_HOSTS UINT64_C(1000000)
+
+struct grant {
+	struct lb_lease lease;
+	uint64_t other_unit_hosts;	  /* in a pool of this name, but in bytes for packets or the
+					     reverse */
+	char dissenter[MEMBER_NAME_SIZE]; /* one with another rate, if there is any */
+};
+
+int pool_connect(struct redis *redis);
+
+/* Trials, and limits in the other unit, are in a pool of their own under the same name. */
+bool pool_is_same(const struct limit *one, const struct limit *other);
+
+void pool_queue_renewal(struct redis *redis, const struct member *member);
+int pool_receive_grant(struct redis *redis, struct member *member, struct grant *grant);
+
+/* Gives up the share at once, which is right only when the limit is no longer enforced. */
+int pool_leave(struct redis *redis, const struct member *member);

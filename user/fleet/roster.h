@@ -1,0 +1,31 @@
+/* This host's members: found in the kernel, and given their leases there. */
+#pragma once
+
+#include "fleet/node.h"
+#include "fleet/notice.h"
+#include "fleet/pool.h"
+#include "kernel/attachment.h"
+
+struct seat {
+	struct member member;
+	char interface[IF_NAMESIZE];
+	bool present; /* its limit was in force at the last reading */
+	bool granted; /* it has a lease to install */
+	struct grant grant;
+	struct notice refusal, rates, units, rival;
+	struct seat *next;
+};
+
+struct roster {
+	struct node node;
+	struct seat *seats;
+};
+
+/* Reads the shared limits of every interface. One that fails does not hold up the others. */
+int roster_read(struct roster *roster, struct attachment *attachments);
+
+/* Installs the leases that were granted, with one change for each interface. */
+int roster_install(struct roster *roster, struct attachment *attachments);
+
+void roster_remove(struct roster *roster, struct seat *seat);
+void roster_free(struct roster *roster);

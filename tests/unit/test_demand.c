@@ -50,9 +50,9 @@ static void nothing_is_reported_before_a_measurement(void **state)
 
 static void demand_is_in_the_limits_unit_with_headroom(void **state)
 {
-	assert_int_equal(tick(4, 10, 0), 43);
+	assert_int_equal(tick(4, 10, 0), 42);
 	kernel.limit.rate.kind = RATE_BYTES;
-	assert_in_range(tick(4, 10, 0), 4319, 4320);
+	assert_in_range(tick(4, 10, 0), 4199, 4200);
 }
 
 static void a_host_that_drops_asks_for_twice_as_much(void **state)
@@ -81,7 +81,7 @@ static void a_reset_or_a_new_limit_is_not_a_change_of_demand(void **state)
 static void a_small_dip_is_believed_slowly_and_a_large_one_at_once(void **state)
 {
 	tick(4, 25, 0);
-	assert_in_range(tick(4, 21, 0), 102, 108);
+	assert_in_range(tick(4, 21, 0), 100, 105);
 	assert_int_equal(tick(4, 0, 0), 0);
 }
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#define HEADROOM 1.08
+#define HEADROOM 1.05
 /* Senders that back off, as TCP does, never show more demand than they are given. */
 #define HEADROOM_WHEN_HELD_BACK 2.0
 #define NEARLY_ALL 0.97

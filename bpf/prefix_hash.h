@@ -25,7 +25,7 @@ static inline __u32 prefix_home_of(__u64 hash)
 static inline __u32 prefix_page_key(const struct lb_prefix_index *index, __u32 page)
 {
 	page &= LB_PREFIX_PAGES - 1;
-	return 2 * page + ((index->banks[page / 8] >> (page % 8)) & 1U);
+	return 2 * page + (((__u32)index->banks[page / 8] >> (page % 8)) & 1U);
 }
 
 static inline int prefix_is(const struct lb_prefix *entry, const union lb_address *network,

@@ -9,6 +9,8 @@
 #include <cmocka.h>
 
 #define RATE 1000.0
+/* At worst, all hosts together hold a 32nd of the pool and 5% over their demand. */
+#define LEFT_AFTER_HEADROOM ((1 - 1.0 / 32) / 1.05)
 #define WITHIN_RATE (RATE * (1 + 1e-9))
 
 #define assert_between(value, low, high)                                                  \
@@ -98,7 +100,7 @@ static void rate_that_nobody_wants_is_handed_out(void **state)
 
 static void random_demands_never_overbook_and_end_fair(void **state)
 {
-	double fair[40];
+	double fair[40], least[40];
 
 	srand48(1);
 	model_reset(&model, COUNT_OF(fair), 100 * RATE);
@@ -111,8 +113,9 @@ static void random_demands_never_overbook_and_end_fair(void **state)
 					drand48() < 0.3 ? 0 : pow(10, 2 + 3 * drand48());
 		model_run(&model, round % 2 ? 3 : 0.5);
 		model_fair_rates(&model, 100 * RATE, fair);
+		model_fair_rates(&model, 100 * RATE * LEFT_AFTER_HEADROOM, least);
 		for (size_t i = 0; round % 2 && i < model.count; i++)
-			assert_between(passing(i), fair[i] * 0.9, fair[i] * 1.01);
+			assert_between(passing(i), least[i], fair[i] * 1.01);
 	}
 	assert_between(model.highest_sum, 0, 100 * WITHIN_RATE);
 }

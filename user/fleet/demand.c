@@ -4,7 +4,7 @@
 
 #define HEADROOM 1.05
 /* Senders that back off, as TCP does, never show more demand than they are given. */
-#define HEADROOM_WHEN_HELD_BACK 2.0
+#define GROWTH_WHEN_HELD_BACK 2.0
 #define NEARLY_ALL 0.97
 #define DECAY_A_STEP 0.99
 #define STANDARD_DEVIATIONS 3
@@ -36,14 +36,12 @@ static void add_step(struct demand *demand, const struct limit_snapshot *limit, 
 {
 	const struct lb_limit_counters *old = &demand->counters, *new = &limit->counters;
 	enum rate_kind unit = limit->limit.rate.kind;
-	double seconds = (double)(now - demand->read_at) / NS_PER_SECOND;
 
 	demand->steps[demand->step_count++ % DEMAND_STEPS] = (struct demand_step){
-		.seconds = seconds,
+		.seconds = (double)(now - demand->read_at) / NS_PER_SECOND,
 		.packets = (double)(offered(new, RATE_PACKETS) - offered(old, RATE_PACKETS)),
 		.units = (double)(offered(new, unit) - offered(old, unit)),
-		.allowed = share * seconds,
-		.refused = refusals(new) > refusals(old),
+		.refused_at = refusals(new) > refusals(old) ? share : 0,
 	};
 }
 
@@ -55,22 +53,25 @@ static struct demand_step sum_steps(const struct demand *demand)
 		sum.seconds += demand->steps[i].seconds;
 		sum.packets += demand->steps[i].packets;
 		sum.units += demand->steps[i].units;
-		sum.allowed += demand->steps[i].allowed;
-		sum.refused |= demand->steps[i].refused;
+		sum.refused_at = fmax(sum.refused_at, demand->steps[i].refused_at);
 	}
 	return sum;
 }
 
 /* A dip that random arrivals could explain is believed slowly, and any other change at once. */
-static void estimate(struct demand *demand)
+static void estimate(struct demand *demand, double share)
 {
+	const struct demand_step *last = &demand->steps[(demand->step_count - 1) % DEMAND_STEPS];
 	struct demand_step window = sum_steps(demand);
 	double measured = window.units / window.seconds;
 	double plausible = measured * (1 + STANDARD_DEVIATIONS / sqrt(fmax(window.packets, 1)));
-	bool held_back = window.refused || window.units > window.allowed * NEARLY_ALL;
 
 	demand->estimate = fmax(measured, fmin(demand->estimate * DECAY_A_STEP, plausible));
-	demand->want = demand->estimate * (held_back ? HEADROOM_WHEN_HELD_BACK : HEADROOM);
+	demand->want = demand->estimate * HEADROOM;
+	if (last->refused_at > 0)
+		demand->want = fmax(demand->want, last->units / last->seconds * HEADROOM);
+	if (fmax(measured, window.refused_at) > share * NEARLY_ALL)
+		demand->want = fmax(demand->want, fmin(measured, share) * GROWTH_WHEN_HELD_BACK);
 }
 
 void demand_update(struct demand *demand, const struct limit_snapshot *limit, double share,
@@ -79,7 +80,7 @@ void demand_update(struct demand *demand, const struct limit_snapshot *limit, do
 	/* A step in which the counters were reset says nothing. */
 	if (continues(demand, limit, now)) {
 		add_step(demand, limit, share, now);
-		estimate(demand);
+		estimate(demand, share);
 	}
 	demand->counters = limit->counters;
 	demand->limit_id = limit->id;

@@ -8,9 +8,8 @@
 struct demand_step {
 	double seconds;
 	double packets;
-	double units;	/* packets or bytes */
-	double allowed; /* the units that its share would have let through */
-	bool refused;
+	double units;	   /* packets or bytes */
+	double refused_at; /* the share, if anything was dropped or marked; or else 0 */
 };
 
 struct demand {

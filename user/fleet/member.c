@@ -28,7 +28,7 @@ void member_observe(struct member *member, const struct limit_snapshot *limit, u
 bool member_is_due(const struct member *member)
 {
 	bool outgrown = member->want > member->held && member->reported_want <= member->held;
-	bool shrunk = member->want < MIN(member->reported_want, member->held) / 2;
+	bool shrunk = member->want < MIN(member->reported_want, member->held) / 4 * 3;
 
 	if (member->demand.step_count == 0)
 		return false;

@@ -61,9 +61,8 @@ static int parse_host(const struct evhttp_uri *uri, struct server *server)
 		return refuse_form();
 
 	size_t brackets = *host == '[';
-	AUTO_FREE char *bare = allocate(strlen(host) + 1, 1);
+	const char *bare = strndupa(host + brackets, strlen(host) - 2 * brackets);
 
-	memcpy(bare, host + brackets, strlen(host) - 2 * brackets);
 	TRY(decode("host", bare, server->address, sizeof(server->address)));
 	server->port = port < 0 ? DEFAULT_PORT : port;
 	server->database = (uint32_t)database;

@@ -32,14 +32,16 @@ LB_INLINE __u64 fair_spent_until(const struct lb_share *share)
 	return bits_min(LB_READ(*share->cells[0]), LB_READ(*share->cells[1]));
 }
 
+/* In steps. One packet moves it by a halving at most, or a small bucket would swing wildly. */
 LB_INLINE __u64 fair_pressure(const struct lb_step *step)
 {
 	__u64 half = step->terms.capacity / 2;
 	__u64 level = bucket_level(step->word, step->now);
+	__u64 halving = bits_max(half / (LB_FAIR_HALVINGS + 2), step->need);
 
 	if (level <= half)
 		return 0;
-	return bits_min((level - half) / (half / ((LB_FAIR_HALVINGS + 2) * LB_FAIR_STEPS) + 1),
+	return bits_min((level - half) / (halving / LB_FAIR_STEPS + 1),
 			LB_FAIR_HALVINGS * LB_FAIR_STEPS);
 }
 
@@ -64,7 +66,7 @@ LB_FUNCTION int fair_admits(lb_memory memory, const struct lb_packet *packet,
 	return !pressure || !spent || spent + fair_price(step->need, pressure) <= step->now;
 }
 
-/* A source can save up for an eighth of the burst. */
+/* A source can save up for an eighth of the burst, or a few packets if that is more. */
 LB_FUNCTION int fair_charge(lb_memory memory, const struct lb_packet *packet,
 			    const struct lb_step *step)
 {
@@ -74,11 +76,12 @@ LB_FUNCTION int fair_charge(lb_memory memory, const struct lb_packet *packet,
 		return 0;
 
 	__u64 pressure = fair_pressure(step);
-	__u64 savings = fair_price(bits_max(step->terms.capacity / 8, step->need), pressure);
+	__u64 savings = fair_price(bits_max(step->terms.capacity / 8, 3 * step->need), pressure);
 	__u64 spent = bits_max(fair_spent_until(&share), step->now - bits_min(savings, step->now));
+	/* Only a super-packet's later segments, which pass on the first one's turn, run one up. */
+	__u64 debt = fair_price(step->cost - bits_min(step->need, step->cost), pressure);
 
-	spent = bits_min(spent + fair_price(step->cost, pressure),
-			 step->now + step->cost - bits_min(step->need, step->cost));
+	spent = bits_min(spent + fair_price(step->cost, pressure), step->now + debt);
 	LB_WRITE(*share.cells[0], bits_max(*share.cells[0], spent));
 	LB_WRITE(*share.cells[1], bits_max(*share.cells[1], spent));
 	return 0;

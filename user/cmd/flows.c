@@ -36,7 +36,6 @@ static int update(void *context)
 		struct table_view table;
 
 		TRY(maps_table(&survey->attachments[i]->maps, true, &table));
-		survey->snapshots[i].now = clock_ns(CLOCK_MONOTONIC);
 		flows_collect(&state->list, &survey->snapshots[i], &table);
 	}
 	if (state->watching)
@@ -78,7 +77,7 @@ static int choose_top(const char *text, const struct watch *watch, size_t *top)
 static int run(const struct args *args)
 {
 	static const struct view view = {"lbctl flows", update, print, print_json};
-	CLEANUP(state_free) struct state state = {.dev = args->value[OPT_DEV]};
+	CLEANUP(state_free) struct state state = {.dev = args->value[OPT_DEV], .list.live = true};
 	struct watch watch;
 
 	TRY(watch_from_args(args, &watch));

@@ -76,6 +76,7 @@ int snapshot_fill(struct snapshot *snapshot, const struct lb_policy *image,
 			.id = compiled->id,
 			.terms = snapshot->now < compiled->lease_end ? compiled->lease_terms
 								     : compiled->terms,
+			.terms_since = MIN(compiled->since, snapshot->now),
 			.counters = sum.cells[compiled->cell % LB_CELLS].counters,
 			.longest_delay = longest_delay(compiled, per_cpu, cpus),
 			.time_left = MAX(compiled->deadline, snapshot->now) - snapshot->now,

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define RECENT (60 * NS_PER_SECOND)
+#define SETS_BETWEEN_CLOCK_READS 256
 #define FIRST_CAPACITY 64
 
 enum standing {
@@ -19,6 +20,7 @@ struct collection {
 	struct flow_list *list;
 	const struct snapshot *snapshot;
 	const struct limit_snapshot *last_limit;
+	uint64_t now;
 	bool has_cutoff; /* flows[top - 1] is the mildest that can still make the list */
 };
 
@@ -31,16 +33,17 @@ static enum standing standing_of(const struct flow *flow)
 	return flow->idle < RECENT ? OFFENDER : OLD_OFFENDER;
 }
 
-#define HIGHER_FIRST(one, other) (((one) < (other)) - ((one) > (other)))
-
 static int compare_worst_first(const void *left, const void *right)
 {
 	const struct flow *one = left, *other = right;
 
-	return HIGHER_FIRST(standing_of(one), standing_of(other))
-		       ?: HIGHER_FIRST(one->drops, other->drops)
-		       ?: HIGHER_FIRST(one->fill, other->fill)
-				  ?: memcmp(&one->key, &other->key, sizeof(one->key));
+	if (standing_of(one) != standing_of(other))
+		return standing_of(one) > standing_of(other) ? -1 : 1;
+	if (one->drops != other->drops)
+		return one->drops > other->drops ? -1 : 1;
+	if (one->fill != other->fill)
+		return one->fill > other->fill ? -1 : 1;
+	return memcmp(&one->key, &other->key, sizeof(one->key));
 }
 
 static void sort_and_trim(struct flow_list *list)
@@ -69,24 +72,54 @@ static void offer(struct collection *collection, const struct flow *flow)
 	list->flows[list->count++] = *flow;
 }
 
-/* A label with other terms than the limit's is a --for customer's, or predates a change. */
-static void measure_level(struct flow *flow, union lb_label label, uint64_t backlog)
+static void set_level(struct flow *flow, double backlog, double cost, double capacity)
 {
-	const struct lb_terms *terms = &flow->limit->terms;
-	uint16_t scale = label.scale & (uint16_t)~LB_SCALE_PHASE;
-	bool same_rate = scale == terms->scale;
-	double cost = same_rate ? terms_cost(terms) : scale_cost(scale);
-	double capacity = same_rate && label.depth == terms->depth ? (double)terms->capacity
-								   : depth_capacity(label.depth);
+	if (backlog <= 0 || cost <= 0)
+		return;
+	flow->level = backlog / cost;
+	flow->fill = backlog < capacity ? backlog / capacity : 1;
+}
 
-	flow->level = cost > 0 ? (double)backlog / cost : 0;
-	flow->fill = (double)backlog < capacity ? (double)backlog / capacity : 1;
+/* A label with other terms than the limit's is a --for customer's, or else it predates a change of
+ * rate. That one is converted as its next packet will convert it. */
+static void measure_level(struct flow *flow, union lb_label label, uint64_t empty_at, uint64_t now)
+{
+	const struct limit_snapshot *limit = flow->limit;
+	uint16_t scale = label.scale & (uint16_t)~LB_SCALE_PHASE;
+	double backlog = (double)(empty_at - now);
+	double capacity = (double)limit->terms.capacity;
+	double cost = terms_cost(&limit->terms);
+
+	if ((scale == limit->terms.scale && label.depth == limit->terms.depth) ||
+	    limit->limit.lease.renewed) {
+		set_level(flow, backlog, cost, capacity);
+	} else if (limit->customers) {
+		set_level(flow, backlog, scale_cost(scale), depth_capacity(label.depth));
+	} else {
+		double elapsed = (double)excess_over(now, limit->terms_since);
+		double converted = (backlog + elapsed) * cost / scale_cost(scale);
+
+		set_level(flow, MIN(converted, capacity) - elapsed, cost, capacity);
+	}
+}
+
+/* The word of a banned bucket holds the later of its level and the ban's end. */
+static void measure_ban(struct flow *flow, uint64_t began, uint64_t empty_at, uint64_t now)
+{
+	const struct limit *limit = &flow->limit->limit;
+	uint64_t end = MIN(began + limit->ban, empty_at);
+
+	flow->ban_left = MIN(excess_over(end, now), limit->ban);
+	if (!flow->ban_left)
+		return;
+	flow->fill = 1;
+	flow->level = burst_units(&limit->rate, &limit->burst);
 }
 
 static void visit(struct collection *collection, struct lb_bucket bucket,
 		  const struct lb_record *record)
 {
-	uint64_t now = collection->snapshot->now;
+	uint64_t now = collection->now;
 	uint64_t empty_at = bucket.word & LB_WORD_TIME;
 
 	if (empty_at <= now && bucket.label.history <= LB_HISTORY_CLEAN)
@@ -100,7 +133,6 @@ static void visit(struct collection *collection, struct lb_bucket bucket,
 	if (!collection->last_limit)
 		return;
 
-	const struct limit *limit = &collection->last_limit->limit;
 	struct flow flow = {
 		.snapshot = collection->snapshot,
 		.limit = collection->last_limit,
@@ -109,30 +141,33 @@ static void visit(struct collection *collection, struct lb_bucket bucket,
 		.idle = excess_over(now, empty_at),
 	};
 
-	if ((bucket.word & LB_WORD_BANNED) && limit->ban) {
-		flow.ban_left = MIN(excess_over(record->banned_at + limit->ban, now), limit->ban);
-		flow.fill = flow.ban_left ? 1 : 0;
-		flow.level = flow.fill * burst_units(&limit->rate, &limit->burst);
-	} else if (empty_at > now) {
-		measure_level(&flow, bucket.label, empty_at - now);
+	if (bucket.word & LB_WORD_BANNED) {
+		measure_ban(&flow, record->banned_at, empty_at, now);
+		if (flow.limit->terms_since > record->banned_at)
+			empty_at = MIN(empty_at, record->banned_at + flow.limit->terms.capacity);
 	}
+	if (empty_at > now && !flow.ban_left)
+		measure_level(&flow, bucket.label, empty_at, now);
 	offer(collection, &flow);
 }
 
 void flows_collect(struct flow_list *list, const struct snapshot *snapshot,
 		   const struct table_view *table)
 {
-	struct collection collection = {.list = list, .snapshot = snapshot};
+	struct collection collection = {.list = list, .snapshot = snapshot, .now = snapshot->now};
 
-	for (size_t set = 0; set < table->count; set++)
+	for (size_t set = 0; set < table->count; set++) {
+		if (list->live && set % SETS_BETWEEN_CLOCK_READS == 0)
+			collection.now = clock_ns(CLOCK_MONOTONIC);
 		for (size_t way = 0; way < LB_WAYS; way++)
 			visit(&collection, table->sets[set].ways[way],
 			      &table->records[set].ways[way]);
+	}
 	sort_and_trim(list);
 }
 
 void flows_free(struct flow_list *list)
 {
 	free(list->flows);
-	*list = (struct flow_list){.top = list->top};
+	*list = (struct flow_list){.top = list->top, .live = list->live};
 }

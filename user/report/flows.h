@@ -19,6 +19,7 @@ struct flow {
 /* Start with {.top = N}, at least 1. The snapshots must outlive it. */
 struct flow_list {
 	size_t top;
+	bool live; /* packets go on arriving, so time is the clock's and not the snapshot's */
 	struct flow *flows;
 	size_t count;
 	uint64_t found;	  /* those past `top` included */
@@ -26,7 +27,7 @@ struct flow_list {
 	size_t capacity;
 };
 
-/* Merges one table into the list: the buckets that are not empty at snapshot->now, and those that
+/* Merges one table into the list: the buckets that are not empty, and those that
  * have dropped. Bans come first, then offenders of the last minute and then older ones, both by
  * drops, and then the rest by fill. */
 void flows_collect(struct flow_list *list, const struct snapshot *snapshot,

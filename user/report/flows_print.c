@@ -24,16 +24,16 @@ enum {
 };
 
 static const struct grid_column columns[] = {
-	[FLOW] = {"FLOW"},
-	[INTERFACE] = {"DEV", false, 5},
-	[LIMIT] = {"LIMIT", false, 3},
-	[LEVEL] = {"LEVEL", true, 7},
-	[FILL_BAR] = {"BUCKET", false, 4},
-	[FILL] = {"FILL", true, 1},
-	[DROPPED] = {"DROPPED", true},
-	[DROPPING] = {"DROP/S", true, 1},
-	[HISTORY] = {"DROP-HISTORY", false, 6},
-	[STATE] = {"STATE", false, 2},
+	[FLOW] = {.title = "FLOW"},
+	[INTERFACE] = {.title = "DEV", .spare = 5},
+	[LIMIT] = {.title = "LIMIT", .spare = 3},
+	[LEVEL] = {.title = "LEVEL", .right = true, .spare = 7},
+	[FILL_BAR] = {.title = "BUCKET", .spare = 4},
+	[FILL] = {.title = "FILL", .right = true, .spare = 1},
+	[DROPPED] = {.title = "DROPPED", .right = true},
+	[DROPPING] = {.title = "DROP/S", .right = true, .spare = 1},
+	[HISTORY] = {.title = "DROP-HISTORY", .spare = 6},
+	[STATE] = {.title = "STATE", .spare = 2},
 };
 
 static struct trend_subject subject_of(const struct flow *flow)

@@ -88,19 +88,35 @@ static bool drop_spare_column(struct grid *grid)
 	return chosen;
 }
 
+/* A mark shows the cut, because a cut address would pass for another one. */
+static void shorten_first_column(struct grid *grid, size_t excess)
+{
+	size_t least = strlen(grid->columns[0].title);
+	size_t width = grid->widths[0] > least + excess ? grid->widths[0] - excess : least;
+
+	for (size_t row = 0; row < scols_table_get_nlines(grid->table); row++) {
+		struct libscols_line *line = scols_table_get_line(grid->table, row);
+		const char *text = scols_cell_get_data(scols_line_get_cell(line, 0));
+		char cut[CELL_SIZE];
+
+		if (!text || strlen(text) <= width)
+			continue;
+		snprintf(cut, sizeof(cut), "%.*s~", (int)width - 1, text);
+		scols_line_set_data(line, 0, cut);
+	}
+}
+
 void grid_print(struct grid *grid, size_t width, FILE *out)
 {
 	if (!grid->row)
 		return;
 	while (width && full_width(grid) > width && drop_spare_column(grid))
 		;
-	if (width && full_width(grid) > width) {
-		scols_table_set_termforce(grid->table, SCOLS_TERMFORCE_ALWAYS);
-		scols_table_set_termwidth(grid->table, width);
-	}
+	if (width && full_width(grid) > width)
+		shorten_first_column(grid, full_width(grid) - width);
 	for (size_t i = 0; i < grid->count; i++)
 		scols_column_set_flags(scols_table_get_column(grid->table, i),
-				       (grid->columns[i].right ? SCOLS_FL_RIGHT : SCOLS_FL_TRUNC) |
+				       (grid->columns[i].right ? SCOLS_FL_RIGHT : 0) |
 					       (grid->widths[i] ? 0 : SCOLS_FL_HIDDEN));
 	scols_table_set_stream(grid->table, out);
 	scols_print_table(grid->table);

@@ -31,6 +31,8 @@ struct phrase human_rate(double per_second, bool bytes)
 {
 	if (bytes)
 		return phrase_of("%sbit/s", human_number(8 * per_second).text);
+	if (per_second > 0 && per_second < 0.01)
+		return phrase_of("%.3g/day", per_second * SECONDS_PER_DAY);
 	return phrase_of("%s/s", human_number(per_second).text);
 }
 

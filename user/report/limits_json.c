@@ -1,4 +1,5 @@
 #include "policy/scope.h"
+#include "policy/statement.h"
 #include "policy/terms.h"
 #include "policy/units.h"
 #include "report/facts.h"
@@ -72,8 +73,6 @@ static void add_features(json_object *object, const struct limit_snapshot *entry
 
 void limits_add_json(json_object *parent, const struct snapshot *snapshot)
 {
-	static const char *const drop_words[] = {
-		[DROP_TAIL] = "tail", [DROP_FAIR] = "fair", [DROP_EARLY] = "early"};
 	json_object *limits = json_add_array(parent, "limits");
 
 	for (size_t i = 0; i < snapshot->limit_count; i++) {
@@ -86,7 +85,7 @@ void limits_add_json(json_object *parent, const struct snapshot *snapshot)
 		json_add_text(object, "scope", scope_text(&limit->scope).text);
 		json_add_text(object, "direction", limit_direction_word(limit));
 		add_terms(object, limit);
-		json_add_text(object, "drop", drop_words[limit->drop]);
+		json_add_text(object, "drop", drop_policy_name(limit->drop));
 		json_add_flag(object, "dry_run", limit->dry_run);
 		json_add_count(object, "for_prefixes", entry->customers);
 		json_add_tally(object, "passed", entry->counters.passed);

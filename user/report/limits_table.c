@@ -35,18 +35,18 @@ enum {
 };
 
 static const struct grid_column limit_columns[] = {
-	[NAME] = {"LIMIT"},
-	[DIRECTION] = {"DIRECTION"},
-	[RATE] = {"RATE", true},
-	[BURST] = {"BURST", true},
-	[CUSTOMERS] = {"FOR", true},
-	[PASSED] = {"PASSED", true},
-	[DROPPED] = {"DROPPED", true},
-	[WOULD_DROP] = {"WOULD-DROP", true},
-	[PASSED_BYTES] = {"PASSED-BYTES", true},
-	[DROPPED_BYTES] = {"DROPPED-BYTES", true},
-	[BANS] = {"BANS", true},
-	[STATE] = {"STATE"},
+	[NAME] = {.title = "LIMIT"},
+	[DIRECTION] = {.title = "DIRECTION"},
+	[RATE] = {.title = "RATE", .right = true},
+	[BURST] = {.title = "BURST", .right = true},
+	[CUSTOMERS] = {.title = "FOR", .right = true},
+	[PASSED] = {.title = "PASSED", .right = true},
+	[DROPPED] = {.title = "DROPPED", .right = true},
+	[WOULD_DROP] = {.title = "WOULD-DROP", .right = true},
+	[PASSED_BYTES] = {.title = "PASSED-BYTES", .right = true},
+	[DROPPED_BYTES] = {.title = "DROPPED-BYTES", .right = true},
+	[BANS] = {.title = "BANS", .right = true},
+	[STATE] = {.title = "STATE"},
 };
 
 static void add_limit(struct grid *grid, const struct limit_snapshot *entry, bool with_direction)
@@ -84,12 +84,12 @@ enum {
 };
 
 static const struct grid_column queue_columns[] = {
-	[NAME] = {"LIMIT"},
-	[DELAYED] = {"DELAYED", true, 1},
-	[MEAN_DELAY] = {"MEAN-DELAY", true},
-	[LONGEST_DELAY] = {"LONGEST-DELAY", true, 2},
-	[MARKED] = {"ECN-MARKS", true, 1},
-	[EARLY_DROPS] = {"EARLY-DROPS", true},
+	[NAME] = {.title = "LIMIT"},
+	[DELAYED] = {.title = "DELAYED", .right = true, .spare = 1},
+	[MEAN_DELAY] = {.title = "MEAN-DELAY", .right = true},
+	[LONGEST_DELAY] = {.title = "LONGEST-DELAY", .right = true, .spare = 2},
+	[MARKED] = {.title = "ECN-MARKS", .right = true, .spare = 1},
+	[EARLY_DROPS] = {.title = "EARLY-DROPS", .right = true},
 };
 
 static void add_queue(struct grid *grid, const struct limit_snapshot *entry)
@@ -116,12 +116,12 @@ enum {
 };
 
 static const struct grid_column pool_columns[] = {
-	[NAME] = {"LIMIT"},
-	[POOL] = {"POOL", false, 2},
-	[SHARE] = {"SHARE", true},
-	[HOSTS] = {"HOSTS", true, 1},
-	[LEASE_AGE] = {"LEASE-AGE", true, 3},
-	[NOTE] = {"NOTE"},
+	[NAME] = {.title = "LIMIT"},
+	[POOL] = {.title = "POOL", .spare = 2},
+	[SHARE] = {.title = "SHARE", .right = true},
+	[HOSTS] = {.title = "HOSTS", .right = true, .spare = 1},
+	[LEASE_AGE] = {.title = "LEASE-AGE", .right = true, .spare = 3},
+	[NOTE] = {.title = "NOTE"},
 };
 
 static void add_pool(struct grid *grid, const struct limit_snapshot *entry, uint64_t now)

@@ -24,17 +24,17 @@ enum {
 };
 
 static const struct grid_column columns[] = {
-	[NAME] = {"LIMIT"},
-	[RATE] = {"RATE", true, 3},
-	[PASSING] = {"PASS/S", true},
-	[PASSING_BITS] = {"BIT/S", true, 6},
-	[DROPPING] = {"DROP/S", true},
-	[SHARE] = {"DROP-SHARE", false, 2},
-	[HISTORY] = {"DROP-HISTORY", false, 4},
-	[PASSED] = {"PASSED", true, 8},
-	[DROPPED] = {"DROPPED", true, 7},
-	[BANS] = {"BANS", true, 5},
-	[STATE] = {"STATE", false, 1},
+	[NAME] = {.title = "LIMIT"},
+	[RATE] = {.title = "RATE", .right = true, .spare = 3},
+	[PASSING] = {.title = "PASS/S", .right = true},
+	[PASSING_BITS] = {.title = "BIT/S", .right = true, .spare = 6},
+	[DROPPING] = {.title = "DROP/S", .right = true},
+	[SHARE] = {.title = "DROP-SHARE", .spare = 2},
+	[HISTORY] = {.title = "DROP-HISTORY", .spare = 4},
+	[PASSED] = {.title = "PASSED", .right = true, .spare = 8},
+	[DROPPED] = {.title = "DROPPED", .right = true, .spare = 7},
+	[BANS] = {.title = "BANS", .right = true, .spare = 5},
+	[STATE] = {.title = "STATE", .spare = 1},
 };
 
 void stats_live_note(struct trends *trends, const struct snapshot *snapshots, size_t count)

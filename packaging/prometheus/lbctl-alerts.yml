@@ -1,0 +1,71 @@
+# Example alerts for `lbctl metrics`. They take the scrape job to be named "lbctl".
+groups:
+  - name: lbctl
+    rules:
+      - alert: LbctlDown
+        expr: up{job="lbctl"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} gives no metrics"
+          description: The exporter is not running, or lbctl is attached to no interface.
+
+      - alert: LbctlLimitInactive
+        expr: lbctl_limit_state{state="inactive"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.limit }} on {{ $labels.interface }} limits nothing"
+          description: Its hook was removed. `lbctl attach` puts it back.
+
+      - alert: LbctlNeedsAttention
+        expr: lbctl_warnings > 0 or lbctl_unreadable_interfaces > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "lbctl on {{ $labels.instance }} has a warning"
+          description: "`lbctl stats` names the cause and the remedy."
+
+      - alert: LbctlDroppingHeavily
+        expr: |
+          sum without (verdict) (rate(lbctl_packets_total{verdict="dropped"}[5m]))
+            / sum without (verdict) (rate(lbctl_packets_total[5m])) > 0.1
+          and sum without (verdict) (rate(lbctl_packets_total{verdict="passed"}[5m])) > 0
+          and sum without (verdict) (rate(lbctl_packets_total{verdict="dropped"}[5m])) > 10
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.limit }} drops {{ $value | humanizePercentage }} of its packets"
+          description: "`lbctl flows` shows whose they are."
+
+      - alert: LbctlTableEvicting
+        expr: rate(lbctl_table_evictions_total[5m]) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The flow table of {{ $labels.interface }} is full"
+          description: Either a flood is under way, or it needs a larger `lbctl attach --flows`.
+
+      - alert: LbctlQueueDropping
+        expr: rate(lbctl_queue_drops_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "fq on {{ $labels.interface }} drops packets that no limit refused"
+          description: Attach again with a larger --queue or --horizon.
+
+      - alert: LbctlNoLease
+        expr: lbctl_pool_lease_state{state="held"} == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has no lease in pool {{ $labels.pool }}"
+          description: Check that `lbctl sync` runs and reaches Redis.
+
+      - alert: LbctlPoolDisagrees
+        expr: lbctl_pool_hosts_disagree == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Hosts have different rates for pool {{ $labels.pool }}"
+          description: The lowest holds. Give the limit the same rate on every host.

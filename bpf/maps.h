@@ -7,7 +7,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-const volatile struct lb_config config;
+const volatile struct lb_config config SEC(".rodata.config");
 
 #define LB_MAP(name, map_type, value_type)              \
 	struct {                                        \

@@ -41,6 +41,16 @@ struct lb_config {
 	__u64 horizon;
 };
 
+/* What attach last put on the interface. Only root can open a program, so this frozen record is
+ * what the owner compares the interface's hooks with. */
+struct lb_about {
+	struct lb_config config; /* of the ingress program */
+	char name[16];
+	__u32 program_ids[2]; /* by direction; under libxdp, the dispatcher's */
+	__u32 mode;
+	__u32 under_dispatcher;
+};
+
 struct lb_control {
 	__u32 generation;   /* its low bit picks the policy buffer */
 	__u32 idle_serial;  /* the program that stands by while another takes over */

@@ -7,6 +7,8 @@
 
 /* clang-format off */
 static const struct command *const commands[] = {
+	&command_attach,
+	&command_detach,
 	&command_stats,
 	&command_flows,
 	&command_monitor,

@@ -11,6 +11,7 @@ struct attachment {
 	struct lb_config config;
 	enum lb_mode mode;
 	enum hook_state hooks[LB_DIRECTIONS];
+	bool preceded[LB_DIRECTIONS]; /* another tc or tcx program runs before ours */
 	struct maps maps;
 	struct attachment *next;
 };
@@ -24,3 +25,10 @@ int attachment_open_one(const char *dev, struct attachment **attachment);
 
 void attachment_close(struct attachment **list);
 #define AUTO_ATTACHMENT CLEANUP(attachment_close)
+
+/* For attach and detach. *attachment is NULL if that interface has nothing of ours. */
+int attachment_open_index(int ifindex, struct attachment **attachment);
+/* The same for the pins that a deleted interface of that name left. */
+int attachment_open_gone(const char *dev, struct attachment **attachment);
+
+struct attachment *attachment_new(int ifindex, const char *name);

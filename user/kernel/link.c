@@ -1,8 +1,12 @@
 #include "kernel/link.h"
 
+#include "util/base.h"
 #include "util/error.h"
 
 #include <errno.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 
 static const struct nlattr *find(const struct nlmsghdr *message, uint16_t type)
 {
@@ -66,4 +70,19 @@ int link_set_tx_queue_length(int ifindex, uint32_t length)
 	if (netlink_exchange(message, NULL, NULL) < 0)
 		return fail("cannot set txqueuelen: %s", error_message());
 	return 0;
+}
+
+int link_refuse_unknown(const char *name)
+{
+	return refuse("there is no interface '%s'; `ip link` lists them", name);
+}
+
+bool link_strips_vlan_tags(const char *name)
+{
+	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ethtool_value flags = {.cmd = ETHTOOL_GFLAGS};
+	struct ifreq request = {.ifr_data = (char *)&flags};
+
+	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", name);
+	return ioctl(fd, SIOCETHTOOL, &request) == 0 && (flags.data & ETH_FLAG_RXVLAN);
 }

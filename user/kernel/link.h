@@ -25,3 +25,8 @@ int link_get_named(const char *name, struct link *link);
 struct nlmsghdr *link_start(union netlink_request *request, uint16_t type, uint16_t flags,
 			    int ifindex);
 int link_set_tx_queue_length(int ifindex, uint32_t length);
+
+int link_refuse_unknown(const char *name);
+
+/* Whether the device takes the VLAN tag off a frame before XDP sees it. */
+bool link_strips_vlan_tags(const char *name);

@@ -27,6 +27,13 @@ void maps_init(struct maps *maps);
 void maps_close(struct maps *maps);
 const char *map_name(enum map_role role);
 
+/* Opens the same maps again, all but the flow table unless `with_table`. */
+void maps_share(const struct maps *from, bool with_table, struct maps *to);
+#define AUTO_MAPS CLEANUP(maps_close)
+
+/* 0 if it is not open. */
+uint32_t map_id(int fd);
+
 /* Creates those that are not open yet. */
 int maps_create(struct maps *maps, uint32_t flows);
 /* Checks that all are open, and are what this layout expects. */
@@ -44,3 +51,14 @@ int maps_read_counters(const struct maps *maps, struct lb_counters **per_cpu, si
 /* Returns once every packet that was in the datapath has left it. */
 int maps_wait_for_packets(struct maps *maps);
 int maps_create_barrier(struct maps *maps);
+
+/* `maps` is a struct maps. These fit prefix_page_reader and prefix_page_writer. */
+int maps_read_prefix_page(void *maps, uint32_t key, struct lb_prefix_page *page);
+int maps_write_prefix_page(void *maps, uint32_t key, const struct lb_prefix_page *page);
+
+/* Frees the pages that `index` does not use: those of `before`, or any at all if that is NULL. */
+void maps_free_prefix_pages(const struct maps *maps, const struct lb_prefix_index *before,
+			    const struct lb_prefix_index *index);
+
+/* Reads a map of one entry, which another layout may have made longer or shorter. */
+int map_read_record(int fd, void *record, size_t size);

@@ -216,6 +216,8 @@ int tc_put_classifier(int ifindex, enum lb_direction direction, const struct tc_
 
 	mnl_attr_put_u32(message, TCA_BPF_FD, (uint32_t)program_fd);
 	mnl_attr_put_strz(message, TCA_BPF_NAME, filter->program_name);
+	if (filter->direct_action)
+		mnl_attr_put_u32(message, TCA_BPF_FLAGS, TCA_BPF_FLAG_ACT_DIRECT);
 	if (filter->redirect_ifindex)
 		put_redirect(message, filter->redirect_ifindex);
 	mnl_attr_nest_end(message, options);

@@ -34,6 +34,7 @@ struct tc_filter {
 	uint16_t protocol;     /* network byte order */
 	uint32_t program_id;   /* the rest is for the kind "bpf" */
 	char program_name[32]; /* without the ":[ID]" that libbpf and tc append */
+	bool direct_action;    /* for tc_put_classifier(): the program returns a verdict */
 	int redirect_ifindex;  /* where its first action sends packets, or 0 */
 };
 

@@ -22,4 +22,8 @@ void image_build(const struct policy *policy, const struct image_setting *settin
  * prefix table is left as it was. */
 int image_read(const struct lb_policy *image, struct policy *policy);
 
+/* The same, with the image's prefix table, whose pages come from `read`. */
+int image_open(const struct lb_policy *image, prefix_page_reader *read, void *source,
+	       struct policy *policy);
+
 size_t image_allow_count(const struct lb_policy *image);

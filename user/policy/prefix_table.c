@@ -117,6 +117,16 @@ static int need_page(struct prefix_table *table, uint32_t number, struct lb_pref
 	return 0;
 }
 
+int prefix_table_fetch_all(struct prefix_table *table)
+{
+	struct lb_prefix_page *page;
+
+	for (uint32_t number = 0; number < table->page_count; number++)
+		TRY(need_page(table, number, &page));
+	table->read = NULL;
+	return 0;
+}
+
 /* Where an entry is, or else the free place where it would go, or else `entry` is NULL. */
 struct place {
 	uint32_t page;

@@ -23,6 +23,8 @@ typedef int prefix_page_writer(void *sink, uint32_t key, const struct lb_prefix_
 struct prefix_table *prefix_table_new(void);
 int prefix_table_open(const struct lb_policy *image, prefix_page_reader *read, void *source,
 		      struct prefix_table **table);
+/* Fetches every page, so that the table can be stored somewhere else. */
+int prefix_table_fetch_all(struct prefix_table *table);
 void prefix_table_free(struct prefix_table *table);
 
 /* 1 if found, 0 if not. The prefix must be the same, not merely cover it. */

@@ -1,0 +1,155 @@
+#include "cmd/command.h"
+#include "cmd/ssh_guard.h"
+#include "kernel/install.h"
+#include "kernel/shape.h"
+#include "policy/file.h"
+#include "policy/units.h"
+
+#include <grp.h>
+#include <pwd.h>
+
+#define LAST_ID (LB_NOBODY - 1)
+
+static int read_mode(const char *text, struct attach_request *request)
+{
+	const char *names[LB_MODES];
+
+	for (enum lb_mode mode = 0; mode < LB_MODES; mode++)
+		names[mode] = mode_name(mode);
+
+	int choice = text_choice(text, names, LB_MODES);
+
+	if (choice < 0)
+		return refuse("--mode '%s' is none of auto, xdp, xdp-generic and tc", text);
+	request->has_mode = true;
+	request->mode = (enum lb_mode)choice;
+	return 0;
+}
+
+/* Leaves `number` alone if the text is NULL. */
+static int read_number(const char *what, const char *text, uint64_t min, uint64_t max,
+		       uint32_t *number)
+{
+	uint64_t value;
+
+	if (!text)
+		return 0;
+	TRY(count_parse(what, text, min, max, &value));
+	*number = (uint32_t)value;
+	return 0;
+}
+
+static int read_owners(const struct args *args, struct attach_request *request)
+{
+	const char *owner = args->value[OPT_OWNER], *group = args->value[OPT_GROUP];
+	const struct passwd *user_entry = owner ? getpwnam(owner) : NULL;
+	const struct group *group_entry = group ? getgrnam(group) : NULL;
+
+	request->owner = user_entry ? user_entry->pw_uid : LB_NOBODY;
+	request->group = group_entry ? group_entry->gr_gid : LB_NOBODY;
+	request->sudo_user = LB_NOBODY;
+	if (!user_entry && read_number("--owner", owner, 0, LAST_ID, &request->owner) < 0)
+		return refuse("--owner: there is no user '%s'", owner);
+	if (!group_entry && read_number("--group", group, 0, LAST_ID, &request->group) < 0)
+		return refuse("--group: there is no group '%s'", group);
+	return read_number("SUDO_UID", getenv("SUDO_UID"), 0, LAST_ID, &request->sudo_user);
+}
+
+static int read_request(const struct args *args, struct attach_request *request)
+{
+	request->dev = args->words[0];
+	request->shape = args->value[OPT_SHAPE];
+	if (args->value[OPT_MODE])
+		TRY(read_mode(args->value[OPT_MODE], request));
+	TRY(read_number("--flows", args->value[OPT_FLOWS], 1, TABLE_MAX_FLOWS, &request->flows));
+	TRY(read_number("--queue", args->value[OPT_QUEUE], 1, SHAPE_MAX_QUEUE, &request->queue));
+	if (args->value[OPT_HORIZON])
+		TRY(time_parse("--horizon", args->value[OPT_HORIZON], NS_PER_MS, SHAPE_MAX_HORIZON,
+			       &request->horizon));
+	return read_owners(args, request);
+}
+
+static void print_managers(const struct attach_result *result)
+{
+	const struct lb_config *config = &result->config;
+	bool has_owner = config->owner != LB_NOBODY && config->owner != 0;
+
+	if (!result->has_pins) {
+		puts("Only root can manage it: there is no lasting bpffs here, as under `ip netns "
+		     "exec`.");
+		return;
+	}
+	if (!has_owner && config->group == LB_NOBODY)
+		puts("Only root can manage it; --owner and --group hand it to others.");
+	if (has_owner) {
+		const struct passwd *user = getpwuid(config->owner);
+
+		printf("User %s can manage it without sudo.\n",
+		       user ? user->pw_name : phrase_of("%u", config->owner).text);
+	}
+	if (config->group != LB_NOBODY) {
+		const struct group *group = getgrgid(config->group);
+
+		printf("Group %s can manage it without sudo.\n",
+		       group ? group->gr_name : phrase_of("%u", config->group).text);
+	}
+}
+
+static void print_result(const char *dev, const struct attach_result *result)
+{
+	AUTO_FREE char *name = text_harmless(dev);
+
+	printf("%s to %s: ingress on %s, egress on tc, room for %u flows.\n",
+	       result->was_attached ? "Attached again" : "Attached", name, mode_name(result->mode),
+	       result->config.flows);
+	if (result->why_not_xdp[0])
+		printf("Native XDP is not used: %s.\n", result->why_not_xdp);
+	if (result->config.shaped)
+		printf("Shaping is set up for %u packets and delays of up to %s.\n",
+		       result->config.queue, time_text(result->config.horizon).text);
+	print_managers(result);
+	if (result->inherited)
+		printf("The policy of the former %s holds; `lbctl show` prints it.\n", name);
+	if (!result->has_limits)
+		puts("Nothing is limited until a rate is set, as in `lbctl set-rate src 1000/s`.");
+}
+
+static void free_request(struct attach_request *request)
+{
+	policy_free(&request->policy);
+}
+
+static int run(const struct args *args)
+{
+	CLEANUP(free_request) struct attach_request request = {0};
+	struct attach_result result;
+	struct ssh_guard guard;
+
+	TRY(read_request(args, &request));
+	ssh_guard_begin(&guard, args);
+	if (args->value[OPT_CONFIG]) {
+		TRY(policy_read_file(args->value[OPT_CONFIG], &request.policy));
+		TRY(ssh_guard_protect(&guard, request.policy));
+	}
+	TRY(install_attach(&request, &result));
+	print_result(request.dev, &result);
+	ssh_guard_report(&guard);
+	return 0;
+}
+
+const struct command command_attach = {
+	.name = "attach",
+	.summary = "hook an interface in both directions, or renew its hooks",
+	.usage = "DEV [--mode auto|xdp|xdp-generic|tc] [--flows N] [--owner USER] [--group GROUP]\n"
+		 "[--config FILE] [--shape [--queue PACKETS] [--horizon TIME]]",
+	.details =
+		"Needs root, and hands the interface's other commands to the user who ran sudo.\n"
+		"Attaching again upgrades and repairs. It keeps the policy, the levels, the\n"
+		"counters and every option that is left out.",
+	.example = "sudo lbctl attach eth0",
+	.options = OPTION(MODE) | OPTION(FLOWS) | OPTION(OWNER) | OPTION(GROUP) | OPTION(CONFIG) |
+		   OPTION(SHAPE) | OPTION(QUEUE) | OPTION(HORIZON) | OPTION(NO_SSH_GUARD),
+	.min_words = 1,
+	.max_words = 1,
+	.run = run,
+};

@@ -1,0 +1,98 @@
+#include "kernel/capability.h"
+
+#include "kernel/link.h"
+#include "policy/match.h"
+#include "policy/statement.h"
+#include "policy/terms.h"
+#include "policy/units.h"
+#include "util/error.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+int capability_check_match(const struct attachment *attachment, const struct match *match)
+{
+	if (!match->has_vlan || match->direction == MATCH_EGRESS ||
+	    attachment->mode == LB_MODE_TC || !link_strips_vlan_tags(attachment->name))
+		return 0;
+	return refuse("--vlan cannot work in XDP while %s strips VLAN tags; run `ethtool -K %s "
+		      "rxvlan off`, or `sudo lbctl attach %s --mode tc`",
+		      attachment->name, attachment->name, attachment->name);
+}
+
+static int check_delay(const struct attachment *attachment, const struct limit *limit,
+		       const struct lb_prefix_census *customers)
+{
+	const struct lb_config *config = &attachment->config;
+	uint64_t queue = MAX(burst_queue(&limit->rate, &limit->burst), customers->deepest_queue);
+	uint64_t wait = MAX(burst_time(&limit->rate, &limit->burst), customers->longest_capacity);
+
+	if (!config->shaped)
+		return refuse(
+			"--delay needs fq on the interface; run `sudo lbctl attach %s --shape`",
+			attachment->name);
+	if (queue > config->queue)
+		return refuse("'%s' could queue %" PRIu64
+			      " packets, and fq was set up for %u; lower "
+			      "--burst, or run `sudo lbctl attach %s --queue %" PRIu64 "`",
+			      limit->name, queue, config->queue, attachment->name, queue);
+	wait = howmany(MIN(wait, TIME_LONGEST), NS_PER_MS) * NS_PER_MS;
+	if (wait > config->horizon)
+		return refuse("'%s' could delay a packet by %s, and fq was set up for %s; lower "
+			      "--burst, or raise --horizon with `sudo lbctl attach %s`",
+			      limit->name, time_text(wait).text, time_text(config->horizon).text,
+			      attachment->name);
+	return 0;
+}
+
+int capability_check_limit(const struct attachment *attachment, const struct policy *policy,
+			   const struct limit *limit)
+{
+	bool egress = limit->match.direction == MATCH_EGRESS;
+
+	if (attachment->hooks[egress ? LB_EGRESS : LB_INGRESS] == HOOK_MISSING)
+		return fail("the %s hook of %s is gone, so '%s' would not hold; run `sudo lbctl "
+			    "attach %s`",
+			    egress ? "egress" : "ingress", attachment->name, limit->name,
+			    attachment->name);
+	TRY(capability_check_match(attachment, &limit->match));
+	if (!limit->delay)
+		return 0;
+	return check_delay(attachment, limit, prefix_table_census(policy->prefixes, limit->owner));
+}
+
+static bool has_same_limit(const struct policy *policy, const struct limit *limit)
+{
+	const struct limit *namesake = policy_find(policy, limit->name);
+	char one[LB_STATEMENT_SIZE], other[LB_STATEMENT_SIZE];
+
+	if (!namesake)
+		return false;
+	limit_format(limit, one);
+	limit_format(namesake, other);
+	return strcmp(one, other) == 0;
+}
+
+static bool has_same_allow(const struct policy *policy, const struct match *allow)
+{
+	for (size_t i = 0; i < policy->allow_count; i++)
+		if (match_equal(&policy->allows[i], allow))
+			return true;
+	return false;
+}
+
+int capability_check(const struct attachment *attachment, const struct policy *policy,
+		     const struct policy *before)
+{
+	for (size_t i = 0; i < policy->limit_count; i++) {
+		const struct limit *limit = &policy->limits[i];
+
+		if (!before || !has_same_limit(before, limit) ||
+		    prefix_table_touched(policy->prefixes, limit->owner))
+			TRY(capability_check_limit(attachment, policy, limit));
+	}
+	for (size_t i = 0; i < policy->allow_count; i++)
+		if (!before || !has_same_allow(before, &policy->allows[i]))
+			TRY(capability_check_match(attachment, &policy->allows[i]));
+	return 0;
+}

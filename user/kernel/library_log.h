@@ -1,0 +1,9 @@
+/* What libbpf and libxdp have to say. */
+#pragma once
+
+#include <stdbool.h>
+
+void library_log_set_up(bool verbose);
+
+/* Why a call into them failed: the kernel's own words if it gave any, or else the error's. */
+const char *library_log_reason(int error);

@@ -1,0 +1,26 @@
+/* The maps of each attachment, pinned for its owner. They are in a bpffs of our own, because
+ * systemd closes /sys/fs/bpf to users, and elsewhere anybody can plant paths in it. */
+#pragma once
+
+#include "kernel/maps.h"
+
+/* Mounts that bpffs if a mount would last. Returns whether there is one. */
+bool pins_prepare(void);
+
+/* Replaces an interface's pins, all at once. `xdp_link` is a link's id, or 0. */
+int pins_publish(int ifindex, const struct lb_about *about, struct maps *maps, uint32_t xdp_link);
+
+/* Returns 1, or 0 if there are none. errno is EACCES after a failure for lack of permission. */
+int pins_read_about(int ifindex, struct lb_about *about);
+int pins_open_maps(int ifindex, struct maps *maps);
+
+/* Whether the device that they were made for was deleted, or left the namespace. */
+bool pins_device_is_gone(int ifindex);
+
+/* The indexes that have pins in this namespace, for the caller to free. */
+int pins_list(int **ifindexes, size_t *count);
+
+void pins_remove(int ifindex);
+
+/* Removes what ended namespaces and killed commands left, and the bpffs once it is empty. */
+void pins_tidy(void);

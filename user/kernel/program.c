@@ -1,0 +1,110 @@
+#include "kernel/program.h"
+
+#include "util/error.h"
+
+#include <bpf/bpf.h>
+#include <lbctl.skel.h>
+
+#define CONFIG_MAP ".rodata.config"
+#define MOST_MAPS 64
+
+int program_open(const char *name, const struct lb_config *config, const struct maps *maps,
+		 struct program *program)
+{
+	struct bpf_program *each;
+
+	program->skeleton = lbctl_bpf__open();
+	if (!program->skeleton)
+		return fail("cannot open the embedded BPF object: %m");
+	program->object = program->skeleton->obj;
+	program->name = name;
+	program->skeleton->rodata_config->config = *config;
+	for (each = NULL; (each = bpf_object__next_program(program->object, each));)
+		bpf_program__set_autoload(each, strcmp(bpf_program__name(each), name) == 0);
+	for (enum map_role role = 0; role < MAP_ROLES; role++)
+		if (bpf_map__reuse_fd(bpf_object__find_map_by_name(program->object, map_name(role)),
+				      maps->fds[role]) < 0)
+			return fail("cannot hand %s to the BPF program: %m", map_name(role));
+	return 0;
+}
+
+int program_load(struct program *program)
+{
+	if (bpf_object__load(program->object) < 0)
+		return fail("the kernel refused the BPF program %s: %m; lbctl needs Linux 6.1 or "
+			    "later with the BPF JIT, and --verbose shows the kernel's reasons",
+			    program->name);
+	return bpf_program__fd(bpf_object__find_program_by_name(program->object, program->name));
+}
+
+void program_close(struct program *program)
+{
+	lbctl_bpf__destroy(TAKE(program->skeleton));
+}
+
+/* Returns the number of maps. */
+static size_t read_info(int fd, struct bpf_prog_info *info, uint32_t map_ids[MOST_MAPS])
+{
+	uint32_t size = sizeof(*info);
+
+	*info = (struct bpf_prog_info){.nr_map_ids = MOST_MAPS, .map_ids = (uintptr_t)map_ids};
+	return bpf_obj_get_info_by_fd(fd, info, &size) < 0 ? 0 : MIN(info->nr_map_ids, MOST_MAPS);
+}
+
+bool program_is_named(uint32_t id, const char *name)
+{
+	AUTO_CLOSE int fd = bpf_prog_get_fd_by_id(id);
+	uint32_t map_ids[MOST_MAPS];
+	struct bpf_prog_info info;
+
+	read_info(fd, &info, map_ids);
+	return strcmp(info.name, name) == 0;
+}
+
+bool program_uses_map(int fd, uint32_t map)
+{
+	uint32_t map_ids[MOST_MAPS] = {0};
+	struct bpf_prog_info info;
+	size_t count = read_info(fd, &info, map_ids);
+
+	while (count && map_ids[count - 1] != map)
+		count--;
+	return count;
+}
+
+static int take_map(uint32_t id, struct lb_config *config, struct maps *maps)
+{
+	AUTO_CLOSE int fd = bpf_map_get_fd_by_id(id);
+	struct bpf_map_info info = {0};
+	uint32_t size = sizeof(info);
+
+	if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &size) < 0)
+		return fail("cannot open a map of the attached program: %m");
+	if (strcmp(info.name, CONFIG_MAP) == 0)
+		return map_read_record(fd, config, sizeof(*config));
+	for (enum map_role role = 0; maps && role < MAP_ROLES; role++) {
+		if (maps->fds[role] < 0 && strcmp(info.name, map_name(role)) == 0) {
+			maps->fds[role] = fd;
+			fd = -1;
+			break;
+		}
+	}
+	return 0;
+}
+
+int program_read_state(uint32_t id, struct lb_config *config, struct maps *maps)
+{
+	AUTO_CLOSE int fd = bpf_prog_get_fd_by_id(id);
+	uint32_t map_ids[MOST_MAPS] = {0};
+	struct bpf_prog_info info;
+
+	if (fd < 0)
+		return fail("cannot open the attached program: %m");
+
+	size_t count = read_info(fd, &info, map_ids);
+
+	*config = (struct lb_config){0};
+	for (size_t i = 0; i < count; i++)
+		TRY(take_map(map_ids[i], config, maps));
+	return 0;
+}

@@ -1,0 +1,35 @@
+/* /run/lbctl: the locks, and what must be remembered about an interface outside its maps. Only
+ * root can create anything there, or open the directory itself. */
+#pragma once
+
+#include "lb_state.h"
+#include "util/text.h"
+
+#define RUN_DIR "/run/lbctl"
+
+/* Names an interface of this namespace in a way that a rename does not change. */
+int run_dir_key(int ifindex, struct phrase *key);
+
+/* One attach or detach at a time. Returns the descriptor that holds the lock. */
+int run_dir_lock(void);
+/* With that lock held: removes the directory if nothing is left in it. */
+void run_dir_tidy(void);
+
+/* One writer of an interface's policy at a time. Returns the descriptor that holds the lock. */
+int run_dir_lock_policy(int ifindex);
+int run_dir_share_policy_lock(int ifindex, const struct lb_config *config);
+
+/* Whether attach made the interface's clsact qdisc, so that detach may remove it. */
+int run_dir_note_clsact(int ifindex);
+bool run_dir_made_clsact(int ifindex);
+
+void run_dir_forget(const char *key);
+
+/* Gives a file to the owner and the group of an attachment, and to nobody else. */
+int run_dir_hand_over(const char *path, const struct lb_config *config);
+
+/* Whether it is a real directory that only root can change. */
+bool directory_is_roots(const char *path);
+
+/* Removes a directory and all that is in it, without following links. */
+void directory_remove(const char *path);

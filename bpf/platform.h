@@ -23,8 +23,8 @@
 
 #ifdef __bpf__
 /* A global function: the verifier checks it once, however many paths lead to it. In return it must
- * test each pointer that it is given. */
-#define LB_FUNCTION __attribute__((noinline))
+ * test each pointer that it is given. Weak, so that clang passes even the unused arguments. */
+#define LB_FUNCTION __attribute__((noinline, weak))
 #define LB_NO_UNROLL _Pragma("nounroll")
 typedef __u64 lb_memory; /* unused: there is one set of maps */
 #else

@@ -105,7 +105,7 @@ $(BUILD)/tests/bare.bpf.o: tests/bench/datapath/bare.bpf.c
 .PHONY: bench-fleet
 
 bench-fleet: $(BUILD)/tests/bench-fleet
-	$<
+	$< $(HOSTS)
 
 $(BUILD)/tests/bench-fleet: tests/bench/fleet.c tests/unit/fleet_model.c \
 		$(filter-out $(BUILD)/user/main.o,$(OBJECTS))

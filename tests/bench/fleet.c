@@ -1,11 +1,14 @@
 /* Simulated hosts against a real Redis: its load, and how soon the shares are right. */
 #include "../unit/fleet_model.h"
+#include "policy/units.h"
+#include "util/error.h"
 
 #include <err.h>
 #include <math.h>
 #include <sys/resource.h>
 
-#define HOSTS 1000
+#define DEFAULT_HOSTS 1000
+#define MOST_HOSTS 9000
 #define RATE_A_HOST 1000.0
 #define TICK_SECONDS (1.0 / DEMAND_STEPS)
 #define STEADY_SECONDS 5
@@ -84,17 +87,17 @@ static void measure_phase(const char *name, bool steady)
 	       100 * fraction_passing());
 }
 
-static void measure_convergence(void)
+static void measure_convergence(size_t hosts)
 {
-	AUTO_FREE struct redis *connections = allocate(HOSTS, sizeof(*connections));
+	AUTO_FREE struct redis *connections = allocate(hosts, sizeof(*connections));
 
 	model.real_time = true;
-	model_reset(&model, HOSTS, RATE_A_HOST * HOSTS);
-	for (size_t i = 0; i < HOSTS; i++) {
+	model_reset(&model, hosts, RATE_A_HOST * (double)hosts);
+	for (size_t i = 0; i < hosts; i++) {
 		connections[i].server = &model.server;
 		model.hosts[i].redis = &connections[i];
 	}
-	printf("%d hosts in real time, each with its own connection\n", HOSTS);
+	printf("%zu hosts in real time, each with its own connection\n", hosts);
 	printf("%-22s %9s %12s %11s %13s %10s\n", "", "seconds", "renewals/s", "Redis CPU",
 	       "peak shares", "passing");
 	draw_demands();
@@ -104,7 +107,7 @@ static void measure_convergence(void)
 	measure_phase("every demand changes", false);
 	model_command(&model, "FLUSHALL");
 	measure_phase("Redis loses its keys", false);
-	for (size_t i = 0; i < HOSTS; i++)
+	for (size_t i = 0; i < hosts; i++)
 		redis_disconnect(&connections[i]);
 }
 
@@ -133,16 +136,20 @@ static void measure_cost(size_t hosts)
 	       pool_bytes() / (double)hosts);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	uint64_t fleet_size = DEFAULT_HOSTS;
 	struct rlimit files;
 
+	if (argc > 1 &&
+	    count_parse("the number of hosts", argv[1], 10, MOST_HOSTS, &fleet_size) < 0)
+		errx(EXIT_FAILURE, "%s", error_message());
 	getrlimit(RLIMIT_NOFILE, &files);
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
 	srand48(1);
 	model_start(&model);
-	measure_convergence();
+	measure_convergence(fleet_size);
 	printf("\nSteady pools, on a simulated clock\n%6s %16s %14s\n", "hosts", "us a renewal",
 	       "bytes a host");
 	for (size_t hosts = 10; hosts <= 10000; hosts *= 10)

@@ -9,6 +9,12 @@
 static const struct command *const commands[] = {
 	&command_attach,
 	&command_detach,
+	&command_set_rate,
+	&command_unset_rate,
+	&command_allow,
+	&command_unallow,
+	&command_show,
+	&command_apply,
 	&command_stats,
 	&command_flows,
 	&command_monitor,

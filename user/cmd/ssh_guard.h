@@ -2,15 +2,19 @@
  * Begin, look at the old policy if there is one, protect the new one, commit it, report. */
 #pragma once
 
-#include "policy/policy.h"
+#include "policy/connection.h"
 #include "util/args.h"
 
 struct ssh_guard {
-	bool active;		   /* there is a connection, and no --no-ssh-guard */
-	struct match connection;   /* as its arriving packets look */
-	uint64_t known[LB_LIMITS]; /* digests of the limits that held it before */
+	bool active; /* there is a connection, and no --no-ssh-guard */
+	struct connection connection;
+	struct match allow; /* from any of the client's ports, so that logging in again works too */
+
+	bool had_allow;
+	uint64_t known[LB_LIMITS]; /* digests of the holds that there were before */
 	size_t known_count;
-	char threat[LIMIT_NAME_SIZE]; /* the limit that it has been exempted from, if any */
+
+	char threat[LIMIT_NAME_SIZE]; /* the limit that the allow was added for, if it was */
 };
 
 void ssh_guard_begin(struct ssh_guard *guard, const struct args *args);
@@ -18,7 +22,7 @@ void ssh_guard_begin(struct ssh_guard *guard, const struct args *args);
 /* What limits the connection already is not this change's doing. */
 int ssh_guard_look(struct ssh_guard *guard, const struct policy *before);
 
-/* Adds an allow for the connection if a limit would newly hold it, in either direction. */
+/* Adds the allow if a limit would newly hold the connection, in either direction. */
 int ssh_guard_protect(struct ssh_guard *guard, struct policy *policy);
 
 void ssh_guard_report(const struct ssh_guard *guard);

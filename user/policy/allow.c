@@ -81,11 +81,11 @@ struct match allow_request_match(const struct allow_request *request, size_t ind
 			       request->match.direction);
 }
 
-static struct match *find_allow(struct policy *policy, const struct match *match)
+struct match *policy_find_allow(const struct policy *policy, const struct match *match)
 {
 	for (size_t i = 0; i < policy->allow_count; i++)
 		if (match_equal(&policy->allows[i], match))
-			return &policy->allows[i];
+			return (struct match *)&policy->allows[i];
 	return NULL;
 }
 
@@ -107,7 +107,7 @@ int policy_allow(struct policy *policy, const struct match *match)
 		rule.flags |= direction_flags[match->direction];
 		return prefix_table_put(policy->prefixes, &rule);
 	}
-	if (find_allow(policy, match))
+	if (policy_find_allow(policy, match))
 		return 0;
 	if (policy->allow_count == LB_ALLOWS)
 		return refuse(
@@ -131,7 +131,7 @@ int policy_unallow(struct policy *policy, const struct match *match)
 	struct prefix_rule rule;
 
 	if (!rule_of_match(match, &rule)) {
-		struct match *found = find_allow(policy, match);
+		struct match *found = policy_find_allow(policy, match);
 
 		if (!found)
 			return refuse_missing(match);
@@ -145,5 +145,16 @@ int policy_unallow(struct policy *policy, const struct match *match)
 	if (rule.flags)
 		return prefix_table_put(policy->prefixes, &rule);
 	TRY(prefix_table_remove(policy->prefixes, rule.owner, &rule.prefix));
+	return 0;
+}
+
+int allow_request_run(const struct allow_request *request, allow_editor *edit,
+		      struct policy *policy)
+{
+	for (size_t i = 0; i < allow_request_count(request); i++) {
+		struct match match = allow_request_match(request, i);
+
+		TRY(edit(policy, &match));
+	}
 	return 0;
 }

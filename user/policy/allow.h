@@ -15,9 +15,17 @@ int allow_request_from_args(const struct args *args, struct allow_request *reque
 size_t allow_request_count(const struct allow_request *request);
 struct match allow_request_match(const struct allow_request *request, size_t index);
 
+/* Among those of more than a prefix. NULL if there is none. */
+struct match *policy_find_allow(const struct policy *policy, const struct match *match);
+
 /* Allowing what is allowed already changes nothing. */
 int policy_allow(struct policy *policy, const struct match *match);
 int policy_unallow(struct policy *policy, const struct match *match);
+
+/* Does one of those two for each match of the request. */
+typedef int allow_editor(struct policy *policy, const struct match *match);
+int allow_request_run(const struct allow_request *request, allow_editor *edit,
+		      struct policy *policy);
 
 /* The allows that an entry of the prefix table stands for, and how many. */
 #define ALLOWS_PER_RULE 3

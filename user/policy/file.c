@@ -94,12 +94,7 @@ static int run_allow(struct reader *reader, const struct args *args)
 
 	TRY(args_check(args, OPTIONS_MATCH, 0));
 	TRY(allow_request_from_args(args, &request));
-	for (size_t i = 0; i < allow_request_count(&request); i++) {
-		struct match match = allow_request_match(&request, i);
-
-		TRY(policy_allow(reader->policy, &match));
-	}
-	return 0;
+	return allow_request_run(&request, policy_allow, reader->policy);
 }
 
 static int run_line(struct reader *reader)

@@ -83,6 +83,18 @@ void listing_customer(const struct listing *listing, size_t first, struct prefix
 	customer->count = count;
 }
 
+void listing_visit_customers(const struct listing *listing, const struct limit *limit,
+			     customer_visitor *visit, void *context)
+{
+	size_t end = listing->starts[limit->owner + 1];
+	struct prefix_list customer;
+
+	for (size_t first = listing->starts[limit->owner]; first < end; first += customer.count) {
+		listing_customer(listing, first, &customer);
+		visit(context, limit, &listing->rules[first], &customer);
+	}
+}
+
 void listing_visit_allows(const struct listing *listing, allow_visitor *visit, void *context)
 {
 	for (size_t i = 0; i < listing->allow_count; i++)

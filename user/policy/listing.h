@@ -24,6 +24,12 @@ void listing_free(struct listing *listing);
 /* The prefixes, one at least, of the customer whose rules begin at `first`. */
 void listing_customer(const struct listing *listing, size_t first, struct prefix_list *customer);
 
+/* `rule` is that of the customer's first prefix. */
+typedef void customer_visitor(void *context, const struct limit *limit,
+			      const struct prefix_rule *rule, const struct prefix_list *customer);
+void listing_visit_customers(const struct listing *listing, const struct limit *limit,
+			     customer_visitor *visit, void *context);
+
 typedef void allow_visitor(void *context, const struct match *match);
 void listing_visit_allows(const struct listing *listing, allow_visitor *visit, void *context);
 

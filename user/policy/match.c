@@ -71,6 +71,12 @@ static int read_protocol(const struct args *args, struct match *match)
 	return 0;
 }
 
+static bool has_ports(uint16_t proto)
+{
+	return proto == IPPROTO_TCP || proto == IPPROTO_UDP || proto == IPPROTO_SCTP ||
+	       proto == IPPROTO_DCCP || proto == IPPROTO_UDPLITE;
+}
+
 static int read_ports(const struct args *args, struct match *match)
 {
 	const char *ports = args_first_of(args, OPTION(SPORT) | OPTION(DPORT));
@@ -81,9 +87,10 @@ static int read_ports(const struct args *args, struct match *match)
 		return refuse(
 			"later fragments have no ports or flags, so --fragments with --%s would match nothing; give one of them",
 			header);
-	if (ports && match->has_proto && match->proto != IPPROTO_TCP && match->proto != IPPROTO_UDP)
-		return refuse("--%s goes with TCP and UDP only; leave out --%s or --proto", ports,
-			      ports);
+	if (ports && match->has_proto && !has_ports(match->proto))
+		return refuse(
+			"--%s needs a protocol that has ports, such as tcp, udp or sctp; leave out --%s or --proto",
+			ports, ports);
 	if (args->value[OPT_SPORT])
 		TRY(ports_parse("--sport", args->value[OPT_SPORT], &match->sport));
 	if (args->value[OPT_DPORT])

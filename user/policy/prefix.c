@@ -135,3 +135,9 @@ int prefix_list_parse(const char *what, const char *text, struct prefix_list *li
 			what, PREFIX_LIST_MAX, PREFIX_LIST_TEXT_MAX);
 	return 0;
 }
+
+void prefix_list_print(const struct prefix_list *list, FILE *out)
+{
+	for (size_t i = 0; i < list->count; i++)
+		fprintf(out, "%s%s", i ? "," : "", prefix_text(&list->prefixes[i]).text);
+}

@@ -30,3 +30,4 @@ struct prefix_list {
 };
 
 int prefix_list_parse(const char *what, const char *text, struct prefix_list *list);
+void prefix_list_print(const struct prefix_list *list, FILE *out);

@@ -18,27 +18,24 @@ static void format_reference(const struct limit *limit, char text[LB_STATEMENT_S
 		snprintf(text, LB_STATEMENT_SIZE, " --name %s", limit->name);
 }
 
-static void print_customers(const struct listing *listing, const struct limit *limit, FILE *out)
-{
-	struct phrase scope = scope_text(&limit->scope);
+struct printer {
+	FILE *out;
 	char reference[LB_STATEMENT_SIZE];
-	struct prefix_list customer;
+};
 
-	format_reference(limit, reference);
-	for (size_t first = listing->starts[limit->owner];
-	     first < listing->starts[limit->owner + 1]; first += customer.count) {
-		const struct prefix_rule *rule = &listing->rules[first];
+static void print_customer(void *context, const struct limit *limit, const struct prefix_rule *rule,
+			   const struct prefix_list *customer)
+{
+	const struct printer *printer = context;
+	FILE *out = printer->out;
 
-		listing_customer(listing, first, &customer);
-		fprintf(out, "set-rate %s %s%s", scope.text, rate_text(&rule->rate).text,
-			reference);
-		if (rule->burst.kind != BURST_DEFAULT)
-			fprintf(out, " --burst %s", burst_text(&rule->rate, &rule->burst).text);
-		for (size_t i = 0; i < customer.count; i++)
-			fprintf(out, "%s%s", i ? "," : " --for ",
-				prefix_text(&customer.prefixes[i]).text);
-		fputs(rule->flags & LB_PREFIX_EACH ? " --each\n" : "\n", out);
-	}
+	fprintf(out, "set-rate %s %s%s", scope_text(&limit->scope).text,
+		rate_text(&rule->rate).text, printer->reference);
+	if (rule->burst.kind != BURST_DEFAULT)
+		fprintf(out, " --burst %s", burst_text(&rule->rate, &rule->burst).text);
+	fputs(" --for ", out);
+	prefix_list_print(customer, out);
+	fputs(rule->flags & LB_PREFIX_EACH ? " --each\n" : "\n", out);
 }
 
 static void print_allow(void *out, const struct match *match)
@@ -51,6 +48,7 @@ static void print_allow(void *out, const struct match *match)
 
 void listing_print(const struct listing *listing, FILE *out)
 {
+	struct printer printer = {.out = out};
 	char text[LB_STATEMENT_SIZE];
 
 	/* Allows go first, so that the lines are safe to paste into a shell one by one. */
@@ -58,7 +56,8 @@ void listing_print(const struct listing *listing, FILE *out)
 	for (size_t i = 0; i < listing->limit_count; i++) {
 		limit_format(listing->limits[i], text);
 		fprintf(out, "%s\n", text);
-		print_customers(listing, listing->limits[i], out);
+		format_reference(listing->limits[i], printer.reference);
+		listing_visit_customers(listing, listing->limits[i], print_customer, &printer);
 	}
 }
 

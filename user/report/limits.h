@@ -16,3 +16,6 @@ struct phrase limit_status(const struct limit_snapshot *limit);
 
 /* Adds the array "limits". */
 void limits_add_json(json_object *parent, const struct snapshot *snapshot);
+
+/* Adds "rate" and "burst". */
+void limit_add_terms_json(json_object *object, const struct limit *limit);

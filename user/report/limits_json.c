@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-static void add_terms(json_object *object, const struct limit *limit)
+void limit_add_terms_json(json_object *object, const struct limit *limit)
 {
 	json_object *rate = json_add_object(object, "rate");
 	bool unlimited = limit->rate.kind == RATE_UNLIMITED;
@@ -84,7 +84,7 @@ void limits_add_json(json_object *parent, const struct snapshot *snapshot)
 		json_add_text(object, "state", limit_state_word(entry->state));
 		json_add_text(object, "scope", scope_text(&limit->scope).text);
 		json_add_text(object, "direction", limit_direction_word(limit));
-		add_terms(object, limit);
+		limit_add_terms_json(object, limit);
 		json_add_text(object, "drop", drop_policy_name(limit->drop));
 		json_add_flag(object, "dry_run", limit->dry_run);
 		json_add_count(object, "for_prefixes", entry->customers);

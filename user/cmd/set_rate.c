@@ -1,0 +1,127 @@
+#include "cmd/command.h"
+#include "cmd/live_edit.h"
+#include "policy/edit.h"
+#include "policy/match.h"
+#include "policy/scope.h"
+#include "policy/statement.h"
+#include "policy/terms.h"
+#include "policy/units.h"
+
+struct setting {
+	struct rate_request request;
+	uint64_t wall_clock;
+	bool replaces;
+	struct rate old_rate;
+};
+
+static int edit(struct policy *policy, void *context)
+{
+	struct setting *setting = context;
+	const struct limit *old = policy_find(policy, setting->request.limit.name);
+
+	setting->replaces = old && !setting->request.customer.count;
+	if (old)
+		setting->old_rate = old->rate;
+	return policy_set_rate(policy, &setting->request, setting->wall_clock);
+}
+
+static void print_terms(const struct limit *limit)
+{
+	const struct rate *rate = &limit->rate;
+
+	fputs(rate_text(rate).text, stdout);
+	if (rate_has_bucket(rate))
+		printf(" (%.12g %s a second), burst %s", rate_per_second(rate),
+		       rate->kind == RATE_BYTES ? "bytes" : "packets",
+		       burst_describe(rate, &limit->burst).text);
+	else
+		fputs(rate->kind == RATE_BLOCK ? " (drops all that match)" : " (only counts)",
+		      stdout);
+}
+
+static void print_reach(const struct limit *limit)
+{
+	char match[LB_STATEMENT_SIZE] = "";
+	struct match tests = limit->match;
+
+	tests.direction = MATCH_UNSTATED;
+	match_append_options(&tests, match, sizeof(match));
+	printf("  %s%s, for %s %s packets%s%s\n",
+	       limit->scope.fields ? "a bucket for each " : "one bucket",
+	       limit->scope.fields ? scope_text(&limit->scope).text : "", *match ? "the" : "all",
+	       limit->match.direction == MATCH_EGRESS ? "egress" : "ingress",
+	       *match ? " that match" : "", match);
+}
+
+static void print_features(const struct limit *limit)
+{
+	if (limit->dry_run)
+		puts("  dry run: everything passes, and stats counts what would be dropped");
+	if (limit->until)
+		printf("  lapses at %s\n", date_text(limit->until).text);
+	if (limit->ban)
+		printf("  a key that overflows is banned for %s\n", time_text(limit->ban).text);
+	if (limit->delay)
+		puts("  packets wait their turn, and leave evenly spaced");
+	if (limit->drop != DROP_TAIL)
+		printf("  drop policy: %s\n", drop_policy_name(limit->drop));
+	if (*limit->pool)
+		printf("  shared in the pool %s while 'lbctl sync' runs\n", limit->pool);
+}
+
+static void echo(const char *dev, const void *context)
+{
+	const struct setting *setting = context;
+	const struct rate_request *request = &setting->request;
+
+	printf("%s: limit %s: ", dev, request->limit.name);
+	print_terms(&request->limit);
+	if (setting->replaces)
+		printf("; it was %s", rate_text(&setting->old_rate).text);
+	putchar('\n');
+	if (request->customer.count) {
+		printf("  for %s", request->each ? "each bucket within " : "one customer: ");
+		prefix_list_print(&request->customer, stdout);
+		putchar('\n');
+		return;
+	}
+	print_reach(&request->limit);
+	print_features(&request->limit);
+}
+
+static int run(const struct args *args)
+{
+	struct setting setting = {.wall_clock = clock_ns(CLOCK_REALTIME)};
+	const struct limit *limit = &setting.request.limit;
+
+	TRY(rate_request_from_args(args, setting.wall_clock, &setting.request));
+	/* A file may hold such a limit, so that a boot after the date does not fail. */
+	if (limit_has_lapsed(limit, setting.wall_clock))
+		return refuse("--until: %s has passed; give a later date, or --expire TIME",
+			      date_text(limit->until).text);
+	return live_edit_run(args, &(struct live_edit){edit, echo}, &setting);
+}
+
+const struct command command_set_rate = {
+	.name = "set-rate",
+	.summary = "add or change a limit, or give a customer a rate within one",
+	.usage = "SCOPE RATE [OPTION...]",
+	.details =
+		"SCOPE says what gets a bucket of its own:\n"
+		"  flow           addresses, protocol and ports\n"
+		"  src, dst       an IPv4 address or an IPv6 /64\n"
+		"  src/24,48      a prefix: the IPv4 length, then the IPv6 length\n"
+		"  src+dport      any mix of src, dst, proto, sport and dport\n"
+		"  total          all that matches, together\n"
+		"RATE is packets (5/s, 600/min, 10kpps), bits (10mbit) or bytes (10MB/s).\n"
+		"0/s drops all that match, and unlimited only counts.\n"
+		"A packet must fit every limit that it matches. Setting a name again replaces it.\n",
+	.example = "lbctl set-rate flow 5/s\n"
+		   "lbctl set-rate src 20/s --syn --dport 443 --expire 10min\n"
+		   "lbctl set-rate dst 10mbit --egress\n"
+		   "lbctl set-rate dst 50mbit --egress --for 198.51.100.7,2001:db8:7::/48\n",
+	.options = OPTIONS_SET_RATE | OPTIONS_LIVE_EDIT,
+	.min_words = 2,
+	.max_words = 2,
+	.run = run,
+};

@@ -1,0 +1,122 @@
+#include "cmd/ssh_guard.h"
+
+#include "policy/allow.h"
+#include "policy/statement.h"
+#include "policy/units.h"
+#include "util/environment.h"
+#include "util/error.h"
+
+#include <netinet/in.h>
+#include <string.h>
+
+#define MAPPED_IPV4 "::ffff:"
+
+/* Takes "ADDRESS PORT" off the front. A link-local address comes with its interface: fe80::1%eth0
+ */
+static int parse_end(char **rest, struct prefix *address, uint16_t *port)
+{
+	char *host = strsep(rest, " ");
+	const char *service = strsep(rest, " ");
+	uint64_t number;
+
+	if (!service)
+		return refuse("SSH_CONNECTION is too short");
+	*strchrnul(host, '%') = '\0';
+	if (strncasecmp(host, MAPPED_IPV4, strlen(MAPPED_IPV4)) == 0)
+		host += strlen(MAPPED_IPV4);
+	TRY(count_parse("SSH_CONNECTION", service, 0, UINT16_MAX, &number));
+	*port = (uint16_t)number;
+	return prefix_parse("SSH_CONNECTION", host, address);
+}
+
+static int parse_connection(char *text, struct connection *connection)
+{
+	TRY(parse_end(&text, &connection->remote, &connection->remote_port));
+	TRY(parse_end(&text, &connection->local, &connection->local_port));
+	if (connection->remote.family != connection->local.family)
+		return refuse("SSH_CONNECTION mixes IPv4 and IPv6");
+	return 0;
+}
+
+void ssh_guard_begin(struct ssh_guard *guard, const struct args *args)
+{
+	AUTO_FREE char *text = environment_before_sudo("SSH_CONNECTION");
+	struct connection *connection = &guard->connection;
+
+	*guard = (struct ssh_guard){0};
+	if (!text || !*text || args->value[OPT_NO_SSH_GUARD])
+		return;
+	if (parse_connection(text, connection) < 0) {
+		complain("warning: this SSH connection is not guarded: %s", error_message());
+		return;
+	}
+	guard->active = true;
+	guard->allow = (struct match){
+		.has_from = true,
+		.has_to = true,
+		.has_proto = true,
+		.from = connection->remote,
+		.to = connection->local,
+		.proto = IPPROTO_TCP,
+		.dport = {1, {{connection->local_port, connection->local_port}}},
+	};
+}
+
+static int find_holds(const struct ssh_guard *guard, const struct policy *policy,
+		      struct hold holds[LB_LIMITS])
+{
+	if (!guard->active)
+		return 0;
+	return connection_find_holds(&guard->connection, policy, clock_ns(CLOCK_REALTIME), holds);
+}
+
+int ssh_guard_look(struct ssh_guard *guard, const struct policy *before)
+{
+	struct hold holds[LB_LIMITS];
+	int count = find_holds(guard, before, holds);
+
+	TRY(count);
+	for (int i = 0; i < count; i++)
+		guard->known[i] = holds[i].digest;
+	guard->known_count = (size_t)count;
+	guard->had_allow = guard->active && policy_find_allow(before, &guard->allow);
+	return 0;
+}
+
+static bool is_known(const struct ssh_guard *guard, const struct hold *hold)
+{
+	for (size_t i = 0; i < guard->known_count; i++)
+		if (guard->known[i] == hold->digest)
+			return true;
+	return false;
+}
+
+int ssh_guard_protect(struct ssh_guard *guard, struct policy *policy)
+{
+	struct hold holds[LB_LIMITS];
+	int count = find_holds(guard, policy, holds);
+
+	TRY(count);
+	for (int i = 0; i < count; i++) {
+		if (is_known(guard, &holds[i]))
+			continue;
+		memcpy(guard->threat, holds[i].limit->name, LIMIT_NAME_SIZE);
+		if (policy_allow(policy, &guard->allow) < 0)
+			return refuse(
+				"limit '%s' would hold this SSH connection, and it cannot be exempted: %s, or add --no-ssh-guard",
+				guard->threat, error_message());
+		break;
+	}
+	return 0;
+}
+
+void ssh_guard_report(const struct ssh_guard *guard)
+{
+	char text[LB_STATEMENT_SIZE];
+
+	if (!*guard->threat)
+		return;
+	allow_format(&guard->allow, text);
+	printf("Limit '%s' would hold this SSH connection, so the policy has this too (--no-ssh-guard declines):\n  %s\n",
+	       guard->threat, text);
+}

@@ -1,0 +1,20 @@
+/* What a policy would do to one established TCP connection. */
+#pragma once
+
+#include "policy/policy.h"
+
+struct connection {
+	struct prefix remote, local;
+	uint16_t remote_port, local_port;
+};
+
+/* A limit that could drop or delay the connection's packets. */
+struct hold {
+	const struct limit *limit;
+	uint64_t digest; /* the same while the limit, and the rate that applies, stay the same */
+};
+
+/* Returns how many there are. The connection's VLAN and DSCP are not known, so they are taken to
+ * match every limit and no allow. */
+int connection_find_holds(const struct connection *connection, const struct policy *policy,
+			  uint64_t wall_clock, struct hold holds[LB_LIMITS]);

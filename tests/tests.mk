@@ -112,6 +112,11 @@ $(BUILD)/tests/bench-fleet: tests/bench/fleet.c tests/unit/fleet_model.c \
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(TEST_WARNINGS) $(CFLAGS) -o $@ $^ $(USER_LIBS)
 
+.PHONY: bench-reports
+
+bench-reports: all tools
+	$(HARNESS) tests/bench/reports.py
+
 # --- Linters: `make lint` checks everything, `make lint FILES="a.c b.py"` only those ---
 
 FILES = $(shell find $(wildcard .ci bpf include packaging tests user) -type f | sort)

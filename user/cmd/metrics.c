@@ -20,12 +20,24 @@ static int write_metrics(const void *context, FILE *out)
 	return 0;
 }
 
+/* It may start before anything is attached, but not for an interface that does not exist. */
+static int serve(const struct args *args)
+{
+	struct attachment *list = NULL;
+	int status = attachment_open_all(args->value[OPT_DEV], &list);
+
+	if (status == ERROR_INPUT)
+		return status;
+	if (status < 0)
+		complain("scrapes fail for now: %s", error_message());
+	attachment_close(&list);
+	return server_run(args->value[OPT_LISTEN], write_metrics, args);
+}
+
 static int run(const struct args *args)
 {
 	TRY(args_exclude(args, OPT_LISTEN, OPT_JSON));
-	if (args->value[OPT_LISTEN])
-		return server_run(args->value[OPT_LISTEN], write_metrics, args);
-	return write_metrics(args, stdout);
+	return args->value[OPT_LISTEN] ? serve(args) : write_metrics(args, stdout);
 }
 
 const struct command command_metrics = {

@@ -4,6 +4,7 @@
 #include "report/facts.h"
 #include "report/listener.h"
 #include "report/stop.h"
+#include "report/survey.h"
 
 #include <string.h>
 
@@ -44,23 +45,36 @@ static int read_options(const struct args *args, struct monitor *monitor)
 	return 0;
 }
 
-static int start(struct monitor *monitor, const char *dev, const char *path)
+static int start_listening(struct monitor *monitor, const char *dev)
 {
-	AUTO_ATTACHMENT struct attachment *list = NULL;
-	size_t count = 0;
+	AUTO_SURVEY struct survey survey = {0};
 
-	TRY(attachment_open_all(dev, &list));
-	for (const struct attachment *each = list; each; each = each->next, count++)
-		if (path && each->config.has_ethernet != list->config.has_ethernet)
-			return refuse(
-				"one pcap file cannot hold both %s and %s, whose link types differ; choose one with --dev",
-				list->name, each->name);
-	monitor->listeners = allocate(count, sizeof(*monitor->listeners));
-	for (const struct attachment *each = list; each; each = each->next)
-		if (!each->device_gone || count == 1)
+	TRY(survey_take(dev, false, &survey));
+	survey_print_warning(&survey, stderr);
+	monitor->listeners = allocate(survey.count, sizeof(*monitor->listeners));
+	for (size_t i = 0; i < survey.count; i++)
+		if (!survey.attachments[i]->device_gone)
 			TRY(listener_start(&monitor->listeners[monitor->listener_count++],
-					   each->ifindex));
-	return path ? drop_file_open(&monitor->file, path, list->config.has_ethernet) : 0;
+					   survey.attachments[i]));
+	if (!monitor->listener_count)
+		return fail("%s was deleted or moved; see `lbctl stats`", survey.snapshots[0].name);
+	return 0;
+}
+
+static int start_capture(struct monitor *monitor, const char *path)
+{
+	const struct attachment *first = monitor->listeners[0].attachment;
+
+	for (size_t i = 1; i < monitor->listener_count; i++) {
+		const struct attachment *other = monitor->listeners[i].attachment;
+
+		if (other->config.has_ethernet != first->config.has_ethernet)
+			return refuse(
+				"%s and %s differ in link type, and a pcap file has only one; "
+				"pick one with --dev",
+				first->name, other->name);
+	}
+	return drop_file_open(&monitor->file, path, first->config.has_ethernet);
 }
 
 /* At most one ring's worth, so that nothing in the ring can keep it from the signals. */
@@ -114,8 +128,10 @@ static int run(const struct args *args)
 	CLEANUP(monitor_free) struct monitor monitor = {0};
 
 	TRY(read_options(args, &monitor));
+	TRY(start_listening(&monitor, args->value[OPT_DEV]));
+	if (args->value[OPT_WRITE])
+		TRY(start_capture(&monitor, args->value[OPT_WRITE]));
 	stop_catch_signals();
-	TRY(start(&monitor, args->value[OPT_DEV], args->value[OPT_WRITE]));
 	complain("listening for drops, and sampling up to %d a second; Ctrl-C stops",
 		 LB_SAMPLES_PER_SECOND);
 

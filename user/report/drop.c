@@ -1,5 +1,6 @@
 #include "report/drop.h"
 
+#include "policy/prefix.h"
 #include "policy/units.h"
 #include "report/facts.h"
 #include "report/human.h"
@@ -30,6 +31,7 @@ static struct lb_packet parse(const struct drop *drop)
 	struct lb_packet packet = {0};
 
 	engine_parse(&frame, &packet);
+	packet.key.src_length = packet.key.dst_length = prefix_full_length(packet.key.family);
 	return packet;
 }
 

@@ -4,18 +4,19 @@
 #include "report/facts.h"
 #include "util/error.h"
 
+#include <string.h>
+
 #define ASK_AHEAD (2 * NS_PER_SECOND)
 #define REFRESH_INTERVAL NS_PER_SECOND
 
 /* Opening it again notices a detach, and follows an attach that made new maps. */
 static int reopen(struct listener *listener)
 {
-	char name[IF_NAMESIZE];
-
 	attachment_close(&listener->attachment);
-	if (!if_indextoname((unsigned int)listener->ifindex, name))
-		return fail("the interface %s is gone", listener->snapshot.name);
-	TRY(attachment_open_one(name, &listener->attachment));
+	if (attachment_open_index(listener->ifindex, &listener->attachment) < 0)
+		return fail("cannot listen on %s: %s", listener->snapshot.name, error_message());
+	if (!listener->attachment)
+		return fail("lbctl is no longer attached to %s", listener->snapshot.name);
 	TRY(maps_control(&listener->attachment->maps, &listener->control));
 	return maps_samples(&listener->attachment->maps, &listener->ring);
 }
@@ -44,9 +45,10 @@ int listener_refresh(struct listener *listener)
 	return count_drops(listener);
 }
 
-int listener_start(struct listener *listener, int ifindex)
+int listener_start(struct listener *listener, const struct attachment *attachment)
 {
-	listener->ifindex = ifindex;
+	listener->ifindex = attachment->ifindex;
+	memcpy(listener->snapshot.name, attachment->name, sizeof(attachment->name));
 	TRY(listener_refresh(listener));
 	listener->drops = 0;
 	listener->cursor = sample_ring_end(listener->ring);

@@ -18,7 +18,7 @@ struct listener {
 	uint64_t drops;	       /* counted by the limits since it began, sampled or not */
 };
 
-int listener_start(struct listener *listener, int ifindex);
+int listener_start(struct listener *listener, const struct attachment *attachment);
 
 /* Call it several times a second. Fails if the interface is no longer attached. */
 int listener_keep_asking(struct listener *listener);

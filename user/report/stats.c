@@ -86,7 +86,7 @@ void stats_print_heading(const struct snapshot *snapshot, bool with_bar, FILE *o
 	print_special_packets(snapshot, out);
 	if (snapshot->shaping.wanted)
 		print_shaping(&snapshot->shaping, out);
-	fputs(snapshot->limit_count ? "\n" : "no limits: set one with 'lbctl set-rate'\n", out);
+	fputs(snapshot->limit_count ? "\n" : "no limits: set one with `lbctl set-rate`\n", out);
 }
 
 void stats_print(const struct snapshot *snapshots, size_t count, FILE *out)

@@ -29,7 +29,7 @@ int survey_take(const char *dev, bool count_flows, struct survey *survey)
 	for (struct attachment *each = survey->list; each; each = each->next)
 		count++;
 	survey->snapshots = allocate(count, sizeof(*survey->snapshots));
-	survey->attachments = allocate(count, sizeof(*survey->attachments));
+	survey->attachments = allocate(count, sizeof(struct attachment *));
 	for (struct attachment *each = survey->list; each; each = each->next)
 		add_interface(survey, each, count_flows);
 	return survey->count ? 0 : survey_check(survey);

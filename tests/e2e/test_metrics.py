@@ -1,0 +1,153 @@
+"""lbctl metrics, held against the real promtool and Prometheus."""
+import contextlib
+import http.client
+import json
+import re
+import socket
+import urllib.parse
+
+import pytest
+
+from harness.frames import udp
+from harness.host import OWNER, PATIENCE, wait_until
+from harness.sandbox import ROOT
+
+pytestmark = pytest.mark.host_only
+
+LIMIT = "set-rate flow 1/h --burst 10"
+DROPPED = 'lbctl_packets_total{interface="eth0",limit="flow",verdict="dropped"}'
+ALERTS = ROOT / "packaging/prometheus/lbctl-alerts.yml"
+DASHBOARD = ROOT / "packaging/grafana/lbctl-dashboard.json"
+DEFINED = {f"lbctl_{name}" for name in re.findall(
+    r'PER_\w+,\s+"(\w+)"', (ROOT / "user/report/metric_list.c").read_text())} | {
+    "lbctl_unreadable_interfaces", "lbctl_build_info"}
+
+
+def serve(lbctl, address="0"):
+    """(process, host, port)"""
+    server = lbctl.spawn(f"metrics --listen {address}")
+    url = urllib.parse.urlsplit(server.stdout.readline().split()[-1])
+    return server, url.hostname, url.port
+
+
+def get(host, port, path="/metrics", method="GET", address="127.0.0.1"):
+    with host.entered(), contextlib.closing(
+            http.client.HTTPConnection(address, port, timeout=PATIENCE)) as connection:
+        connection.request(method, path)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+
+
+def connect(host, port, first_bytes=b""):
+    client = host.socket()
+    client.settimeout(PATIENCE)
+    client.connect(("127.0.0.1", port))
+    client.sendall(first_bytes)
+    return client
+
+
+def test_promtool_accepts_the_metrics_of_odd_names_and_many_features(net, tap):
+    tap.attach(LIMIT, "set-rate src 1mbit --dry-run --expire 1h --ban 1min --drop early",
+               "set-rate total 5/s --shared web --syn", "set-rate dst unlimited",
+               "set-rate total 0/s --egress --dport 7")
+    net.tap(tap.host, dev="odd")
+    tap.host.run(["ip", "link", "set", "odd", "name", 'a"b\\c'])
+    tap.lbctl(["attach", 'a"b\\c'])
+    tap.ingress.send([udp()] * 25)
+    text = tap.lbctl("metrics").stdout
+    assert f"{DROPPED} 15\n" in text and 'lbctl_warnings{interface="a\\"b\\\\c"} 0' in text
+    tap.host.run("promtool check metrics", input=text)
+
+
+def test_the_alerts_are_valid_and_fire(net):
+    host = net.host()
+    host.run(f"promtool check rules {ALERTS}")
+    host.run(f"promtool test rules {ROOT}/tests/e2e/alerts.yml")
+
+
+def test_alerts_dashboard_and_manual_use_the_metrics_that_exist():
+    def names(path):
+        return set(re.findall(r"lbctl_\w+", path.read_text()))
+
+    assert names(ALERTS) and names(DASHBOARD) and names(ALERTS) | names(DASHBOARD) <= DEFINED
+    assert names(ROOT / "docs/metrics.md") == DEFINED
+
+
+def test_prometheus_scrapes_the_drop_count_and_runs_the_dashboard(tap, tmp_path):
+    def query(expression):
+        with contextlib.suppress(ConnectionError):
+            status, body = get(tap.host, 9090, "/api/v1/query?"
+                               + urllib.parse.urlencode({"query": expression}))
+            assert status in (200, 503), body
+            if status == 200:
+                return [each["value"][1] for each in json.loads(body)["data"]["result"]]
+
+    tap.attach(LIMIT, options=f"--owner {OWNER}").ingress.send([udp()] * 63)
+    _, _, port = serve(tap.lbctl.as_user(OWNER))
+    (tmp_path / "prometheus.yml").write_text(json.dumps({
+        "global": {"scrape_interval": "1s"}, "rule_files": [str(ALERTS)],
+        "scrape_configs": [{"job_name": "lbctl",
+                            "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}]}))
+    tap.host.spawn(f"prometheus --config.file={tmp_path}/prometheus.yml --log.level=error "
+                   f"--storage.tsdb.path={tmp_path}/data --web.listen-address=127.0.0.1:9090")
+    assert wait_until(lambda: query(DROPPED), PATIENCE) == ["53"]
+    expressions = [re.sub(r"\$\w+", ".*", target["expr"].replace("$__rate_interval", "1m"))
+                   for panel in json.loads(DASHBOARD.read_text())["panels"]
+                   for target in panel["targets"]]
+    wait_until(lambda: query(expressions[0]))
+    assert all(isinstance(query(expression), list) for expression in expressions)
+
+
+def test_it_listens_on_loopback_unless_told_otherwise(tap):
+    tap.attach()
+    for given, address in [("0", "127.0.0.1"), (":0", "127.0.0.1"), ("[::1]:0", "::1"),
+                           ("192.0.2.2:0", "192.0.2.2")]:
+        server, bound, port = serve(tap.lbctl, given)
+        assert bound == address and get(tap.host, port, address=address)[0] == 200
+        server.terminate()
+        assert server.wait() == 0
+
+
+def test_a_wrong_address_is_refused(tap):
+    for address in ("http", "65536", "::1", "127.0.0.1", "127.0.0.1:", "[::1:80"):
+        assert "ADDR:PORT" in tap.lbctl(f"metrics --listen {address}", status=2).stderr
+    assert "eth9" in tap.lbctl("metrics --listen 0 --dev eth9", status=2).stderr
+    _, _, port = serve(tap.lbctl)
+    assert "in use" in tap.lbctl(f"metrics --listen {port}", status=1).stderr
+
+
+def test_each_scrape_sees_what_is_attached_then(tap):
+    _, _, port = serve(tap.lbctl)
+    status, body = get(tap.host, port)
+    assert status == 503 and "attach" in body
+    tap.attach(LIMIT).ingress.send([udp()] * 11)
+    assert f"{DROPPED} 1\n" in get(tap.host, port)[1]
+    assert get(tap.host, port, method="HEAD") == (200, "")
+    assert get(tap.host, port, "/")[0] == 404
+    tap.lbctl("detach eth0")
+    assert get(tap.host, port)[0] == 503
+
+
+def test_slow_and_malformed_clients_do_not_stall_it(tap):
+    server, _, port = serve(tap.attach(LIMIT).lbctl)
+    request = b"GET /metrics HTTP/1.1\r\nHost: lbctl\r\n\r\n"
+    silent = [connect(tap.host, port) for _ in range(100)]
+    halfway = connect(tap.host, port, request[:-10])
+    connect(tap.host, port, request * 200)  # and never reads
+    connect(tap.host, port, request).close()
+    for wrong in (b"\x00\xff nonsense\r\n\r\n", request.replace(b"GET", b"POST"),
+                  request[:-2] + b"Padding: " + b"x" * 10_000 + b"\r\n\r\n",
+                  request[:-2] + b"Content-Length: 99999999\r\n\r\n"):
+        assert re.match(rb"HTTP/1.. (4..|501) ", connect(tap.host, port, wrong).recv(100))
+    assert DROPPED in get(tap.host, port)[1]
+    halfway.sendall(request[-10:])  # still open, so the scrape did not wait for a timeout
+    assert halfway.recv(100).startswith(b"HTTP/1.1 200")
+    assert silent[0].recv(1, socket.MSG_WAITALL) == b"" and server.poll() is None
+
+
+def test_it_recovers_from_running_out_of_descriptors(tap):
+    server, _, port = serve(tap.attach(LIMIT).lbctl)
+    tap.host.run(f"prlimit --nofile=64 --pid {server.pid}")
+    for client in [connect(tap.host, port) for _ in range(80)]:
+        client.close()
+    wait_until(lambda: get(tap.host, port)[0] == 200)

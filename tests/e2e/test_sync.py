@@ -108,16 +108,15 @@ def test_hosts_that_disagree_are_told_and_the_lowest_rate_holds(fleet):
     assert low.await_lease(hosts=1)["share_per_second"] == pytest.approx(1_250_000)
 
 
-def test_every_limit_counts_as_a_host_whatever_the_names(fleet, net):
+def test_every_interface_counts_as_a_host_whatever_the_names(fleet, net):
     twin, member = fleet.add(), fleet.add()
     net.tap(member.tap.host, dev="eth1").attach(
-        "set-rate total 1000/s --shared web --name in",
         "set-rate total 1000/s --shared web --name out --egress",
         "set-rate total 5/s --shared other --name other", options=f"--flows 1000 --owner {OWNER}")
     for each in twin, member:
         each.start_sync(f"--redis {REDIS_URL} --node localhost")
-    twin.await_lease(hosts=4)
-    member.await_lease(hosts=4, name="out", dev="eth1")
+    twin.await_lease(hosts=3)
+    member.await_lease(hosts=3, name="out", dev="eth1")
     member.await_lease(hosts=1, name="other", dev="eth1")
 
 

@@ -147,7 +147,9 @@ static int map_memory(struct maps *maps, enum map_role role, void **memory)
 	if (!maps->mapped[role]) {
 		struct bpf_map_info info = info_of(maps->fds[role]);
 		size_t size = (size_t)info.value_size * info.max_entries;
-		void *at = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, maps->fds[role], 0);
+		/* The sets are always read whole, and newer kernels map a page at each fault. */
+		int flags = MAP_SHARED | (role == MAP_SETS ? MAP_POPULATE : 0);
+		void *at = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, maps->fds[role], 0);
 
 		if (at == MAP_FAILED)
 			return fail("cannot map %s into memory: %m", specs[role].name);

@@ -19,6 +19,7 @@ static const struct command *const commands[] = {
 	&command_flows,
 	&command_monitor,
 	&command_metrics,
+	&command_simulate,
 	&command_sync,
 	&command_help,
 	&command_version,

@@ -1,0 +1,213 @@
+#include "sim/capture_file.h"
+
+#include "util/error.h"
+
+#include <fcntl.h>
+#include <linux/if_ether.h>
+#include <net/if_arp.h>
+#include <pcap/pcap.h>
+#include <pcap/sll.h>
+#include <stdio_ext.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define BUFFER_BYTES (256 << 10)
+/* More than the longest chain of headers that the parser follows. */
+#define REFRAMED_BYTES (20 << 10)
+
+struct capture_file {
+	const char *name;
+	int descriptor;
+	off_t origin, size; /* both 0 for a pipe */
+	pcap_t *pcap;
+	int link_type;
+	bool cut;
+	uint8_t reframed[ETH_HLEN + REFRAMED_BYTES];
+	char buffer[BUFFER_BYTES];
+};
+
+static int copy_to_temporary_file(struct capture_file *file)
+{
+	const char *directory = getenv("TMPDIR") ?: "/var/tmp";
+	AUTO_FREE char *path = allocate(PATH_MAX, 1);
+	AUTO_CLOSE int source = file->descriptor;
+	ssize_t size;
+
+	snprintf(path, PATH_MAX, "%s/lbctl-XXXXXX", directory);
+	file->descriptor = mkostemp(path, O_CLOEXEC);
+	if (file->descriptor < 0 || unlink(path) < 0)
+		return fail("cannot keep a copy of %s in %s: %m; set TMPDIR", file->name,
+			    directory);
+	while ((size = read(source, file->buffer, sizeof(file->buffer))) > 0) {
+		if (write(file->descriptor, file->buffer, (size_t)size) != size)
+			return fail("no room for a copy of %s in %s; set TMPDIR", file->name,
+				    directory);
+		file->size += size;
+	}
+	return size < 0 ? fail("cannot read %s: %m", file->name) : 0;
+}
+
+static int open_descriptor(struct capture_file *file, const char *path, bool repeatable)
+{
+	bool standard = strcmp(path, "-") == 0;
+	struct stat status;
+
+	file->name = standard ? "standard input" : path;
+	file->descriptor = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	if (file->descriptor < 0 || fstat(file->descriptor, &status) < 0)
+		return refuse("cannot read %s: %m", file->name);
+	if (S_ISDIR(status.st_mode) || isatty(file->descriptor))
+		return refuse("%s is a %s; name a capture, or pipe one in with `tcpdump -w -`",
+			      file->name, S_ISDIR(status.st_mode) ? "directory" : "terminal");
+	if (!S_ISREG(status.st_mode))
+		return repeatable ? copy_to_temporary_file(file) : 0;
+	file->origin = lseek(file->descriptor, 0, SEEK_CUR);
+	file->size = status.st_size;
+	return 0;
+}
+
+int capture_file_open(const char *path, bool repeatable, struct capture_file **file)
+{
+	CLEANUP(capture_file_close) struct capture_file *made = allocate(1, sizeof(*made));
+
+	TRY(open_descriptor(made, path, repeatable));
+	*file = TAKE(made);
+	return 0;
+}
+
+static void stop_reading(struct capture_file *file)
+{
+	if (file->pcap)
+		pcap_close(TAKE(file->pcap));
+}
+
+void capture_file_close(struct capture_file **file)
+{
+	if (*file) {
+		stop_reading(*file);
+		close_descriptor(&(*file)->descriptor);
+	}
+	free(TAKE(*file));
+}
+
+static int refuse_capture(const struct capture_file *file, const char *cause)
+{
+	if (strstr(cause, "different from"))
+		return refuse(
+			"%s mixes interfaces of different kinds, which libpcap cannot read (%s); keep one with `tshark -r FILE -Y 'frame.interface_id == 0' -F pcap -w one.pcap`",
+			file->name, cause);
+	if (!file->pcap)
+		return refuse(
+			"%s is not a pcap or pcapng capture (%s); unpack it if it is compressed, or convert it with `editcap -F pcap FILE out.pcap`",
+			file->name, cause);
+	return refuse(
+		"%s is damaged (%s); keep the part before that with `tcpdump -r FILE -w good.pcap`",
+		file->name, cause);
+}
+
+static int check_link_type(const struct capture_file *file)
+{
+	int type = file->link_type;
+
+	if (type == DLT_EN10MB || type == DLT_RAW || type == DLT_IPV4 || type == DLT_IPV6 ||
+	    type == DLT_LINUX_SLL || type == DLT_LINUX_SLL2)
+		return 0;
+	return refuse(
+		"%s has the link type '%s'; capture on an Ethernet or tun device, or with `tcpdump -i any`",
+		file->name, pcap_datalink_val_to_description_or_dlt(type));
+}
+
+int capture_file_start(struct capture_file *file)
+{
+	char cause[PCAP_ERRBUF_SIZE];
+
+	stop_reading(file);
+	if (file->size)
+		lseek(file->descriptor, file->origin, SEEK_SET);
+
+	FILE *stream = fdopen(dup(file->descriptor), "r");
+
+	if (!stream)
+		return fail("cannot read %s: %m", file->name);
+	setvbuf(stream, file->buffer, _IOFBF, sizeof(file->buffer));
+	__fsetlocking(stream, FSETLOCKING_BYCALLER);
+	file->pcap =
+		pcap_fopen_offline_with_tstamp_precision(stream, PCAP_TSTAMP_PRECISION_NANO, cause);
+	if (!file->pcap) {
+		fclose(stream);
+		return refuse_capture(file, cause);
+	}
+	file->link_type = pcap_datalink(file->pcap);
+	return check_link_type(file);
+}
+
+static uint16_t number_at(const uint8_t *bytes)
+{
+	return (uint16_t)(bytes[0] << 8 | bytes[1]);
+}
+
+/* `tcpdump -i any` puts a header of its own in place of the link's. */
+static void restore_link_header(struct capture_file *file, struct lb_frame *frame)
+{
+	bool second = file->link_type == DLT_LINUX_SLL2;
+	uint32_t cooked = second ? SLL2_HDR_LEN : SLL_HDR_LEN;
+
+	if (frame->end - frame->data < cooked) {
+		frame->end = frame->data;
+		return;
+	}
+
+	const uint8_t *type = frame->data + (second ? offsetof(struct sll2_header, sll2_protocol)
+						    : offsetof(struct sll_header, sll_protocol));
+	uint16_t device =
+		number_at(frame->data + (second ? offsetof(struct sll2_header, sll2_hatype)
+						: offsetof(struct sll_header, sll_hatype)));
+	size_t size = MIN((size_t)(frame->end - frame->data) - cooked, REFRAMED_BYTES);
+
+	frame->data += cooked;
+	frame->length -= cooked;
+	frame->has_ethernet = device == ARPHRD_ETHER || device == ARPHRD_LOOPBACK ||
+			      (number_at(type) != ETH_P_IP && number_at(type) != ETH_P_IPV6);
+	if (!frame->has_ethernet)
+		return;
+	memcpy(file->reframed + offsetof(struct ethhdr, h_proto), type, sizeof(uint16_t));
+	memcpy(file->reframed + ETH_HLEN, frame->data, size);
+	frame->data = file->reframed;
+	frame->end = file->reframed + ETH_HLEN + size;
+	frame->length += ETH_HLEN;
+}
+
+int capture_file_read(struct capture_file *file, struct lb_frame *frame, uint64_t *stamp)
+{
+	struct pcap_pkthdr *header;
+	const uint8_t *data;
+	int status = pcap_next_ex(file->pcap, &header, &data);
+
+	if (status != 1) {
+		file->cut = status == PCAP_ERROR;
+		if (file->cut && !feof(pcap_file(file->pcap)))
+			return refuse_capture(file, pcap_geterr(file->pcap));
+		return 0;
+	}
+	/* libpcap reads a pcap file's seconds as signed, which they are not. */
+	*stamp = (uint32_t)header->ts.tv_sec * NS_PER_SECOND + (uint32_t)header->ts.tv_usec;
+	*frame = (struct lb_frame){
+		.data = data,
+		.end = data + header->caplen,
+		.length = MAX(header->len, header->caplen),
+		.has_ethernet = file->link_type == DLT_EN10MB,
+	};
+	if (file->link_type == DLT_LINUX_SLL || file->link_type == DLT_LINUX_SLL2)
+		restore_link_header(file, frame);
+	return 1;
+}
+
+bool capture_file_was_cut(const struct capture_file *file)
+{
+	return file->cut;
+}
+
+double capture_file_fraction_read(const struct capture_file *file)
+{
+	return file->size ? (double)lseek(file->descriptor, 0, SEEK_CUR) / (double)file->size : -1;
+}

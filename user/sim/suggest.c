@@ -1,0 +1,216 @@
+#include "sim/suggest.h"
+
+#include "policy/statement.h"
+#include "policy/terms.h"
+#include "policy/units.h"
+#include "sim/ledger.h"
+#include "util/error.h"
+
+#include <math.h>
+
+/* Rates are tried in three significant digits, from 100 to 999 of each power of ten. */
+#define RUNGS_PER_DECADE 900
+#define LAST_RUNG (UINT64_C(19) * RUNGS_PER_DECADE)
+
+struct search {
+	struct scenario scenario; /* its policy is `alone` */
+	struct policy alone;
+	const struct limit *given;
+	struct burst given_burst; /* with a default filled in, which would follow the rate */
+
+	uint64_t units;	      /* packets or bytes that the limit meets */
+	uint64_t sample_mask; /* a flow is counted if it has none of these bits in its identity */
+	size_t sampled_flows;
+};
+
+static bool is_sampled(const struct ledger_entry *entry, uint64_t mask)
+{
+	return !(entry->identity & mask);
+}
+
+/* A customer's rate is not the one that is looked for. */
+static const struct engine_bucket *own_bucket(const struct replay *replay)
+{
+	return replay->bucket_count && !replay->buckets[0].customer ? replay->buckets : NULL;
+}
+
+static int survey(struct search *search)
+{
+	AUTO_REPLAY struct replay replay = {0};
+	CLEANUP(ledger_free) struct ledger flows = {0};
+	const struct lb_packet *packet = &replay.arrival.packet;
+	int status;
+
+	TRY(replay_begin(&replay, &search->scenario, "counting flows"));
+	while ((status = replay_step(&replay)) > 0) {
+		const struct engine_bucket *bucket = own_bucket(&replay);
+
+		if (!bucket)
+			continue;
+		search->units +=
+			bucket->terms.unit == LB_UNIT_BYTES ? packet->bytes : packet->segments;
+		if (!(bucket->identity & search->sample_mask))
+			ledger_add(&flows, bucket, packet);
+		while (flows.count == LEDGER_CAPACITY) {
+			search->sample_mask = 2 * search->sample_mask + 1;
+			ledger_keep_only(&flows, is_sampled, search->sample_mask);
+		}
+	}
+	search->sampled_flows = flows.count;
+	return status;
+}
+
+/* 1 if no more than `tolerated` of the sampled flows lose a packet. None means none at all. */
+static int is_enough(struct search *search, struct suggested_terms terms, size_t tolerated)
+{
+	AUTO_REPLAY struct replay replay = {0};
+	CLEANUP(ledger_free) struct ledger losers = {0};
+	struct limit *limit = &search->alone.limits[0];
+	int status;
+
+	limit->rate = terms.rate;
+	limit->burst = terms.burst;
+
+	struct phrase purpose = phrase_of("trying %.30s --burst %.30s", rate_text(&terms.rate).text,
+					  burst_text(&terms.rate, &terms.burst).text);
+
+	TRY(replay_begin(&replay, &search->scenario, purpose.text));
+	while ((status = replay_step(&replay)) > 0) {
+		const struct engine_bucket *bucket = own_bucket(&replay);
+
+		if (!bucket || !replay.outcome.reason)
+			continue;
+		if (!(bucket->identity & search->sample_mask))
+			ledger_add(&losers, bucket, &replay.arrival.packet);
+		if (!tolerated || losers.count > tolerated)
+			return 0;
+	}
+	return status < 0 ? status : 1;
+}
+
+/* Round numbers of packets or bits a second, or of a longer time for slow packet rates. */
+static struct rate rate_at(enum rate_kind kind, uint64_t rung)
+{
+	static const double periods[] = {1, 60, 3600, SECONDS_PER_DAY};
+	uint64_t decade = rung / RUNGS_PER_DECADE;
+	double per_second = (double)(100 + rung % RUNGS_PER_DECADE) * pow(10, (double)decade - 8);
+	double amount = per_second * RATE_ONE_PER_SECOND / 8;
+
+	for (size_t i = 0; kind == RATE_PACKETS && i < COUNT_OF(periods); i++) {
+		double per_period = per_second * periods[i];
+
+		amount = ceil(per_period * 100 - 1e-4) * (RATE_ONE_PER_SECOND / 100.0 / periods[i]);
+		if (per_period >= 1)
+			break;
+	}
+	return rate_from_amount(kind, (uint64_t)fmin(round(amount), 1e19));
+}
+
+/* `found` says whether set-rate would take it. */
+static struct suggested_terms candidate(const struct search *search, enum suggestion_knob knob,
+					uint64_t step)
+{
+	struct suggested_terms terms = {.rate = search->given->rate, .burst = search->given_burst};
+
+	if (knob == SUGGEST_BURST)
+		terms.burst = (struct burst){step, BURST_UNITS};
+	else
+		terms.rate = rate_at(terms.rate.kind, step);
+	terms.found = rate_check(&terms.rate, &terms.burst) == 0;
+	return terms;
+}
+
+static uint64_t last_step(const struct search *search, enum suggestion_knob knob)
+{
+	const struct burst longest = {TIME_LONGEST, BURST_TIME};
+	/* With room to spare for the policies that drop before a bucket is full. */
+	double ample = 8 * (double)search->units + 2048;
+
+	if (knob == SUGGEST_RATE)
+		return LAST_RUNG;
+	return (uint64_t)fmin(ample, burst_units(&search->given->rate, &longest));
+}
+
+/* Bisects between a step that is not enough and one that is. */
+static int find_least(struct search *search, enum suggestion_knob knob, size_t tolerated,
+		      struct suggested_terms *least)
+{
+	uint64_t low = 0, high = last_step(search, knob) + 1;
+
+	*least = (struct suggested_terms){0};
+	while (high - low > 1) {
+		/* Most bursts are far nearer to one packet than to all the traffic. */
+		uint64_t step = knob == SUGGEST_BURST && high > 4 * (low + 1)
+					? (uint64_t)sqrt((double)(low + 1) * (double)high)
+					: low + (high - low) / 2;
+		struct suggested_terms terms = candidate(search, knob, step);
+		int enough = terms.found ? is_enough(search, terms, tolerated) : 0;
+
+		TRY(enough);
+		*(enough ? &high : &low) = step;
+		if (enough)
+			*least = terms;
+	}
+	return 0;
+}
+
+static int suggest_for(struct search *search, struct suggestion *suggestion)
+{
+	size_t tolerated = search->sampled_flows / 100;
+
+	suggestion->limit = *search->given;
+	suggestion->flows = search->sampled_flows * (search->sample_mask + 1);
+	for (enum suggestion_knob knob = 0; knob < SUGGEST_KNOBS; knob++) {
+		TRY(find_least(search, knob, 0, &suggestion->terms[SPARE_ALL_FLOWS][knob]));
+		suggestion->terms[SPARE_99_PERCENT][knob] =
+			suggestion->terms[SPARE_ALL_FLOWS][knob];
+		if (tolerated)
+			TRY(find_least(search, knob, tolerated,
+				       &suggestion->terms[SPARE_99_PERCENT][knob]));
+	}
+	return 0;
+}
+
+static struct search *search_new(const struct scenario *scenario, const struct limit *limit)
+{
+	struct search *search = allocate(1, sizeof(*search));
+
+	search->alone = *scenario->policy;
+	search->alone.limits[0] = *limit;
+	search->alone.limit_count = 1;
+	search->scenario = *scenario;
+	search->scenario.policy = &search->alone;
+	search->given = limit;
+	search->given_burst = limit->burst;
+	if (limit->burst.kind == BURST_DEFAULT)
+		search->given_burst = (struct burst){
+			(uint64_t)burst_units(&limit->rate, &limit->burst), BURST_UNITS};
+	return search;
+}
+
+int suggest_all(const struct scenario *scenario, struct suggestion suggestions[LB_LIMITS],
+		size_t *count)
+{
+	*count = 0;
+	for (size_t i = 0; i < scenario->policy->limit_count; i++) {
+		AUTO_FREE struct search *search =
+			search_new(scenario, &scenario->policy->limits[i]);
+
+		if (!rate_has_bucket(&search->given->rate))
+			continue;
+		TRY(survey(search));
+		if (search->units)
+			TRY(suggest_for(search, &suggestions[(*count)++]));
+	}
+	return 0;
+}
+
+void suggestion_format(const struct suggestion *suggestion, const struct suggested_terms *terms,
+		       char text[LB_STATEMENT_SIZE])
+{
+	struct limit limit = suggestion->limit;
+
+	limit.rate = terms->rate;
+	limit.burst = terms->burst;
+	limit_format(&limit, text);
+}

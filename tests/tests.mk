@@ -117,6 +117,8 @@ $(BUILD)/tests/bench-fleet: tests/bench/fleet.c tests/unit/fleet_model.c \
 bench-reports: all tools
 	$(HARNESS) tests/bench/reports.py
 
+include tests/fuzz/fuzz.mk
+
 # --- Linters: `make lint` checks everything, `make lint FILES="a.c b.py"` only those ---
 
 FILES = $(shell find $(wildcard .ci bpf include packaging tests user) -type f | sort)

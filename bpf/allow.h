@@ -10,20 +10,25 @@ LB_INLINE bool allow_by_rule(const struct lb_matcher *matcher, const struct lb_p
 
 	if (!rules)
 		return false;
-	LB_UNROLL
-	for (__u32 field = 0; field < LB_FIELDS; field++)
-		rules &= ~(matcher->testing[field] & -(__u64)((packet->unread >> field) & 1));
+	if (packet->unread) {
+		LB_UNROLL
+		for (__u32 field = 0; field < LB_FIELDS; field++) {
+			rules &= ~(matcher->testing[field] &
+				   -(__u64)((packet->unread >> field) & 1));
+			LB_OPAQUE(rules);
+		}
+	}
 	return rules & match_fields(matcher, packet, packet->direction == LB_EGRESS);
 }
 
-LB_INLINE bool allow_by_prefix(lb_memory memory, const struct lb_prefix_index *index,
+LB_INLINE bool allow_by_prefix(lb_memory memory, const struct lb_policy *policy,
 			       const struct lb_packet *packet, __u8 owner)
 {
 	bool by_source = (owner == LB_OWNER_ALLOW_REMOTE) == (packet->direction == LB_INGRESS);
-	struct lb_prefix_search search = prefix_search(owner, packet, by_source);
 
-	search.wanted_flags = (__u8)(LB_PREFIX_BOTH_WAYS | 1U << (packet->direction & 1));
-	return prefix_find(memory, index, &search);
+	return policy->prefixes.lengths[owner][packet->key.family & 1].count &&
+	       prefix_search(memory, policy, packet, by_source, owner,
+			     (__u8)(LB_PREFIX_BOTH_WAYS | 1U << (packet->direction & 1)));
 }
 
 LB_FUNCTION int allow_covers(lb_memory memory, const struct lb_policy *policy,
@@ -33,8 +38,7 @@ LB_FUNCTION int allow_covers(lb_memory memory, const struct lb_policy *policy,
 		return false;
 	if (allow_by_rule(&policy->allow_matcher, packet))
 		return true;
-	if (packet->unread & 1U << LB_FIELD_SRC)
-		return false;
-	return allow_by_prefix(memory, &policy->prefixes, packet, LB_OWNER_ALLOW_REMOTE) ||
-	       allow_by_prefix(memory, &policy->prefixes, packet, LB_OWNER_ALLOW_LOCAL);
+
+	return allow_by_prefix(memory, policy, packet, LB_OWNER_ALLOW_REMOTE) ||
+	       allow_by_prefix(memory, policy, packet, LB_OWNER_ALLOW_LOCAL);
 }

@@ -5,31 +5,33 @@
 
 #include <asm/byteorder.h>
 
+#define LB_INLINE static inline __attribute__((always_inline))
+
 #define LB_GOLDEN 0x9e3779b97f4a7c15ULL
 
-static inline __u64 bits_min(__u64 a, __u64 b)
+LB_INLINE __u64 bits_min(__u64 a, __u64 b)
 {
 	return a < b ? a : b;
 }
 
-static inline __u64 bits_max(__u64 a, __u64 b)
+LB_INLINE __u64 bits_max(__u64 a, __u64 b)
 {
 	return a > b ? a : b;
 }
 
 /* Spreads every bit of the input over the high half of the result. */
-static inline __u64 bits_stir(__u64 value)
+LB_INLINE __u64 bits_stir(__u64 value)
 {
 	return (value ^ (value >> 32)) * LB_GOLDEN;
 }
 
 /* Maps 32 random bits onto 0 .. range - 1 without a division. */
-static inline __u32 bits_reduce(__u32 random, __u32 range)
+LB_INLINE __u32 bits_reduce(__u32 random, __u32 range)
 {
 	return (__u32)(((__u64)random * range) >> 32);
 }
 
-static inline __u32 bits_lowest_index(__u64 bitmap)
+LB_INLINE __u32 bits_lowest_index(__u64 bitmap)
 {
 	__u64 below = (bitmap - 1) & ~bitmap;
 
@@ -39,7 +41,7 @@ static inline __u32 bits_lowest_index(__u64 bitmap)
 	return (__u32)((below * 0x0101010101010101ULL) >> 56) & 63;
 }
 
-static inline __u64 bits_network_mask(__u32 length)
+LB_INLINE __u64 bits_network_mask(__u32 length)
 {
 	__u64 mask = length >= 64 ? ~0ULL : ~(~0ULL >> length);
 
@@ -49,7 +51,7 @@ static inline __u64 bits_network_mask(__u32 length)
 	return mask;
 }
 
-static inline union lb_address address_truncate(const union lb_address *address, __u32 length)
+LB_INLINE union lb_address address_truncate(const union lb_address *address, __u32 length)
 {
 	union lb_address network;
 

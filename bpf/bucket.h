@@ -106,10 +106,9 @@ LB_FUNCTION int bucket_pour_contended(struct lb_bucket *bucket, struct lb_step *
 	return bucket_same_flags(word, step->word) ? LB_POUR_FULL : LB_POUR_STALE;
 }
 
-LB_INLINE enum lb_pour bucket_pour(struct lb_bucket *bucket, __u32 units, struct lb_step *step)
+/* False if another CPU wrote the word since it was checked. */
+LB_INLINE bool bucket_pour(struct lb_bucket *bucket, __u32 units, struct lb_step *step)
 {
 	step->cost = bucket_fair_cost(&step->terms, units, step->word + step->now);
-	if (LB_LIKELY(bucket_try_pour(bucket, step->word, step)))
-		return LB_POURED;
-	return (enum lb_pour)bucket_pour_contended(bucket, step);
+	return bucket_try_pour(bucket, step->word, step);
 }

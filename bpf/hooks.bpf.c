@@ -75,7 +75,6 @@ int lbctl_xdp(struct xdp_md *context)
 		.has_ethernet = config.has_ethernet,
 		.direction = LB_INGRESS,
 	};
-	struct lb_stack stack = {.generation = duty.generation};
 	struct lb_packet packet;
 
 	if (LB_LIKELY(parse_common(&frame, &packet))) {
@@ -87,12 +86,15 @@ int lbctl_xdp(struct xdp_md *context)
 		if (verdict_count_oddities(LB_MEMORY, &packet))
 			return XDP_PASS;
 	}
-	verdict_decide(LB_MEMORY, duty.policy, &packet, &stack);
-	if (duty_is_watched(&duty, &stack.outcome))
-		xdp_sample(context, &stack.outcome);
-	if (stack.outcome.drop)
+
+	struct lb_outcome outcome =
+		verdict_decide(LB_MEMORY, duty.policy, duty.generation, &packet);
+
+	if (duty_is_watched(&duty, &outcome))
+		xdp_sample(context, sample_note(&outcome));
+	if (outcome.drop)
 		return XDP_DROP;
-	if (LB_UNLIKELY(stack.outcome.mark))
+	if (LB_UNLIKELY(outcome.mark))
 		xdp_mark(context, &packet);
 	return XDP_PASS;
 }
@@ -157,7 +159,6 @@ int lbctl_tc(struct __sk_buff *skb)
 		.has_ethernet = config.has_ethernet,
 		.direction = config.direction,
 	};
-	struct lb_stack stack = {.generation = duty.generation};
 	struct lb_packet packet;
 
 	if (LB_LIKELY(parse_common(&frame, &packet))) {
@@ -169,15 +170,18 @@ int lbctl_tc(struct __sk_buff *skb)
 		if (verdict_count_oddities(LB_MEMORY, &packet))
 			return TC_ACT_UNSPEC;
 	}
-	verdict_decide(LB_MEMORY, duty.policy, &packet, &stack);
-	if (duty_is_watched(&duty, &stack.outcome))
-		tc_sample(skb, &stack.outcome);
-	if (stack.outcome.drop)
+
+	struct lb_outcome outcome =
+		verdict_decide(LB_MEMORY, duty.policy, duty.generation, &packet);
+
+	if (duty_is_watched(&duty, &outcome))
+		tc_sample(skb, sample_note(&outcome));
+	if (outcome.drop)
 		return TC_ACT_SHOT;
-	if (LB_UNLIKELY(stack.outcome.mark))
+	if (LB_UNLIKELY(outcome.mark))
 		tc_mark(skb, &packet);
-	if (config.shaped && stack.outcome.departure)
-		tc_delay(skb, stack.outcome.departure);
+	if (config.shaped && outcome.departure)
+		tc_delay(skb, outcome.departure);
 	return TC_ACT_UNSPEC;
 }
 

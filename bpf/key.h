@@ -70,11 +70,11 @@ LB_INLINE __u64 key_hash(const volatile struct lb_hashing *hashing, const struct
 }
 
 LB_INLINE void key_place(lb_memory memory, const struct lb_limit *limit, const struct lb_key *key,
-			 struct lb_step *step)
+			 __u32 unit, struct lb_step *step)
 {
 	const volatile struct lb_hashing *hashing = memory_hashing(memory);
 	/* A level in packets means nothing in bytes. */
-	__u32 salt = limit->id * 2 + step->terms.unit;
+	__u32 salt = limit->id * 2 + unit;
 
 	if (limit->flags & LB_LIMIT_TOTAL) {
 		step->fingerprint = salt;

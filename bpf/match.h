@@ -15,8 +15,10 @@ LB_INLINE __u64 match_address(const struct lb_address_index *index, __u32 family
 		return rules;
 	}
 	LB_UNROLL
-	for (__u32 i = 0; i < 16; i++)
+	for (__u32 i = 0; i < 16; i++) {
 		rules &= index->ipv6[i][address->bytes[i]];
+		LB_OPAQUE(rules);
+	}
 	return rules;
 }
 

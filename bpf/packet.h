@@ -1,8 +1,8 @@
-/* What goes into the datapath, and what comes out. */
+/* What goes into the datapath: a frame, and the packet that is read from it. */
 #pragma once
 
-#include "lb_policy.h"
 #include "lb_state.h"
+#include "lb_step.h"
 
 struct lb_frame {
 	const __u8 *data;
@@ -29,13 +29,4 @@ struct lb_packet {
 	__u8 kind;
 	__u8 traffic_class; /* DSCP and ECN */
 	__u8 exempt;
-};
-
-struct lb_outcome {
-	__u64 departure; /* 0 unless a --delay limit passed it */
-	__u64 now;
-	__u32 limit_id; /* the limit that dropped it, or else the first trial that would have */
-	__u8 reason;	/* enum lb_reason, for that limit */
-	__u8 drop;
-	__u8 mark; /* set ECN's congestion mark */
 };

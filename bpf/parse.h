@@ -94,30 +94,32 @@ LB_INLINE void parse_vlan(const struct lb_vlan_tag *tag, struct lb_packet *packe
 	packet->vlan = LB_SWAP16(tag->control) & (LB_VLANS - 1);
 }
 
+/* The key is stored in the whole words that it is read in: a CPU stalls on reading a word that
+ * was just written in pieces. */
 LB_INLINE void parse_ipv4(const struct lb_ipv4 *ip, struct lb_packet *packet)
 {
-	packet->key.family = LB_IPV4;
-	packet->key.src.words[0] = ip->src;
-	packet->key.dst.words[0] = ip->dst;
-	packet->key.proto = ip->proto;
+	packet->key.src.halves[0] = (union lb_address){.words = {ip->src}}.halves[0];
+	packet->key.dst.halves[0] = (union lb_address){.words = {ip->dst}}.halves[0];
+	packet->key.rest = (struct lb_key){.family = LB_IPV4, .proto = ip->proto}.rest;
 	packet->traffic_class = ip->traffic_class;
 }
 
 LB_INLINE void parse_ipv6(const struct lb_ipv6 *ip, struct lb_packet *packet)
 {
-	packet->key.family = LB_IPV6;
+
 	packet->key.src.halves[0] = ip->src[0];
 	packet->key.src.halves[1] = ip->src[1];
 	packet->key.dst.halves[0] = ip->dst[0];
 	packet->key.dst.halves[1] = ip->dst[1];
-	packet->key.proto = ip->next;
+	packet->key.rest = (struct lb_key){.family = LB_IPV6, .proto = ip->next}.rest;
 	packet->traffic_class = (__u8)(LB_SWAP16(ip->version_class) >> 4);
 }
 
 LB_INLINE void parse_ports(const struct lb_ports *ports, struct lb_packet *packet)
 {
-	packet->key.sport = LB_SWAP16(ports->sport);
-	packet->key.dport = LB_SWAP16(ports->dport);
+	struct lb_key key = {.sport = LB_SWAP16(ports->sport), .dport = LB_SWAP16(ports->dport)};
+
+	packet->key.rest |= key.rest;
 }
 
 /* Returns the header's length. */

@@ -2,6 +2,7 @@
  * simulator's engine provides it on the host. */
 #pragma once
 
+#include "bits.h"
 #include "lb_state.h"
 #include "lb_step.h"
 #include "packet.h"
@@ -9,7 +10,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define LB_INLINE static inline __attribute__((always_inline))
 #define LB_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define LB_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define LB_UNROLL _Pragma("GCC unroll 16")
@@ -18,8 +18,9 @@
 #define LB_READ(place) (*(const volatile __typeof__(place) *)&(place))
 #define LB_WRITE(place, value) (*(volatile __typeof__(place) *)&(place) = (value))
 
-/* Hides a value from the compiler, so that a mask stays a mask and does not become a branch. */
-#define LB_OPAQUE(value) __asm__("" : "+r"(value))
+/* Has a value computed here and then hides it from the compiler, so that a mask does not become a
+ * branch, and the parts of a long sum do not pile up on the stack. */
+#define LB_OPAQUE(value) __asm__ volatile("" : "+r"(value))
 
 #ifdef __bpf__
 /* A global function: the verifier checks it once, however many paths lead to it. In return it must

@@ -4,15 +4,6 @@
 #include "platform.h"
 #include "prefix_hash.h"
 
-struct lb_prefix_search {
-	union lb_address address;
-	union lb_prefix_id id; /* the search sets the length */
-	__u8 wanted_flags;     /* if not 0, an entry with none of these is passed over */
-	__u8 flags;	       /* from here on, the result */
-	__u64 group;
-	struct lb_terms terms;
-};
-
 LB_FUNCTION int prefix_probe(lb_memory memory, const struct lb_prefix_index *index,
 			     struct lb_prefix_search *search)
 {
@@ -66,18 +57,26 @@ LB_FUNCTION int prefix_find(lb_memory memory, const struct lb_prefix_index *inde
 	LB_NO_UNROLL
 	for (__u32 i = 0; i < LB_PREFIX_LENGTHS && i < LB_READ(in_use->count); i++) {
 		id.length = in_use->lengths[i];
-		search->id = id;
+		search->id.whole = id.whole;
 		if (prefix_probe(memory, index, search))
 			return true;
 	}
 	return false;
 }
 
-LB_INLINE struct lb_prefix_search prefix_search(__u8 owner, const struct lb_packet *packet,
-						bool by_source)
+/* NULL if no prefix of that owner covers the address. */
+LB_INLINE const struct lb_prefix_search *
+prefix_search(lb_memory memory, const struct lb_policy *policy, const struct lb_packet *packet,
+	      bool by_source, __u8 owner, __u8 wanted_flags)
 {
-	return (struct lb_prefix_search){
-		.address = by_source ? packet->key.src : packet->key.dst,
-		.id = {.used = 1, .owner = owner, .family = packet->key.family},
-	};
+	struct lb_workspace *workspace = memory_workspace(memory);
+	union lb_prefix_id id = {.used = 1, .owner = owner, .family = packet->key.family};
+
+	if (!workspace || (packet->unread & 1U << LB_FIELD_SRC))
+		return NULL;
+	workspace->search.address = by_source ? packet->key.src : packet->key.dst;
+	workspace->search.id.whole = id.whole;
+	workspace->search.wanted_flags = wanted_flags;
+	return prefix_find(memory, &policy->prefixes, &workspace->search) ? &workspace->search
+									  : NULL;
 }

@@ -4,32 +4,32 @@
 #include "bits.h"
 #include "lb_policy.h"
 
-static inline __u64 prefix_hash(__u64 seed, const union lb_address *network, union lb_prefix_id id)
+LB_INLINE __u64 prefix_hash(__u64 seed, const union lb_address *network, union lb_prefix_id id)
 {
 	__u64 hash = bits_stir(bits_stir(seed ^ network->halves[0]) + id.whole);
 
 	return bits_stir(bits_stir(hash ^ network->halves[1]));
 }
 
-static inline __u32 prefix_page_of(__u64 hash, __u32 pages)
+LB_INLINE __u32 prefix_page_of(__u64 hash, __u32 pages)
 {
 	return bits_reduce((__u32)(hash >> 32), pages);
 }
 
 /* An entry is in the first free place from here on, wrapping round within its page. */
-static inline __u32 prefix_home_of(__u64 hash)
+LB_INLINE __u32 prefix_home_of(__u64 hash)
 {
 	return bits_reduce((__u32)(hash >> 8), LB_PREFIXES_PER_PAGE);
 }
 
-static inline __u32 prefix_page_key(const struct lb_prefix_index *index, __u32 page)
+LB_INLINE __u32 prefix_page_key(const struct lb_prefix_index *index, __u32 page)
 {
 	page &= LB_PREFIX_PAGES - 1;
 	return 2 * page + (((__u32)index->banks[page / 8] >> (page % 8)) & 1U);
 }
 
-static inline int prefix_is(const struct lb_prefix *entry, const union lb_address *network,
-			    union lb_prefix_id id)
+LB_INLINE int prefix_is(const struct lb_prefix *entry, const union lb_address *network,
+			union lb_prefix_id id)
 {
 	return !((entry->id.whole ^ id.whole) | (entry->address.halves[0] ^ network->halves[0]) |
 		 (entry->address.halves[1] ^ network->halves[1]));

@@ -40,7 +40,8 @@ LB_FUNCTION int record_carry(lb_memory memory, struct lb_bucket *bucket, const s
 
 	struct lb_record *record = record_of(memory, step);
 	/* Two stay behind, to say that it is named and that it has dropped. */
-	__u32 counted = step->history == LB_HISTORY_SAMPLED ? drops : step->history + drops - 2;
+	__u32 counted = step->history == LB_HISTORY_SAMPLED ? drops * LB_HISTORY_CARRY
+							    : step->history + drops - 2;
 
 	if (!record)
 		return 0;
@@ -52,14 +53,13 @@ LB_FUNCTION int record_carry(lb_memory memory, struct lb_bucket *bucket, const s
 	return 0;
 }
 
-/* `serial` is any number that goes up with each drop on this CPU. */
-LB_INLINE void record_drops(lb_memory memory, struct lb_bucket *bucket, const struct lb_step *step,
-			    __u32 drops, __u64 serial)
+/* False if it is record_carry()'s turn. `serial` goes up with each drop on this CPU. */
+LB_INLINE bool record_drops(struct lb_bucket *bucket, __u8 history, __u32 drops, __u64 serial)
 {
-	if (step->history + drops < LB_HISTORY_SAMPLED)
-		LB_WRITE(bucket->label.history, (__u8)(step->history + drops));
-	else if (step->history != LB_HISTORY_SAMPLED)
-		record_carry(memory, bucket, step, drops);
-	else if (serial * LB_GOLDEN < ~0ULL / LB_HISTORY_CARRY)
-		record_carry(memory, bucket, step, drops * LB_HISTORY_CARRY);
+	if (history == LB_HISTORY_SAMPLED)
+		return serial * LB_GOLDEN >= ~0ULL / LB_HISTORY_CARRY;
+	if (history + drops >= LB_HISTORY_SAMPLED)
+		return false;
+	LB_WRITE(bucket->label.history, (__u8)(history + drops));
+	return true;
 }

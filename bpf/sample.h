@@ -7,6 +7,17 @@
 
 #define LB_SAMPLE_COST (1000000000ULL / LB_SAMPLES_PER_SECOND)
 
+/* A copy for a global function, so that the hook's own can stay in registers. */
+LB_INLINE const struct lb_outcome *sample_note(const struct lb_outcome *outcome)
+{
+	struct lb_workspace *workspace = memory_workspace(LB_MEMORY);
+
+	if (!workspace)
+		return NULL;
+	workspace->outcome = *outcome;
+	return &workspace->outcome;
+}
+
 LB_INLINE void sample_keep(lb_reader *read, void *source, __u32 length,
 			   const struct lb_outcome *outcome)
 {

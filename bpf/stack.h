@@ -6,13 +6,6 @@
 
 #define LB_CHARGE_TRIES 4
 
-struct lb_stack {
-	struct lb_outcome outcome;
-	__u64 limits; /* those to judge by */
-	__u32 generation;
-	__u32 at; /* the step that a pass over them has reached */
-};
-
 LB_INLINE const struct lb_limit *stack_limit(const struct lb_policy *policy,
 					     const struct lb_step *step)
 {
@@ -30,13 +23,13 @@ LB_FUNCTION int stack_check(lb_memory memory, const struct lb_policy *policy,
 	step->slot = LB_NO_SLOT;
 	step->cost = 0;
 	step->mark = false;
-	step_place(memory, policy, limit, packet, step, true);
+	step_place(memory, limit, packet, step_customer(memory, policy, limit, packet), step);
 	if (!step_has_bucket(step))
 		return step->terms.unit == LB_UNIT_BLOCK ? LB_REASON_BLOCKED : LB_REASON_NONE;
 
 	struct lb_bucket *bucket = table_find(memory, step);
 
-	return bucket ? (int)step_check(memory, bucket, limit, packet, step, true) : LB_REASON_NONE;
+	return bucket ? (int)step_check(memory, bucket, limit, packet, step) : LB_REASON_NONE;
 }
 
 LB_FUNCTION int stack_charge(lb_memory memory, const struct lb_policy *policy,
@@ -115,9 +108,12 @@ LB_FUNCTION int stack_count_refusal(lb_memory memory, const struct lb_limit *lim
 
 	if (!cell)
 		return 0;
-	step_count_refusal(memory, bucket,
-			   trial ? &cell->counters.would_drop : &cell->counters.dropped, packet,
-			   step);
+
+	struct lb_tally *refused = trial ? &cell->counters.would_drop : &cell->counters.dropped;
+
+	if (bucket && !record_drops(bucket, step->history, packet->segments, refused->packets))
+		record_carry(memory, bucket, step, packet->segments);
+	tally_add(refused, packet);
 	if (trial)
 		tally_add(&cell->counters.passed, packet);
 	if (reason == LB_REASON_EARLY)
@@ -129,84 +125,90 @@ LB_FUNCTION int stack_count_refusal(lb_memory memory, const struct lb_limit *lim
 
 /* Narrowest first, so the first to refuse is the one to blame. */
 LB_FUNCTION int stack_check_all(lb_memory memory, const struct lb_policy *policy,
-				const struct lb_packet *packet, struct lb_workspace *workspace,
-				struct lb_stack *stack)
+				const struct lb_packet *packet, struct lb_workspace *workspace)
 {
-	if (!workspace || !stack)
+	if (!workspace)
 		return LB_REASON_NONE;
-
-	__u64 limits = stack->limits;
-	int reason = LB_REASON_NONE;
-
 	LB_NO_UNROLL
-	for (__u32 i = 0; i < LB_LIMITS && limits && !reason; i++, limits &= limits - 1) {
+	for (__u32 i = 0; i < LB_LIMITS; i++) {
 		struct lb_step *step = &workspace->steps[i];
 
-		stack->at = i;
-		step->limit = (__u8)bits_lowest_index(limits);
-		step->now = stack->outcome.now;
-		step->generation = stack->generation;
-		reason = stack_check(memory, policy, packet, step);
+		workspace->at = i;
+		step->limit = (__u8)bits_lowest_index(workspace->limits);
+		step->now = workspace->outcome.now;
+		step->generation = workspace->generation;
+		workspace->limits &= workspace->limits - 1;
+
+		int reason = stack_check(memory, policy, packet, step);
+
+		if (reason || !workspace->limits)
+			return reason;
 	}
-	return reason;
+	return LB_REASON_NONE;
 }
 
-LB_FUNCTION int stack_refund_all(lb_memory memory, const struct lb_workspace *workspace,
-				 __u32 count)
+LB_FUNCTION int stack_charge_all(lb_memory memory, const struct lb_policy *policy,
+				 const struct lb_packet *packet, struct lb_workspace *workspace)
+{
+	if (!workspace)
+		return LB_REASON_NONE;
+	LB_NO_UNROLL
+	for (__u32 i = 0; i < LB_LIMITS && i <= workspace->at; i++) {
+		int reason = stack_charge(memory, policy, packet, &workspace->steps[i]);
+
+		if (reason) {
+			workspace->at = i;
+			return reason;
+		}
+	}
+	return LB_REASON_NONE;
+}
+
+/* Undoes the steps before the one that refused. */
+LB_FUNCTION int stack_refund_all(lb_memory memory, const struct lb_workspace *workspace)
 {
 	if (!workspace)
 		return 0;
 	LB_NO_UNROLL
-	for (__u32 i = 0; i < LB_LIMITS && i < count; i++)
+	for (__u32 i = 0; i < LB_LIMITS && i < workspace->at; i++)
 		stack_refund(memory, &workspace->steps[i]);
 	return 0;
 }
 
-LB_FUNCTION int stack_charge_all(lb_memory memory, const struct lb_policy *policy,
-				 const struct lb_packet *packet, struct lb_workspace *workspace,
-				 struct lb_stack *stack)
+LB_FUNCTION int stack_count_passes(lb_memory memory, const struct lb_policy *policy,
+				   const struct lb_packet *packet, struct lb_workspace *workspace)
 {
-	if (!workspace || !stack)
-		return LB_REASON_NONE;
+	if (!workspace)
+		return 0;
 	LB_NO_UNROLL
-	for (__u32 i = 0; i < LB_LIMITS && i <= LB_READ(stack->at); i++) {
-		int reason = stack_charge(memory, policy, packet, &workspace->steps[i]);
-
-		if (reason) {
-			stack->at = i;
-			stack_refund_all(memory, workspace, i);
-			return reason;
-		}
-	}
-	LB_NO_UNROLL
-	for (__u32 i = 0; i < LB_LIMITS && i <= LB_READ(stack->at); i++)
-		stack_count_pass(memory, policy, packet, &workspace->steps[i], &stack->outcome);
-	return LB_REASON_NONE;
+	for (__u32 i = 0; i < LB_LIMITS && i <= workspace->at; i++)
+		stack_count_pass(memory, policy, packet, &workspace->steps[i], &workspace->outcome);
+	return 0;
 }
 
-/* Returns whether one of stack->limits, which must not be empty, refused the packet. */
+/* Returns whether one of workspace->limits, which must not be empty, refused the packet. */
 LB_FUNCTION int stack_judge(lb_memory memory, const struct lb_policy *policy,
-			    const struct lb_packet *packet, struct lb_stack *stack)
+			    const struct lb_packet *packet, struct lb_workspace *workspace)
 {
-	struct lb_workspace *workspace = memory_workspace(memory);
-
-	if (!policy || !stack || !workspace)
+	if (!policy || !workspace)
 		return false;
 
-	int reason = stack_check_all(memory, policy, packet, workspace, stack);
+	int reason = stack_check_all(memory, policy, packet, workspace);
 
-	if (!reason)
-		reason = stack_charge_all(memory, policy, packet, workspace, stack);
-	if (!reason)
-		return false;
+	if (!reason) {
+		reason = stack_charge_all(memory, policy, packet, workspace);
+		if (!reason)
+			return stack_count_passes(memory, policy, packet, workspace);
+		stack_refund_all(memory, workspace);
+	}
 
-	const struct lb_step *step = &workspace->steps[stack->at & (LB_LIMITS - 1)];
+	const struct lb_step *step = &workspace->steps[workspace->at & (LB_LIMITS - 1)];
 	const struct lb_limit *limit = stack_limit(policy, step);
 
 	stack_count_refusal(memory, limit, packet, step, (__u32)reason);
-	if (!stack->outcome.reason) {
-		stack->outcome.reason = (__u8)reason;
-		stack->outcome.limit_id = limit->id;
+	if (!workspace->outcome.reason) {
+		workspace->outcome.reason = (__u8)reason;
+		workspace->outcome.limit_id = limit->id;
 	}
 	return true;
 }

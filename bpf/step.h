@@ -1,5 +1,4 @@
-/* One packet against one limit: check, then charge, then count. With `special` false, a constant,
- * the code for everything beyond a rate and a burst is left out. */
+/* One packet against one limit: check, then charge, then count. */
 #pragma once
 
 #include "ban.h"
@@ -21,47 +20,69 @@ LB_INLINE bool step_has_bucket(const struct lb_step *step)
 	return step->terms.unit <= LB_UNIT_BYTES;
 }
 
+LB_INLINE __u64 step_need(const struct lb_terms *terms, const struct lb_packet *packet)
+{
+	return bucket_cost(terms, terms->unit == LB_UNIT_BYTES ? packet->segment_bytes : 1);
+}
+
+LB_INLINE __u32 step_units(const struct lb_step *step, const struct lb_packet *packet)
+{
+	return step->terms.unit == LB_UNIT_BYTES ? packet->bytes : packet->segments;
+}
+
 LB_INLINE void tally_add(struct lb_tally *tally, const struct lb_packet *packet)
 {
 	tally->packets += packet->segments;
 	tally->bytes += packet->bytes;
 }
 
-LB_INLINE void step_find_customer(lb_memory memory, const struct lb_policy *policy,
-				  const struct lb_limit *limit, const struct lb_packet *packet,
-				  struct lb_step *step, struct lb_key *key)
+/* NULL if no --for entry of the limit covers the packet. */
+LB_INLINE const struct lb_prefix_search *step_customer(lb_memory memory,
+						       const struct lb_policy *policy,
+						       const struct lb_limit *limit,
+						       const struct lb_packet *packet)
 {
-	bool by_source = limit->flags & LB_LIMIT_FOR_SRC;
-	struct lb_prefix_search customer = prefix_search(limit->owner, packet, by_source);
-	__u8 scope_length = by_source ? key->src_length : key->dst_length;
-
-	if ((packet->unread & 1U << LB_FIELD_SRC) ||
-	    !prefix_find(memory, &policy->prefixes, &customer))
-		return;
-	step->terms = customer.terms;
-	if ((customer.flags & LB_PREFIX_EACH) && customer.id.length <= scope_length)
-		return;
-	step->customer_length = customer.id.length;
-	if (customer.group)
-		key_join_group(key, limit, customer.group);
-	else
-		key_cut_for_customer(key, limit, packet, customer.id.length);
+	if (!(limit->flags & (LB_LIMIT_FOR_SRC | LB_LIMIT_FOR_DST)))
+		return NULL;
+	return prefix_search(memory, policy, packet, limit->flags & LB_LIMIT_FOR_SRC, limit->owner,
+			     0);
 }
 
-/* Fills in the terms, and the place where the bucket is or would be. */
-LB_INLINE void step_place(lb_memory memory, const struct lb_policy *policy,
-			  const struct lb_limit *limit, const struct lb_packet *packet,
-			  struct lb_step *step, bool special)
+LB_INLINE void step_key_for_customer(struct lb_key *key, const struct lb_limit *limit,
+				     const struct lb_packet *packet,
+				     const struct lb_prefix_search *customer, struct lb_step *step)
 {
+	if ((customer->flags & LB_PREFIX_EACH) &&
+	    customer->id.length <=
+		    (limit->flags & LB_LIMIT_FOR_SRC ? key->src_length : key->dst_length))
+		return;
+	step->customer_length = customer->id.length;
+	if (customer->group)
+		key_join_group(key, limit, customer->group);
+	else
+		key_cut_for_customer(key, limit, packet, customer->id.length);
+}
+
+/* Fills in the terms, and the place where the bucket is or would be. `customer` may be NULL. */
+LB_FUNCTION int step_place(lb_memory memory, const struct lb_limit *limit,
+			   const struct lb_packet *packet, const struct lb_prefix_search *customer,
+			   struct lb_step *step)
+{
+	if (!limit || !packet || !step)
+		return 0;
+	if (customer)
+		step->terms = customer->terms;
+	else
+		step->terms = step->now < limit->lease_end ? limit->lease_terms : limit->terms;
+	step->need = step_need(&step->terms, packet);
+	step->customer_length = LB_NO_CUSTOMER;
+
 	struct lb_key key = key_of(limit, packet);
 
-	step->terms = special && step->now < limit->lease_end ? limit->lease_terms : limit->terms;
-	step->customer_length = LB_NO_CUSTOMER;
-	if (special && (limit->flags & (LB_LIMIT_FOR_SRC | LB_LIMIT_FOR_DST)))
-		step_find_customer(memory, policy, limit, packet, step, &key);
-	key_place(memory, limit, &key, step);
-	step->need = bucket_cost(&step->terms,
-				 step->terms.unit == LB_UNIT_BYTES ? packet->segment_bytes : 1);
+	if (customer)
+		step_key_for_customer(&key, limit, packet, customer, step);
+	key_place(memory, limit, &key, step->terms.unit, step);
+	return 0;
 }
 
 LB_INLINE enum lb_reason step_check_drop_policy(lb_memory memory, const struct lb_limit *limit,
@@ -79,7 +100,7 @@ LB_INLINE enum lb_reason step_check_drop_policy(lb_memory memory, const struct l
 /* Whether the packet would fit in the bucket that table_find() gave. */
 LB_INLINE enum lb_reason step_check(lb_memory memory, struct lb_bucket *bucket,
 				    const struct lb_limit *limit, const struct lb_packet *packet,
-				    struct lb_step *step, bool special)
+				    struct lb_step *step)
 {
 	union lb_label label = {.whole = LB_READ(bucket->label.whole)};
 
@@ -93,16 +114,18 @@ LB_INLINE enum lb_reason step_check(lb_memory memory, struct lb_bucket *bucket,
 		rescale_bucket(memory, bucket, limit, step);
 	if (!bucket_fits(step->word, step))
 		return LB_REASON_FULL;
-	return special ? step_check_drop_policy(memory, limit, packet, step) : LB_REASON_NONE;
+	return step_check_drop_policy(memory, limit, packet, step);
 }
 
 LB_INLINE __u32 step_pour(struct lb_bucket *bucket, const struct lb_packet *packet,
 			  struct lb_step *step)
 {
-	__u32 units = step->terms.unit == LB_UNIT_BYTES ? packet->bytes : packet->segments;
-	enum lb_pour result = bucket_pour(bucket, units, step);
+	if (LB_LIKELY(bucket_pour(bucket, step_units(step, packet), step)))
+		return LB_REASON_NONE;
 
-	if (LB_LIKELY(result == LB_POURED))
+	int result = bucket_pour_contended(bucket, step);
+
+	if (result == LB_POURED)
 		return LB_REASON_NONE;
 	step->cost = 0;
 	return result == LB_POUR_FULL ? LB_REASON_FULL : LB_STEP_STALE;
@@ -127,15 +150,6 @@ LB_FUNCTION int step_open(lb_memory memory, const struct lb_limit *limit,
 	if (result == LB_REASON_FULL || step->cost > LB_NAME_AT_ONCE_COST)
 		record_name(memory, bucket, limit, packet, step);
 	return (int)result;
-}
-
-LB_INLINE void step_count_refusal(lb_memory memory, struct lb_bucket *bucket,
-				  struct lb_tally *tally, const struct lb_packet *packet,
-				  const struct lb_step *step)
-{
-	tally_add(tally, packet);
-	if (bucket)
-		record_drops(memory, bucket, step, packet->segments, tally->packets);
 }
 
 LB_INLINE void step_count_delay(struct lb_cell *cell, const struct lb_limit *limit,

@@ -58,6 +58,8 @@ LB_INLINE __u64 table_rank_set(const struct lb_set *set, __u64 now)
 
 		in_use += (now - time) >> 63;
 		oldest = table_lesser(oldest, time * LB_WAYS + way);
+		LB_OPAQUE(in_use);
+		LB_OPAQUE(oldest);
 	}
 	return in_use * 2 * LB_WAYS + oldest % LB_WAYS;
 }
@@ -92,8 +94,10 @@ LB_FUNCTION __u64 table_pick_victim(const struct lb_set *first, const struct lb_
 	LB_UNROLL
 	for (__u32 way = 0; way < LB_WAYS; way++) {
 		lowest = table_lesser(lowest, table_rank_bucket(&first->ways[way], now) + way);
+		LB_OPAQUE(lowest);
 		lowest = table_lesser(lowest,
 				      table_rank_bucket(&second->ways[way], now) + LB_WAYS + way);
+		LB_OPAQUE(lowest);
 	}
 	return lowest;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allow.h"
+#include "quick.h"
 #include "stack.h"
 
 /* Counts what only walk_frame() can find. Returns whether the frame is exempt. */
@@ -38,73 +39,27 @@ LB_FUNCTION __u64 verdict_unexpired(const struct lb_policy *policy, __u64 limits
 }
 
 /* Each trial is judged on its own, and only on what the real limits pass. */
-LB_FUNCTION int verdict_try_trials(lb_memory memory, const struct lb_policy *policy,
-				   const struct lb_packet *packet, struct lb_stack *stack,
-				   __u64 trials)
-{
-	if (!stack)
-		return 0;
-	LB_NO_UNROLL
-	for (__u32 i = 0; i < LB_LIMITS && trials; i++, trials &= trials - 1) {
-		stack->limits = trials & -trials;
-		stack_judge(memory, policy, packet, stack);
-	}
-	return 0;
-}
-
 LB_FUNCTION int verdict_by_stack(lb_memory memory, const struct lb_policy *policy,
-				 const struct lb_packet *packet, struct lb_stack *stack)
+				 const struct lb_packet *packet, struct lb_workspace *workspace)
 {
-	if (!policy || !stack)
+	if (!policy || !workspace)
 		return 0;
-
-	__u64 limits = stack->limits;
-
-	if (limits & policy->expiring)
-		limits = verdict_unexpired(policy, limits, stack->outcome.now);
-	stack->limits = limits & ~policy->trials;
-	if (stack->limits && stack_judge(memory, policy, packet, stack))
-		stack->outcome.drop = true;
-	else if (limits & policy->trials)
-		verdict_try_trials(memory, policy, packet, stack, limits & policy->trials);
+	if (workspace->limits & policy->expiring)
+		workspace->limits =
+			verdict_unexpired(policy, workspace->limits, workspace->outcome.now);
+	workspace->trials = workspace->limits & policy->trials;
+	workspace->limits ^= workspace->trials;
+	if (workspace->limits && stack_judge(memory, policy, packet, workspace)) {
+		workspace->outcome.drop = true;
+		return 0;
+	}
+	LB_NO_UNROLL
+	for (__u32 i = 0; i < LB_LIMITS && workspace->trials; i++) {
+		workspace->limits = workspace->trials & -workspace->trials;
+		workspace->trials ^= workspace->limits;
+		stack_judge(memory, policy, packet, workspace);
+	}
 	return 0;
-}
-
-/* The short way, for a packet that meets one limit with nothing but a rate and a burst. It returns
- * false, having charged and counted nothing, if it loses a race. */
-LB_INLINE bool verdict_by_plain_limit(lb_memory memory, const struct lb_policy *policy,
-				      const struct lb_packet *packet, struct lb_stack *stack)
-{
-	const struct lb_limit *limit =
-		&policy->limits[stack->limits == 1 ? 0 : bits_lowest_index(stack->limits)];
-	struct lb_step step = {.now = stack->outcome.now, .generation = stack->generation};
-	__u32 reason;
-
-	step_place(memory, policy, limit, packet, &step, false);
-
-	struct lb_bucket *bucket = table_find(memory, &step);
-
-	if (bucket) {
-		reason = step_check(memory, bucket, limit, packet, &step, false);
-		if (!reason)
-			reason = step_pour(bucket, packet, &step);
-	} else {
-		reason = (__u32)step_open(memory, limit, packet, &step);
-	}
-
-	struct lb_cell *cell = step_cell(memory, limit);
-
-	if (LB_UNLIKELY(reason == LB_STEP_STALE || !cell))
-		return false;
-	if (!reason) {
-		tally_add(&cell->counters.passed, packet);
-		return true;
-	}
-	step_count_refusal(memory, bucket, &cell->counters.dropped, packet, &step);
-	stack->outcome.drop = true;
-	stack->outcome.reason = (__u8)reason;
-	stack->outcome.limit_id = limit->id;
-	return true;
 }
 
 LB_INLINE void verdict_count_allowed(lb_memory memory, const struct lb_packet *packet)
@@ -115,21 +70,43 @@ LB_INLINE void verdict_count_allowed(lb_memory memory, const struct lb_packet *p
 		tally_add(&counters->interface.allowed, packet);
 }
 
-/* Takes a zeroed stack with the policy's generation in it, and fills in its outcome. */
-LB_INLINE void verdict_decide(lb_memory memory, const struct lb_policy *policy,
-			      const struct lb_packet *packet, struct lb_stack *stack)
+LB_INLINE struct lb_outcome verdict_decide(lb_memory memory, const struct lb_policy *policy,
+					   __u32 generation, const struct lb_packet *packet)
 {
 	__u64 limits = match_limits(policy, packet);
+	struct lb_outcome outcome = {0};
 
 	if (!limits)
-		return;
-	if (policy->has_allows && allow_covers(memory, policy, packet)) {
+		return outcome;
+	if (LB_UNLIKELY(policy->has_allows) && allow_covers(memory, policy, packet)) {
 		verdict_count_allowed(memory, packet);
-		return;
+		return outcome;
 	}
-	stack->limits = limits;
-	stack->outcome.now = memory_clock(memory, limits & policy->precise);
-	if ((limits & ((limits - 1) | policy->special)) ||
-	    LB_UNLIKELY(!verdict_by_plain_limit(memory, policy, packet, stack)))
-		verdict_by_stack(memory, policy, packet, stack);
+	outcome.now = memory_clock(memory, limits & policy->precise);
+	if (LB_LIKELY(!(limits & ((limits - 1) | policy->special)))) {
+		const struct lb_limit *limit = policy->limits;
+
+		if (LB_UNLIKELY(limits != 1))
+			limit += bits_lowest_index(limits);
+
+		int quick = quick_judge(memory, limit, packet, outcome.now);
+
+		if (quick == LB_QUICK_PASS)
+			return outcome;
+		if (LB_LIKELY(quick == LB_QUICK_DROP))
+			return (struct lb_outcome){.now = outcome.now,
+						   .limit_id = limit->id,
+						   .reason = LB_REASON_FULL,
+						   .drop = true};
+	}
+
+	struct lb_workspace *workspace = memory_workspace(memory);
+
+	if (!workspace)
+		return outcome;
+	workspace->outcome = (struct lb_outcome){.now = outcome.now};
+	workspace->limits = limits;
+	workspace->generation = generation;
+	verdict_by_stack(memory, policy, packet, workspace);
+	return workspace->outcome;
 }

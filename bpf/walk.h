@@ -167,37 +167,40 @@ LB_INLINE bool walk_is_extension(__u8 proto)
 	       proto == LB_PROTO_FRAGMENT || proto == LB_PROTO_AH || proto == LB_PROTO_OPTIONS;
 }
 
-/* Returns whether a transport header follows. */
-LB_INLINE bool walk_extensions(lb_reader *read, struct lb_cursor *at, struct lb_packet *packet)
+LB_INLINE bool walk_extension(lb_reader *read, struct lb_cursor *at, struct lb_packet *packet)
 {
+	__u8 proto = packet->key.proto;
 	__u8 header[4];
 
-	LB_NO_UNROLL
-	for (__u32 depth = 0; walk_is_extension(packet->key.proto); depth++) {
-		__u8 proto = packet->key.proto;
+	if (!walk_is_extension(proto) || packet->kind == LB_KIND_FRAGMENT ||
+	    !walk_peek(read, at, header, sizeof(header)))
+		return false;
+	packet->key.proto = header[0];
+	at->on_link &= proto == LB_PROTO_HOP_BY_HOP;
+	at->offset += 8;
+	if (proto != LB_PROTO_FRAGMENT)
+		at->offset += header[1] * (proto == LB_PROTO_AH ? 4U : 8U);
+	else if (header[2] || header[3] >> 3)
+		packet->kind = LB_KIND_FRAGMENT;
+	return true;
+}
 
-		if (packet->kind == LB_KIND_FRAGMENT) {
-			packet->key.proto = 0;
-			packet->unread |= 1U << LB_FIELD_PROTO;
-			return false;
-		}
-		if (depth >= LB_WALK_DEPTH || !walk_peek(read, at, header, sizeof(header))) {
-			packet->key.proto = 0;
-			packet->unread |= LB_UNREAD_TRANSPORT;
-			return false;
-		}
-		packet->key.proto = header[0];
-		if (proto != LB_PROTO_HOP_BY_HOP)
-			at->on_link = false;
-		if (proto == LB_PROTO_FRAGMENT) {
-			at->offset += 8;
-			if (header[2] || header[3] >> 3)
-				packet->kind = LB_KIND_FRAGMENT;
-		} else {
-			at->offset += (header[1] * (proto == LB_PROTO_AH ? 4U : 8U)) + 8;
-		}
-	}
-	return packet->kind != LB_KIND_FRAGMENT;
+/* Returns whether a transport header follows. Unrolled, because clang lays this loop out in a
+ * way that the verifier of Linux 6.1 rejects. */
+LB_INLINE bool walk_extensions(lb_reader *read, struct lb_cursor *at, struct lb_packet *packet)
+{
+	LB_UNROLL
+	for (__u32 depth = 0; depth < LB_WALK_DEPTH; depth++)
+		if (!walk_extension(read, at, packet))
+			break;
+
+	bool is_fragment = packet->kind == LB_KIND_FRAGMENT;
+
+	if (!walk_is_extension(packet->key.proto))
+		return !is_fragment;
+	packet->key.proto = 0;
+	packet->unread |= is_fragment ? 1U << LB_FIELD_PROTO : LB_UNREAD_TRANSPORT;
+	return false;
 }
 
 /* Neighbour discovery arrives with a hop limit that no router can have left, and MLD comes from

@@ -6,6 +6,15 @@
 #define LB_NO_SLOT 0xffffffffU
 #define LB_NO_CUSTOMER 0xff
 
+struct lb_prefix_search {
+	union lb_address address;
+	union lb_prefix_id id; /* the search sets the length */
+	__u8 wanted_flags;     /* if not 0, an entry with none of these is passed over */
+	__u8 flags;	       /* from here on, the result */
+	__u64 group;
+	struct lb_terms terms;
+};
+
 struct lb_step {
 	struct lb_terms terms; /* the limit's, its lease's or a customer's */
 	__u64 now;
@@ -23,6 +32,22 @@ struct lb_step {
 	__u8 mark;
 };
 
+struct lb_outcome {
+	__u64 departure; /* 0 unless a --delay limit passed it */
+	__u64 now;
+	__u32 limit_id; /* the limit that dropped it, or else the first trial that would have */
+	__u8 reason;	/* enum lb_reason, for that limit */
+	__u8 drop;
+	__u8 mark; /* set ECN's congestion mark */
+};
+
+/* Not on the stack, where a chain of calls has 512 bytes in all. */
 struct lb_workspace {
+	struct lb_outcome outcome;
+	__u64 limits; /* those to judge by */
+	__u64 trials; /* those that wait their turn */
+	__u32 generation;
+	__u32 at; /* the step that a pass over them has reached */
+	struct lb_prefix_search search;
 	struct lb_step steps[LB_LIMITS];
 };

@@ -142,13 +142,11 @@ void engine_parse(const struct lb_frame *frame, struct lb_packet *packet)
 
 struct lb_outcome engine_decide(struct engine *engine, const struct lb_packet *packet, uint64_t now)
 {
-	struct lb_stack stack = {.outcome.now = now};
-
 	engine->now = now;
-	if (engine->image->limit_matcher.directions[packet->direction] &&
-	    !verdict_count_oddities(engine, packet))
-		verdict_decide(engine, engine->image, packet, &stack);
-	return stack.outcome;
+	if (!engine->image->limit_matcher.directions[packet->direction] ||
+	    verdict_count_oddities(engine, packet))
+		return (struct lb_outcome){.now = now};
+	return verdict_decide(engine, engine->image, 0, packet);
 }
 
 struct lb_outcome engine_run(struct engine *engine, const struct lb_frame *frame, uint64_t now)
@@ -163,15 +161,14 @@ static void inspect_bucket(struct engine *engine, const struct lb_packet *packet
 			   struct engine_bucket *found)
 {
 	const struct lb_limit *limit = &engine->image->limits[index];
-	struct lb_prefix_search search =
-		prefix_search(limit->owner, packet, limit->flags & LB_LIMIT_FOR_SRC);
+	const struct lb_prefix_search *customer =
+		step_customer(engine, engine->image, limit, packet);
 	struct lb_step step = {.now = engine->now};
 
-	step_place(engine, engine->image, limit, packet, &step, true);
+	step_place(engine, limit, packet, customer, &step);
 
 	const struct lb_bucket *bucket = table_find(engine, &step);
-	uint64_t cost = bucket_cost(
-		&step.terms, step.terms.unit == LB_UNIT_BYTES ? packet->bytes : packet->segments);
+	uint64_t cost = bucket_cost(&step.terms, step_units(&step, packet));
 
 	found->identity = (uint64_t)step.sets[0] << 32 | step.fingerprint;
 	found->key = key_of(limit, packet);
@@ -182,8 +179,7 @@ static void inspect_bucket(struct engine *engine, const struct lb_packet *packet
 	/* A cost may have been rounded up. */
 	found->wait = found->level > cost + 1 ? found->level - cost : 0;
 	found->limit = index;
-	found->customer = (limit->flags & (LB_LIMIT_FOR_SRC | LB_LIMIT_FOR_DST)) &&
-			  prefix_find(engine, &engine->image->prefixes, &search);
+	found->customer = customer;
 }
 
 size_t engine_inspect(struct engine *engine, const struct lb_packet *packet,

@@ -94,6 +94,10 @@ test-ready: sanitized unit e2e
 bench-ready: all tools $(BUILD)/tests/bare.bpf.o
 	$(HARNESS) tests/bench/datapath $(BENCH)
 
+.PHONY: bench-policy
+bench-policy: all
+	$(HARNESS) tests/bench/policy.py
+
 .PHONY: bench-goodput
 bench-goodput: all
 	$(HARNESS) tests/bench/goodput.py

@@ -1,5 +1,6 @@
 """Times the reporting commands, from start to exit, over a table of a million offenders."""
 import statistics
+import subprocess
 import sys
 import time
 
@@ -21,10 +22,11 @@ def fill(tap):
     return found
 
 
-def milliseconds(lbctl, command):
-    start = time.perf_counter()
-    lbctl(command)
-    return 1000 * (time.perf_counter() - start)
+def milliseconds(host, command):
+    with host.entered():
+        start = time.perf_counter()
+        subprocess.run(["lbctl", *command.split()], stdout=subprocess.DEVNULL, check=True)
+        return 1000 * (time.perf_counter() - start)
 
 
 def main():
@@ -34,7 +36,7 @@ def main():
         tap = net.tap()
         print(f"{fill(tap)} flows, {RUNS} runs of each command")
         for command, target in TARGETS_MS.items():
-            times = [milliseconds(tap.lbctl, command) for _ in range(RUNS)]
+            times = [milliseconds(tap.host, command) for _ in range(RUNS)]
             median = statistics.median(times)
             missed |= bool(target and median >= target)
             print(f"{command:16} median {median:6.1f} ms, {min(times):.1f} to {max(times):.1f}"

@@ -5,7 +5,7 @@ from harness.frames import CLIENT, SERVER, udp
 from harness.host import OWNER, wait_until
 from harness.traffic import CROWD
 
-pytestmark = pytest.mark.host_only
+host_only = pytest.mark.host_only
 
 
 def flows(link, options=""):
@@ -23,6 +23,7 @@ def test_a_flow_is_shown_with_its_level_and_drops(tap, family):
             "banned": False}]}
 
 
+@host_only
 def test_bans_come_first_then_drops_then_fill(tap):
     tap.attach("set-rate src 1/h --burst 10 --dport 1 --name plain",
                "set-rate src 1/h --burst 10 --dport 2 --name strict --ban 1h")
@@ -38,6 +39,7 @@ def test_bans_come_first_then_drops_then_fill(tap):
     assert second.split() == ["198.51.100.5", "plain", "10.0", "100%", "490"]
 
 
+@host_only
 def test_each_scope_shows_its_own_fields(tap):
     tap.attach("set-rate src/24,48+dport 1/h --name nets", "set-rate total 1/h")
     tap.ingress.send([udp("198.51.100.7"), udp("2001:db8:7:7::7")])
@@ -47,6 +49,7 @@ def test_each_scope_shows_its_own_fields(tap):
                     ("nets", "2001:db8:7::/48", None, 9000)}
 
 
+@host_only
 def test_a_customer_is_measured_by_their_own_rate(tap):
     tap.attach("set-rate src 1/h --burst 10", "set-rate src 1/min --burst 200 --for 203.0.113.0/24")
     tap.ingress.send([udp("203.0.113.9")] * 100)
@@ -55,6 +58,7 @@ def test_a_customer_is_measured_by_their_own_rate(tap):
     assert customer["level"] == pytest.approx(100, abs=1) and 0.37 < customer["fill"] < 0.63
 
 
+@host_only
 def test_a_dry_run_shows_whom_it_would_drop(tap):
     tap.attach("set-rate src 1/h --burst 10 --dry-run").ingress.send([udp()] * 25)
     (flow,) = flows(tap)
@@ -62,6 +66,7 @@ def test_a_dry_run_shows_whom_it_would_drop(tap):
     assert "(15)" in tap.lbctl("flows").stdout
 
 
+@host_only
 def test_an_offender_stays_listed_once_its_bucket_is_empty(tap):
     tap.attach("set-rate src 10/s --burst 2")
     tap.ingress.send([udp()] * 200 + [udp("198.51.100.1")] * 2)
@@ -71,6 +76,7 @@ def test_an_offender_stays_listed_once_its_bucket_is_empty(tap):
     assert flow["dropped"]["packets"] == tap.lbctl.counts()[1]
 
 
+@host_only
 def test_a_changed_rate_shows_before_the_next_packet(tap):
     tap.attach("set-rate src 1/h --burst 10").ingress.send([udp()] * 25)
     tap.lbctl("set-rate src 1/min --burst 20")
@@ -79,12 +85,14 @@ def test_a_changed_rate_shows_before_the_next_packet(tap):
     wait_until(lambda: flows(tap)[0]["level"] == 0)
 
 
+@host_only
 def test_flows_of_a_removed_limit_are_gone(tap):
     tap.attach("set-rate src 1/h --burst 1").ingress.send([udp()] * 5)
     tap.lbctl("unset-rate src")
     assert tap.lbctl("flows").stdout == "flows: 0\n"
 
 
+@host_only
 def test_a_table_has_twenty_and_json_has_all(tap):
     tap.attach("set-rate flow 1/h").ingress.traffic(udp(CROWD[4]), count=3000, flows=3000).wait()
     assert len({each["src"] for each in flows(tap)}) == 3000
@@ -92,6 +100,7 @@ def test_a_table_has_twenty_and_json_has_all(tap):
     assert tap.lbctl("flows --top all").stdout.count("udp ") == 3000
 
 
+@host_only
 def test_the_worst_of_several_interfaces_are_merged(net, tap):
     other = net.tap(tap.host, dev="eth1")
     for link, count in ((tap, 15), (other, 30)):

@@ -61,12 +61,13 @@ def test_flows_shows_fill_and_history_and_ends_on_ctrl_c(flooded):
     terminal.wait_for("ended 0")
 
 
-@pytest.mark.parametrize("command, narrow", [("stats", r"^LIMIT +PASS/S +DROP/S *$"),
-                                             ("flows", r"^FLOW +DROPPED *\nudp 192\S+ +\d+ *$")])
+@pytest.mark.parametrize("command, narrow", [
+    ("stats", r"^LIMIT +PASS/S +DROP/S *\nflow +\S+ +\d+ *$"),
+    ("flows", r"^FLOW +DROPPED *\nudp 192\S+ +\d+ *$")])
 def test_columns_give_way_as_the_terminal_narrows_and_come_back(flooded, command, narrow):
     terminal = Terminal(flooded.host, f"lbctl {command} --watch --interval 200ms")
     terminal.wait_for("DROP-HISTORY")
-    terminal.resize(26, 12)
+    terminal.resize(24, 12)
     terminal.wait_for(narrow)
     terminal.resize(2, 2)
     terminal.wait_for(r"\Alb$")

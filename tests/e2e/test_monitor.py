@@ -25,7 +25,7 @@ def finish(monitor, interrupt=True):
         monitor.send_signal(signal.SIGINT)
     stdout, stderr = monitor.communicate(timeout=PATIENCE)
     assert monitor.returncode == 0, stderr
-    counts = re.search(r"(\d+) drops sampled, (\d+) not sampled", stderr).groups()
+    counts = re.search(r"drops: (\d+) sampled, (\d+) not sampled", stderr).groups()
     return (stdout or "").splitlines(), *map(int, counts)
 
 

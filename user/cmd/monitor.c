@@ -119,7 +119,7 @@ static void print_summary(const struct monitor *monitor)
 
 	for (size_t i = 0; i < monitor->listener_count; i++)
 		drops += monitor->listeners[i].drops;
-	complain("%ju drops sampled, %ju not sampled", (uintmax_t)monitor->shown,
+	complain("drops: %ju sampled, %ju not sampled", (uintmax_t)monitor->shown,
 		 (uintmax_t)excess_over(drops, monitor->shown));
 }
 

@@ -72,20 +72,24 @@ static size_t full_width(const struct grid *grid)
 	return width;
 }
 
-static bool drop_spare_column(struct grid *grid)
+/* Takes all spare columns out, and puts back each that fits, the least spare first. */
+static void choose_columns(struct grid *grid, size_t width)
 {
-	size_t *chosen = NULL;
-	uint8_t highest = 1;
+	AUTO_FREE size_t *wanted = allocate(grid->count, sizeof(*wanted));
 
 	for (size_t i = 0; i < grid->count; i++) {
-		if (grid->widths[i] && grid->columns[i].spare >= highest) {
-			highest = grid->columns[i].spare;
-			chosen = &grid->widths[i];
-		}
+		wanted[i] = grid->widths[i];
+		if (grid->columns[i].spare)
+			grid->widths[i] = 0;
 	}
-	if (chosen)
-		*chosen = 0;
-	return chosen;
+	for (unsigned int spare = 1; spare <= UINT8_MAX; spare++)
+		for (size_t i = 0; i < grid->count; i++) {
+			if (grid->columns[i].spare != spare)
+				continue;
+			grid->widths[i] = wanted[i];
+			if (full_width(grid) > width)
+				grid->widths[i] = 0;
+		}
 }
 
 /* A mark shows the cut, because a cut address would pass for another one. */
@@ -106,20 +110,34 @@ static void shorten_first_column(struct grid *grid, size_t excess)
 	}
 }
 
+/* libsmartcols pads a row whose last cells are empty. */
+static void print_trimmed(char *text, FILE *out)
+{
+	for (const char *line; (line = strsep(&text, "\n"));) {
+		size_t length = strlen(line);
+
+		while (length && line[length - 1] == ' ')
+			length--;
+		fprintf(out, "%.*s\n", (int)length, line);
+	}
+}
+
 void grid_print(struct grid *grid, size_t width, FILE *out)
 {
+	AUTO_FREE char *text = NULL;
+
 	if (!grid->row)
 		return;
-	while (width && full_width(grid) > width && drop_spare_column(grid))
-		;
+	if (width)
+		choose_columns(grid, width);
 	if (width && full_width(grid) > width)
 		shorten_first_column(grid, full_width(grid) - width);
 	for (size_t i = 0; i < grid->count; i++)
 		scols_column_set_flags(scols_table_get_column(grid->table, i),
 				       (grid->columns[i].right ? SCOLS_FL_RIGHT : 0) |
 					       (grid->widths[i] ? 0 : SCOLS_FL_HIDDEN));
-	scols_table_set_stream(grid->table, out);
-	scols_print_table(grid->table);
+	if (scols_print_table_to_string(grid->table, &text) == 0)
+		print_trimmed(text, out);
 }
 
 void grid_print_apart(struct grid *grid, size_t width, FILE *out)

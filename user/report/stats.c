@@ -27,7 +27,7 @@ static void print_table_use(const struct snapshot *snapshot, bool with_bar, FILE
 
 	fputs("table: ", out);
 	if (with_bar)
-		fprintf(out, "%s ", bar_fill(use, TABLE_BAR_CELLS).text);
+		fprintf(out, "%s ", bar_fill(use < 0.005 ? 0 : use, TABLE_BAR_CELLS).text);
 	fprintf(out, "%ju of %u flows (%.0f%%), %ju evictions\n", (uintmax_t)snapshot->active,
 		snapshot->flows, 100 * use, (uintmax_t)snapshot->counters.evictions);
 }

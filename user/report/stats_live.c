@@ -25,12 +25,12 @@ enum {
 
 static const struct grid_column columns[] = {
 	[NAME] = {.title = "LIMIT"},
-	[RATE] = {.title = "RATE", .right = true, .spare = 3},
+	[RATE] = {.title = "RATE", .right = true, .spare = 4},
 	[PASSING] = {.title = "PASS/S", .right = true},
 	[PASSING_BITS] = {.title = "BIT/S", .right = true, .spare = 6},
 	[DROPPING] = {.title = "DROP/S", .right = true},
 	[SHARE] = {.title = "DROP-SHARE", .spare = 2},
-	[HISTORY] = {.title = "DROP-HISTORY", .spare = 4},
+	[HISTORY] = {.title = "DROP-HISTORY", .spare = 3},
 	[PASSED] = {.title = "PASSED", .right = true, .spare = 8},
 	[DROPPED] = {.title = "DROPPED", .right = true, .spare = 7},
 	[BANS] = {.title = "BANS", .right = true, .spare = 5},

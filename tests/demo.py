@@ -5,7 +5,7 @@ import os
 from harness import sandbox, worked_example
 from harness.frames import udp
 from harness.host import OWNER
-from harness.network import Network
+from harness.network import fresh_network
 
 
 def show(lbctl, arguments, prompt="$"):
@@ -29,7 +29,7 @@ def play(link):
 def main():
     user = int(os.environ.get("SUDO_UID", 0)) or OWNER
     sandbox.isolate()
-    with sandbox.fresh_machine(), Network() as network:
+    with fresh_network() as network:
         link = network.veth(network.host("server"), peer=network.host("client"))
         print("Two network namespaces, client and server, are joined by eth0. On the server:")
         show(link.lbctl.through_sudo(user), "attach eth0", "$ sudo")

@@ -4,7 +4,7 @@ import platform
 import pytest
 
 from harness import sandbox
-from harness.network import Network
+from harness.network import fresh_network
 
 
 def pytest_configure():
@@ -33,7 +33,7 @@ def has_dispatcher(tap):
 
 @functools.cache
 def kernel_has(probe):
-    with sandbox.fresh_machine(), Network() as network:
+    with fresh_network() as network:
         return probe(network.tap())
 
 
@@ -46,7 +46,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture
 def net():
-    with sandbox.fresh_machine(), Network() as network:
+    with fresh_network() as network:
         yield network
 
 

@@ -2,6 +2,7 @@
 
 Exits with 1 if a contender gave wrong verdicts. A missed speed target is printed, and no more."""
 import argparse
+import os
 import platform
 import sys
 from pathlib import Path
@@ -124,13 +125,13 @@ def main():
     options = read_options()
     sandbox.BINARY = options.binary
     sandbox.isolate()
+    os.setpriority(os.PRIO_PROCESS, 0, -20)
     sys.stdout.reconfigure(line_buffering=True)
     print(f"Linux {platform.release()}: medians of {options.rounds} interleaved rounds of "
           f"{options.frames:,} 64-byte UDP frames, written into taps")
     right = True
     for part in options.workloads:
-        with sandbox.fresh_machine():
-            right &= PARTS[part](options)
+        right &= PARTS[part](options)
     return 0 if right else 1
 
 

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.network import Network
+from harness.network import fresh_network
 from harness.traffic import span
 
 from contenders import CONTENDERS, Lbctl, Xdp
@@ -63,7 +63,7 @@ def _interleave(pairs, options):
 
 
 def costs(workload, options):
-    with Network() as network:
+    with fresh_network() as network:
         pairs = {name: Pair(network, CONTENDERS[name], workload) for name in options.contenders
                  if CONTENDERS[name].can_express(workload)}
         _interleave(pairs.values(), options)
@@ -84,7 +84,7 @@ def _map_bytes_a_flow(contender):
 def memory(options, flows=1 << 18):
     """Bytes a flow, for a full table of the default size. A peer's is the kernel's growth."""
     workload, found = over_limit(flows, slots=flows), {}
-    with Network() as network:
+    with fresh_network() as network:
         for name in options.contenders:
             contender = CONTENDERS[name](network, workload)
             before = _kernel_bytes()
@@ -96,7 +96,7 @@ def memory(options, flows=1 << 18):
 
 
 def size(flows, options):
-    with Network() as network:
+    with fresh_network() as network:
         pair = Pair(network, Xdp, over_limit(flows, slots=flows))
         _interleave([pair], options)
         return pair.cost(), _map_bytes_a_flow(pair.real), pair.real.attach_seconds
@@ -120,7 +120,7 @@ def _throughput(contender, cpus, seconds):
 
 def scaling(workload, options, seconds=0.1):
     """Median frames a second on (one CPU, two), for XDP and its twin, and the verdicts' check."""
-    with Network() as network:
+    with fresh_network() as network:
         pair = Pair(network, Xdp, workload, queues=2)
         sides = {"xdp": pair.real, "bare": pair.twin}
         before, start = pair.real.delivered(), time.monotonic()

@@ -63,7 +63,7 @@ class Host:
             options.update(user=user, group=user if group is None else group, extra_groups=[])
         with self.entered():
             process = subprocess.Popen(words(command), env={**os.environ, **(env or {})},
-                                       start_new_session=True, **options)
+                                       process_group=0, **options)
         self.cleanup.enter_context(process)
         self.cleanup.callback(_end, process)
         return process

@@ -12,6 +12,7 @@ from . import frames
 from .capture import ETH_P_ALL, Capture
 from .frames import CLIENT, CLIENT_MAC, IPV4, IPV6, SERVER, SERVER_MAC, Packet
 from .host import PATIENCE, Host, sleep_until
+from .sandbox import fresh_machine
 from .traffic import Traffic
 
 TUNSETIFF, IFF_TUN, IFF_TAP, IFF_MULTI_QUEUE, IFF_NO_PI = 0x400454CA, 0x1, 0x2, 0x100, 0x1000
@@ -200,3 +201,9 @@ class Network(contextlib.ExitStack):
 
     def tun(self, host=None, dev="tun0"):
         return Tap(host or self.host(), dev, False, 1)
+
+
+@contextlib.contextmanager
+def fresh_network():
+    with fresh_machine(), Network() as network:
+        yield network

@@ -22,6 +22,7 @@ enum setting {
 	GAP_NS,
 	START_NS,
 	CPU,
+	REALTIME,
 	FLOWS,
 	FIRST_FLOW,
 	SKIP,
@@ -34,9 +35,9 @@ enum setting {
 };
 
 static const char *const names[SETTINGS] = {
-	"count",   "nanoseconds",    "gap-ns",	       "start-ns",  "cpu",
-	"flows",   "first-flow",     "skip",	       "addresses", "address-at",
-	"port-at", "ip-checksum-at", "l4-checksum-at",
+	"count",      "nanoseconds", "gap-ns",	       "start-ns",	 "cpu",
+	"realtime",   "flows",	     "first-flow",     "skip",		 "addresses",
+	"address-at", "port-at",     "ip-checksum-at", "l4-checksum-at",
 };
 
 static uint64_t settings[SETTINGS];
@@ -148,6 +149,9 @@ int main(int argc, char **argv)
 	read_arguments(argc, argv);
 	if (settings[CPU] != UNSET)
 		pin_to_cpu(settings[CPU]);
+	if (settings[REALTIME] != UNSET &&
+	    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}))
+		err(1, "cannot take real-time priority");
 	if (settings[START_NS] != UNSET)
 		sleep_until(settings[START_NS]);
 	start = clock_ns(CLOCK_MONOTONIC);

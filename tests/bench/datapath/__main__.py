@@ -2,7 +2,6 @@
 
 Exits with 1 if a contender gave wrong verdicts. A missed speed target is printed, and no more."""
 import argparse
-import os
 import platform
 import sys
 from pathlib import Path
@@ -125,7 +124,6 @@ def main():
     options = read_options()
     sandbox.BINARY = options.binary
     sandbox.isolate()
-    os.setpriority(os.PRIO_PROCESS, 0, -20)
     sys.stdout.reconfigure(line_buffering=True)
     print(f"Linux {platform.release()}: medians of {options.rounds} interleaved rounds of "
           f"{options.frames:,} 64-byte UDP frames, written into taps")

@@ -38,9 +38,9 @@ class Contender:
             udp(CROWD[workload.family], dport=PORT),
             **{"flows": workload.flows, "addresses": workload.addresses, **options})
 
-    def send(self, count, cpu=None):
+    def send(self, count, **options):
         """Sends the workload's next frames, and returns the CPU nanoseconds that each took."""
-        run = self.start(count=count, skip=self.sent, cpu=cpu, seconds=600).wait()
+        run = self.start(count=count, skip=self.sent, seconds=600, **options).wait()
         self.sent += run.count
         return run.cpu_ns / run.count
 

@@ -40,7 +40,7 @@ class Pair:
 
     def run_round(self, frames):
         order = (self.twin, self.real) if len(self._rounds) % 2 else (self.real, self.twin)
-        took = {side: side.send(frames, CPUS[-1]) for side in order}
+        took = {side: side.send(frames, cpu=CPUS[-1], realtime=True) for side in order}
         self._rounds.append((took[self.real], took[self.twin]))
 
     def _passed(self, side):
@@ -110,9 +110,9 @@ SCALING = {
 
 def _throughput(contender, cpus, seconds):
     """Frames a second, each CPU sending its own half of the flows."""
-    half, start = contender.workload.flows // 2, time.monotonic() + 0.02
+    half, start = contender.workload.flows // 2, time.monotonic() + 0.1
     runs = [contender.start(queue, cpu=cpu, flows=half, first_flow=queue * half, seconds=seconds,
-                            start=start) for queue, cpu in enumerate(cpus)]
+                            start=start, realtime=True) for queue, cpu in enumerate(cpus)]
     runs = [run.wait() for run in runs]
     contender.sent += sum(run.count for run in runs)
     return sum(run.count for run in runs) / span(*runs)

@@ -49,13 +49,14 @@ class Traffic:
     addresses  flow N has the frame's source + N % addresses, and its source port + N // addresses
     cpu        the CPU to run on
     start      a time.monotonic() to wait for
+    realtime   no ordinary process interrupts it: for short, timed runs
     """
 
     def __init__(self, host, descriptor, frame, ip_at, count=MOST_FRAMES, seconds=PATIENCE,
                  rate=None, flows=None, first_flow=0, skip=0, addresses=CROWD_SIZE, cpu=None,
-                 start=None):
+                 start=None, realtime=False):
         settings = {"count": count, "nanoseconds": seconds * 1e9, "gap-ns": rate and 1e9 / rate,
-                    "cpu": cpu, "start-ns": start and start * 1e9}
+                    "cpu": cpu, "start-ns": start and start * 1e9, "realtime": realtime or None}
         if flows:
             settings.update({"flows": flows, "first-flow": first_flow, "skip": skip,
                              "addresses": addresses, **_offsets(frame, ip_at)})

@@ -14,6 +14,7 @@
 /* A prime above any number of flows: stepping by it visits each flow once, in scattered order. */
 #define STRIDE UINT64_C(2654435761)
 #define FRAMES_BETWEEN_CLOCK_READS 64
+#define FRAMES_A_TURN 1000
 #define UNSET UINT64_MAX
 
 enum setting {
@@ -23,6 +24,7 @@ enum setting {
 	START_NS,
 	CPU,
 	REALTIME,
+	TWIN, /* a second descriptor that gets the same frames, in turns, and is timed apart */
 	FLOWS,
 	FIRST_FLOW,
 	SKIP,
@@ -35,14 +37,15 @@ enum setting {
 };
 
 static const char *const names[SETTINGS] = {
-	"count",      "nanoseconds", "gap-ns",	       "start-ns",	 "cpu",
-	"realtime",   "flows",	     "first-flow",     "skip",		 "addresses",
-	"address-at", "port-at",     "ip-checksum-at", "l4-checksum-at",
+	"count",     "nanoseconds", "gap-ns",  "start-ns",	 "cpu",
+	"realtime",  "twin",	    "flows",   "first-flow",	 "skip",
+	"addresses", "address-at",  "port-at", "ip-checksum-at", "l4-checksum-at",
 };
 
 static uint64_t settings[SETTINGS];
 static uint8_t original[16384], frame[sizeof(original)];
 static size_t length;
+static uint64_t refused, twin_cpu_ns;
 static volatile sig_atomic_t stopped;
 
 static void stop(int signal_number)
@@ -121,29 +124,48 @@ static void pin_to_cpu(uint64_t cpu)
 		err(1, "cannot run on CPU %" PRIu64, cpu);
 }
 
-/* Returns how many writes were tried. A packet socket reports an egress drop as a failed write. */
-static uint64_t send_frames(uint64_t start, uint64_t *refused)
+static void send_frame(int descriptor, uint64_t number)
 {
-	uint64_t gap = settings[GAP_NS], sent;
+	if (settings[FLOWS] != UNSET)
+		become_flow((uint32_t)(settings[FIRST_FLOW] +
+				       (settings[SKIP] + number) * STRIDE % settings[FLOWS]));
+	if (write(descriptor, frame, length) < 0)
+		refused++;
+}
 
-	for (sent = 0; sent < settings[COUNT] && !stopped; sent++) {
+/* Short turns in one process put both descriptors through the same changes in the machine's speed.
+ */
+static void let_twin_catch_up(uint64_t sent)
+{
+	static uint64_t twin_sent;
+	uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	while (twin_sent < sent)
+		send_frame((int)settings[TWIN], twin_sent++);
+	twin_cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+static uint64_t send_frames(uint64_t start)
+{
+	uint64_t gap = settings[GAP_NS], sent = 0;
+
+	while (sent < settings[COUNT] && !stopped) {
 		if (gap != UNSET)
 			sleep_until(start + sent * gap);
 		if ((gap != UNSET || sent % FRAMES_BETWEEN_CLOCK_READS == 0) &&
 		    clock_ns(CLOCK_MONOTONIC) - start >= settings[NANOSECONDS])
 			break;
-		if (settings[FLOWS] != UNSET)
-			become_flow((uint32_t)(settings[FIRST_FLOW] +
-					       (settings[SKIP] + sent) * STRIDE % settings[FLOWS]));
-		if (write(STDIN_FILENO, frame, length) < 0)
-			++*refused;
+		send_frame(STDIN_FILENO, sent++);
+		if (settings[TWIN] != UNSET &&
+		    (sent % FRAMES_A_TURN == 0 || sent == settings[COUNT]))
+			let_twin_catch_up(sent);
 	}
 	return sent;
 }
 
 int main(int argc, char **argv)
 {
-	uint64_t start, cpu_start, sent, refused = 0;
+	uint64_t start, cpu_start, sent;
 
 	signal(SIGTERM, stop);
 	read_arguments(argc, argv);
@@ -156,10 +178,11 @@ int main(int argc, char **argv)
 		sleep_until(settings[START_NS]);
 	start = clock_ns(CLOCK_MONOTONIC);
 	cpu_start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	sent = send_frames(start, &refused);
+	sent = send_frames(start);
 	printf("{\"count\": %" PRIu64 ", \"refused\": %" PRIu64 ", \"start_ns\": %" PRIu64
-	       ", \"end_ns\": %" PRIu64 ", \"cpu_ns\": %" PRIu64 "}\n",
+	       ", \"end_ns\": %" PRIu64 ", \"cpu_ns\": %" PRIu64 ", \"twin_cpu_ns\": %" PRIu64
+	       "}\n",
 	       sent, refused, start, clock_ns(CLOCK_MONOTONIC),
-	       clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_start);
+	       clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_start - twin_cpu_ns, twin_cpu_ns);
 	return 0;
 }

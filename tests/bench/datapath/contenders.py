@@ -39,10 +39,10 @@ class Contender:
             **{"flows": workload.flows, "addresses": workload.addresses, **options})
 
     def send(self, count, **options):
-        """Sends the workload's next frames, and returns the CPU nanoseconds that each took."""
+        """Sends the workload's next frames."""
         run = self.start(count=count, skip=self.sent, seconds=600, **options).wait()
         self.sent += run.count
-        return run.cpu_ns / run.count
+        return run
 
     def slots(self, limit):
         busy = limit.scope == "flow" and limit.dport in (None, PORT)

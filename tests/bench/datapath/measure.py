@@ -36,16 +36,16 @@ class Pair:
         self.real.send(workload.warm_up)
         self.twin.send(10_000)
         self._rounds = []
-        self._before = {side: (side.sent, side.delivered()) for side in (self.real, self.twin)}
+        self._frames = 0
+        self._delivered = {side: side.delivered() for side in (self.real, self.twin)}
 
     def run_round(self, frames):
-        order = (self.twin, self.real) if len(self._rounds) % 2 else (self.real, self.twin)
-        took = {side: side.send(frames, cpu=CPUS[-1], realtime=True) for side in order}
-        self._rounds.append((took[self.real], took[self.twin]))
+        run = self.real.send(frames, cpu=CPUS[-1], realtime=True, twin=self.twin.link.ingress)
+        self._rounds.append((run.cpu_ns / run.count, run.twin_cpu_ns / run.count))
+        self._frames += run.count
 
     def _passed(self, side):
-        sent, delivered = self._before[side]
-        return (side.delivered() - delivered) / (side.sent - sent)
+        return (side.delivered() - self._delivered[side]) / self._frames
 
     def cost(self):
         totals, bares = zip(*self._rounds)
@@ -114,7 +114,6 @@ def _throughput(contender, cpus, seconds):
     runs = [contender.start(queue, cpu=cpu, flows=half, first_flow=queue * half, seconds=seconds,
                             start=start, realtime=True) for queue, cpu in enumerate(cpus)]
     runs = [run.wait() for run in runs]
-    contender.sent += sum(run.count for run in runs)
     return sum(run.count for run in runs) / span(*runs)
 
 

@@ -23,7 +23,7 @@ class Path:
     """One direction of a link: frames go in before lbctl's hook and are counted after it."""
 
     def __init__(self, host, descriptor, listen, macs):
-        self._host, self._descriptor, self._listen, self._macs = host, descriptor, listen, macs
+        self._host, self.descriptor, self._listen, self._macs = host, descriptor, listen, macs
 
     def _framed(self, packet):
         if isinstance(packet, Packet) and self._macs:
@@ -37,7 +37,7 @@ class Path:
     def send(self, packets):
         for frame in [self._framed(packet) for packet in packets]:
             try:
-                os.write(self._descriptor, frame)
+                os.write(self.descriptor, frame)
             except OSError as error:
                 if error.errno != errno.ENOBUFS:  # dropped on the way out
                     raise
@@ -70,7 +70,7 @@ class Path:
     def traffic(self, packet, **options):
         """Starts the traffic generator. See Traffic for the options."""
         ip_at = frames.ETHERNET_HEADER if self._macs else 0
-        return Traffic(self._host, self._descriptor, self._framed(packet), ip_at, **options)
+        return Traffic(self._host, self.descriptor, self._framed(packet), ip_at, **options)
 
 
 class VethPath(Path):

@@ -19,6 +19,7 @@ class Sent:
     start_ns: int  # on the clock of time.monotonic_ns()
     end_ns: int
     cpu_ns: int
+    twin_cpu_ns: int
 
     @property
     def seconds(self):
@@ -50,20 +51,22 @@ class Traffic:
     cpu        the CPU to run on
     start      a time.monotonic() to wait for
     realtime   no ordinary process interrupts it: for short, timed runs
+    twin       a second Path, which takes turns at the same frames and is timed apart
     """
 
     def __init__(self, host, descriptor, frame, ip_at, count=MOST_FRAMES, seconds=PATIENCE,
                  rate=None, flows=None, first_flow=0, skip=0, addresses=CROWD_SIZE, cpu=None,
-                 start=None, realtime=False):
+                 start=None, realtime=False, twin=None):
         settings = {"count": count, "nanoseconds": seconds * 1e9, "gap-ns": rate and 1e9 / rate,
-                    "cpu": cpu, "start-ns": start and start * 1e9, "realtime": realtime or None}
+                    "cpu": cpu, "start-ns": start and start * 1e9, "realtime": realtime or None,
+                    "twin": twin and twin.descriptor}
         if flows:
             settings.update({"flows": flows, "first-flow": first_flow, "skip": skip,
                              "addresses": addresses, **_offsets(frame, ip_at)})
         options = [f"--{name}={int(value)}" for name, value in settings.items()
                    if value is not None]
         self._process = host.spawn([BUILD / "tests/traffic", *options, frame.hex()],
-                                   stdin=descriptor)
+                                   stdin=descriptor, pass_fds=[twin.descriptor] if twin else [])
 
     def running(self):
         return self._process.poll() is None

@@ -7,6 +7,10 @@
 
 #define LB_INLINE static inline __attribute__((always_inline))
 
+/* Has a value computed here and then hides it from the compiler, so that a mask does not become a
+ * branch, and the parts of a long sum do not pile up on the stack. */
+#define LB_OPAQUE(value) __asm__ volatile("" : "+r"(value))
+
 #define LB_GOLDEN 0x9e3779b97f4a7c15ULL
 
 LB_INLINE __u64 bits_min(__u64 a, __u64 b)
@@ -17,6 +21,15 @@ LB_INLINE __u64 bits_min(__u64 a, __u64 b)
 LB_INLINE __u64 bits_max(__u64 a, __u64 b)
 {
 	return a > b ? a : b;
+}
+
+/* The lesser of two numbers below 2^63, without a branch to mispredict. */
+LB_INLINE __u64 bits_lesser(__u64 a, __u64 b)
+{
+	__u64 a_is_less = (__u64)((__s64)(a - b) >> 63);
+
+	LB_OPAQUE(a_is_less);
+	return b + ((a - b) & a_is_less);
 }
 
 /* Spreads every bit of the input over the high half of the result. */

@@ -65,7 +65,7 @@ LB_FUNCTION int bucket_refund(struct lb_bucket *bucket, __u64 word, __u64 cost)
 	if (!bucket)
 		return 0;
 	LB_NO_UNROLL
-	for (__u32 tries = 0; tries < LB_REFUND_TRIES; tries++) {
+	for (__u64 tries = 0; tries < LB_REFUND_TRIES; tries++) {
 		__u64 seen = LB_READ(bucket->word);
 
 		if (!bucket_same_flags(seen, word) || (seen & LB_WORD_TIME) < cost ||

@@ -18,14 +18,11 @@
 #define LB_READ(place) (*(const volatile __typeof__(place) *)&(place))
 #define LB_WRITE(place, value) (*(volatile __typeof__(place) *)&(place) = (value))
 
-/* Has a value computed here and then hides it from the compiler, so that a mask does not become a
- * branch, and the parts of a long sum do not pile up on the stack. */
-#define LB_OPAQUE(value) __asm__ volatile("" : "+r"(value))
-
 #ifdef __bpf__
 /* A global function: the verifier checks it once, however many paths lead to it. In return it must
  * test each pointer that it is given. Weak, so that clang passes even the unused arguments. */
 #define LB_FUNCTION __attribute__((noinline, weak))
+/* Such a loop counts in 64 bits: Linux 6.1 loses track of a narrower one on the stack. */
 #define LB_NO_UNROLL _Pragma("nounroll")
 typedef __u64 lb_memory; /* unused: there is one set of maps */
 #else

@@ -20,10 +20,13 @@ LB_FUNCTION int prefix_probe(lb_memory memory, const struct lb_prefix_index *ind
 	if (!page)
 		return false;
 	LB_NO_UNROLL
-	for (__u32 probes = 0; probes < LB_PREFIXES_PER_PAGE; probes++, place++) {
+	for (__u64 probes = 0; probes < LB_PREFIXES_PER_PAGE; probes++, place++) {
+		/* Wraps round without a branch, which the verifier would follow from every place.
+		 */
+		place = bits_lesser(place, (place - LB_PREFIXES_PER_PAGE) & 0xff);
 		LB_OPAQUE(place);
 		if (place >= LB_PREFIXES_PER_PAGE)
-			place = 0;
+			break;
 
 		const struct lb_prefix *entry = &page->entries[place];
 
@@ -55,7 +58,7 @@ LB_FUNCTION int prefix_find(lb_memory memory, const struct lb_prefix_index *inde
 	const struct lb_lengths *in_use = &index->lengths[owner][id.family & 1];
 
 	LB_NO_UNROLL
-	for (__u32 i = 0; i < LB_PREFIX_LENGTHS && i < LB_READ(in_use->count); i++) {
+	for (__u64 i = 0; i < LB_PREFIX_LENGTHS && i < LB_READ(in_use->count); i++) {
 		id.length = in_use->lengths[i];
 		search->id.whole = id.whole;
 		if (prefix_probe(memory, index, search))

@@ -57,32 +57,36 @@ LB_INLINE __u64 rescale_since(lb_memory memory, const struct lb_limit *limit,
 	return bits_min(limit->since, step->now);
 }
 
-/* Leaves the converted word in the step. */
-LB_FUNCTION int rescale_bucket(lb_memory memory, struct lb_bucket *bucket,
-			       const struct lb_limit *limit, struct lb_step *step)
+/* Leaves the converted word in the step. False if it lost a race. */
+LB_FUNCTION int rescale_try(lb_memory memory, struct lb_bucket *bucket,
+			    const struct lb_limit *limit, struct lb_step *step)
 {
 	if (!bucket || !limit || !step)
-		return 0;
-	LB_NO_UNROLL
-	for (__u32 tries = 0; tries < LB_RESCALE_TRIES; tries++) {
-		union lb_label label = {.whole = LB_READ(bucket->label.whole)};
-		union lb_label next = label;
-		__u64 word = step->word = LB_READ(bucket->word);
+		return true;
 
-		if (label.fingerprint != step->fingerprint ||
-		    rescale_is_current(label, word, &step->terms))
-			break;
-		if (rescale_phase(word) == (label.scale & LB_SCALE_PHASE)) {
-			step->word = rescale_word(word, label, limit, &step->terms,
-						  rescale_since(memory, limit, step));
-			if (__sync_val_compare_and_swap(&bucket->word, word, step->word) != word)
-				continue;
-		}
-		next.scale = step->terms.scale | rescale_phase(step->word);
-		next.depth = step->terms.depth;
-		if (__sync_val_compare_and_swap(&bucket->label.whole, label.whole, next.whole) ==
-		    label.whole)
-			break;
+	union lb_label label = {.whole = LB_READ(bucket->label.whole)};
+	union lb_label next = label;
+	__u64 word = step->word = LB_READ(bucket->word);
+
+	if (label.fingerprint != step->fingerprint || rescale_is_current(label, word, &step->terms))
+		return true;
+	if (rescale_phase(word) == (label.scale & LB_SCALE_PHASE)) {
+		step->word = rescale_word(word, label, limit, &step->terms,
+					  rescale_since(memory, limit, step));
+		if (__sync_val_compare_and_swap(&bucket->word, word, step->word) != word)
+			return false;
 	}
-	return 0;
+	next.scale = step->terms.scale | rescale_phase(step->word);
+	next.depth = step->terms.depth;
+	return __sync_val_compare_and_swap(&bucket->label.whole, label.whole, next.whole) ==
+	       label.whole;
+}
+
+LB_INLINE void rescale_bucket(lb_memory memory, struct lb_bucket *bucket,
+			      const struct lb_limit *limit, struct lb_step *step)
+{
+	LB_UNROLL
+	for (__u32 tries = 0; tries < LB_RESCALE_TRIES; tries++)
+		if (rescale_try(memory, bucket, limit, step))
+			break;
 }

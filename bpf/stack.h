@@ -38,7 +38,7 @@ LB_FUNCTION int stack_charge(lb_memory memory, const struct lb_policy *policy,
 	if (!policy || !packet || !step || !step_has_bucket(step))
 		return LB_REASON_NONE;
 	LB_NO_UNROLL
-	for (__u32 tries = 0; tries < LB_CHARGE_TRIES; tries++) {
+	for (__u64 tries = 0; tries < LB_CHARGE_TRIES; tries++) {
 		struct lb_bucket *bucket = table_bucket(memory, step->slot);
 		int result = bucket ? (int)step_pour(bucket, packet, step)
 				    : step_open(memory, stack_limit(policy, step), packet, step);
@@ -130,10 +130,10 @@ LB_FUNCTION int stack_check_all(lb_memory memory, const struct lb_policy *policy
 	if (!workspace)
 		return LB_REASON_NONE;
 	LB_NO_UNROLL
-	for (__u32 i = 0; i < LB_LIMITS; i++) {
+	for (__u64 i = 0; i < LB_LIMITS; i++) {
 		struct lb_step *step = &workspace->steps[i];
 
-		workspace->at = i;
+		workspace->at = (__u32)i;
 		step->limit = (__u8)bits_lowest_index(workspace->limits);
 		step->now = workspace->outcome.now;
 		step->generation = workspace->generation;
@@ -153,11 +153,11 @@ LB_FUNCTION int stack_charge_all(lb_memory memory, const struct lb_policy *polic
 	if (!workspace)
 		return LB_REASON_NONE;
 	LB_NO_UNROLL
-	for (__u32 i = 0; i < LB_LIMITS && i <= workspace->at; i++) {
+	for (__u64 i = 0; i < LB_LIMITS && i <= workspace->at; i++) {
 		int reason = stack_charge(memory, policy, packet, &workspace->steps[i]);
 
 		if (reason) {
-			workspace->at = i;
+			workspace->at = (__u32)i;
 			return reason;
 		}
 	}
@@ -170,7 +170,7 @@ LB_FUNCTION int stack_refund_all(lb_memory memory, const struct lb_workspace *wo
 	if (!workspace)
 		return 0;
 	LB_NO_UNROLL
-	for (__u32 i = 0; i < LB_LIMITS && i < workspace->at; i++)
+	for (__u64 i = 0; i < LB_LIMITS && i < workspace->at; i++)
 		stack_refund(memory, &workspace->steps[i]);
 	return 0;
 }
@@ -181,7 +181,7 @@ LB_FUNCTION int stack_count_passes(lb_memory memory, const struct lb_policy *pol
 	if (!workspace)
 		return 0;
 	LB_NO_UNROLL
-	for (__u32 i = 0; i < LB_LIMITS && i <= workspace->at; i++)
+	for (__u64 i = 0; i < LB_LIMITS && i <= workspace->at; i++)
 		stack_count_pass(memory, policy, packet, &workspace->steps[i], &workspace->outcome);
 	return 0;
 }

@@ -37,15 +37,6 @@ LB_INLINE struct lb_bucket *table_find(lb_memory memory, struct lb_step *step)
 	return NULL;
 }
 
-/* The lesser of two numbers below 2^63, without a branch that a flood would make unpredictable. */
-LB_INLINE __u64 table_lesser(__u64 a, __u64 b)
-{
-	__u64 a_is_less = (__u64)((__s64)(a - b) >> 63);
-
-	LB_OPAQUE(a_is_less);
-	return b + ((a - b) & a_is_less);
-}
-
 /* Lowest for the set with the fewest buckets in use. The low bits name its longest idle way. */
 LB_INLINE __u64 table_rank_set(const struct lb_set *set, __u64 now)
 {
@@ -57,7 +48,7 @@ LB_INLINE __u64 table_rank_set(const struct lb_set *set, __u64 now)
 		__u64 time = LB_READ(set->ways[way].word) & LB_WORD_TIME;
 
 		in_use += (now - time) >> 63;
-		oldest = table_lesser(oldest, time * LB_WAYS + way);
+		oldest = bits_lesser(oldest, time * LB_WAYS + way);
 		LB_OPAQUE(in_use);
 		LB_OPAQUE(oldest);
 	}
@@ -93,10 +84,10 @@ LB_FUNCTION __u64 table_pick_victim(const struct lb_set *first, const struct lb_
 		return lowest;
 	LB_UNROLL
 	for (__u32 way = 0; way < LB_WAYS; way++) {
-		lowest = table_lesser(lowest, table_rank_bucket(&first->ways[way], now) + way);
+		lowest = bits_lesser(lowest, table_rank_bucket(&first->ways[way], now) + way);
 		LB_OPAQUE(lowest);
-		lowest = table_lesser(lowest,
-				      table_rank_bucket(&second->ways[way], now) + LB_WAYS + way);
+		lowest = bits_lesser(lowest,
+				     table_rank_bucket(&second->ways[way], now) + LB_WAYS + way);
 		LB_OPAQUE(lowest);
 	}
 	return lowest;
@@ -137,8 +128,8 @@ LB_FUNCTION int table_claim(lb_memory memory, struct lb_step *step, bool trial)
 	if (!first || !second)
 		return LB_CLAIM_NO_ROOM;
 
-	__u64 rank = table_lesser(table_rank_set(first, step->now),
-				  table_rank_set(second, step->now) + LB_WAYS);
+	__u64 rank = bits_lesser(table_rank_set(first, step->now),
+				 table_rank_set(second, step->now) + LB_WAYS);
 	bool evicting = rank >= 2ULL * LB_WAYS * LB_WAYS;
 
 	if (evicting) {

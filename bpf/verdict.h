@@ -29,7 +29,7 @@ LB_FUNCTION __u64 verdict_unexpired(const struct lb_policy *policy, __u64 limits
 	__u64 expiring = limits & policy->expiring;
 
 	LB_NO_UNROLL
-	for (__u32 i = 0; i < LB_LIMITS && expiring; i++, expiring &= expiring - 1) {
+	for (__u64 i = 0; i < LB_LIMITS && expiring; i++, expiring &= expiring - 1) {
 		__u32 index = bits_lowest_index(expiring);
 		__u64 lapsed = (policy->limits[index].deadline - 1 - now) >> 63;
 
@@ -54,7 +54,7 @@ LB_FUNCTION int verdict_by_stack(lb_memory memory, const struct lb_policy *polic
 		return 0;
 	}
 	LB_NO_UNROLL
-	for (__u32 i = 0; i < LB_LIMITS && workspace->trials; i++) {
+	for (__u64 i = 0; i < LB_LIMITS && workspace->trials; i++) {
 		workspace->limits = workspace->trials & -workspace->trials;
 		workspace->trials ^= workspace->limits;
 		stack_judge(memory, policy, packet, workspace);

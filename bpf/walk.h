@@ -64,7 +64,7 @@ LB_INLINE __u32 walk_ethernet(lb_reader *read, struct lb_cursor *at, bool has_st
 	/* The frame's own type lies where a tag's would, if one ended with the header. */
 	at->offset = LB_ETHERNET_BYTES - LB_VLAN_BYTES;
 	LB_NO_UNROLL
-	for (__u32 tags = 0; tags <= LB_WALK_DEPTH; tags++) {
+	for (__u64 tags = 0; tags <= LB_WALK_DEPTH; tags++) {
 		bool outermost = tags <= 1 && !has_stripped_vlan;
 
 		if (!walk_peek(read, at, &tag, sizeof(tag))) {
@@ -107,7 +107,7 @@ LB_INLINE __u32 walk_mpls(lb_reader *read, struct lb_cursor *at)
 	/* A label-switched packet can cross routers with its hop limit untouched. */
 	at->on_link = false;
 	LB_NO_UNROLL
-	for (__u32 labels = 0; labels < LB_WALK_DEPTH; labels++) {
+	for (__u64 labels = 0; labels < LB_WALK_DEPTH; labels++) {
 		if (!walk_peek(read, at, label, sizeof(label)))
 			break;
 		at->offset += sizeof(label);

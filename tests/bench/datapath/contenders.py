@@ -2,11 +2,11 @@
 import socket
 import time
 
-from harness.frames import udp
+from harness.frames import ether, udp
 from harness.sandbox import BUILD
 from harness.traffic import CROWD
 
-from workloads import PORT
+from workloads import PORT, STRICT_BURST
 
 BARE = BUILD / "tests/bare.bpf.o"
 IDLE_SLOTS = 1024  # for a peer's rule that sees few keys or none
@@ -30,12 +30,14 @@ class Contender:
 
     def delivered(self):
         counters = self.host.snmp()
-        return counters["IpInDelivers"] + counters["Ip6InDelivers"]
+        (device,) = self.host.json("ip -json -stats -stats link show eth0")
+        return (counters["IpInDelivers"] + counters["Ip6InDelivers"]
+                + device["stats64"]["rx"].get("otherhost", 0))
 
     def start(self, queue=0, **options):
         workload = self.workload
         return self.link.queues[queue].traffic(
-            udp(CROWD[workload.family], dport=PORT),
+            ether(udp(CROWD[workload.family], dport=PORT), dst=workload.mac),
             **{"flows": workload.flows, "addresses": workload.addresses, **options})
 
     def send(self, count, **options):
@@ -57,7 +59,7 @@ class Lbctl(Contender):
         lines = [f"set-rate {limit.scope.replace('/24', '/24,48')} {limit.rate}/{limit.per} "
                  f"--burst {limit.burst}" + (f" --dport {limit.dport}" if limit.dport else "")
                  for limit in self.workload.limits]
-        lines += [f"set-rate src {rate}/hour --burst 1 --for {prefix}"
+        lines += [f"set-rate src {rate}/hour --burst {STRICT_BURST} --for {prefix}"
                   for prefix, rate in self.workload.customers]
         if lines:
             self.link.lbctl("apply -", input="\n".join(lines))
@@ -118,7 +120,7 @@ class Nftables(Peer):
     def limit(self):
         if not self.workload.customers:
             return self._load([self._rule(*each) for each in enumerate(self.workload.limits)])
-        elements = ",\n".join(f"{prefix} limit rate over {rate}/hour burst 1 packets"
+        elements = ",\n".join(f"{prefix} limit rate over {rate}/hour burst {STRICT_BURST} packets"
                               for prefix, rate in self.workload.customers)
         self._load(["ip saddr @customers drop"],
                    ["set customers {", "type ipv4_addr", "flags interval", "limit rate over 1/hour",

@@ -2,10 +2,12 @@
 import ipaddress
 from dataclasses import dataclass, field
 
+from harness.frames import SERVER_MAC
 from harness.traffic import CROWD, CROWD_SIZE
 
 SLOTS = 1 << 20
 PORT = 9000
+STRICT_BURST = 2
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Workload:
     family: int = 4
     addresses: int = CROWD_SIZE
     slots: int = SLOTS
+    mac: str = SERVER_MAC
     customers: list = field(default_factory=list)  # (prefix, packets an hour)
 
     @property
@@ -36,10 +39,10 @@ class Workload:
     @property
     def warm_up(self):
         """Frames that use up each flow's burst, or else fill the table."""
-        return self.slots * 11 // 10 if self.overflows else max(self.flows, 10_000)
+        return self.slots * 11 // 10 if self.overflows else STRICT_BURST * max(self.flows, 10_000)
 
 
-STRICT = Limit("flow", 1, "hour", 1)
+STRICT = Limit("flow", 1, "hour", STRICT_BURST)
 LOOSE = Limit("flow", 1000, "second", 250)
 
 
@@ -68,9 +71,10 @@ WORKLOADS = {
                         [LOOSE, Limit("src/24", 100_000, "second", 25_000),
                          Limit("total", 1_000_000, "second", 250_000)], 3),
     "prefixes": Workload("100,000 prefixes with rates of their own, all dropped", 125_000, False,
-                         [Limit("src", 1, "hour", 1)], 3, customers=customers()),
+                         [Limit("src", 1, "hour", STRICT_BURST)], 3, customers=customers()),
     "64-limits": Workload("10,000 flows, all dropped by the last of 64 limits", 10_000, False,
-                          [Limit("flow", 1, "hour", 1, port)
+                          [Limit("flow", 1, "hour", STRICT_BURST, port)
                            for port in range(PORT - 63, PORT + 1)], 3),
-    "no-limits": Workload("attached, with no limit set", 10_000, True, []),
+    # Frames for another host end right after the hooks, so less of the stack blurs a small cost.
+    "no-limits": Workload("attached, with no limit set", 10_000, True, [], mac="02:00:00:00:00:03"),
 }

@@ -172,6 +172,7 @@ class Tap(Link):
 
     def _open_queue(self, flags):
         queue = open_tun(self.host, self.dev, flags)
+        os.set_blocking(queue.fileno(), False)  # or else the driver runs XDP on an skb
         return Path(self.host, queue.fileno(), lambda types: Capture(self.host, self.dev, types),
                     self._macs)
 

@@ -230,6 +230,10 @@ static void compile_limits(struct build *build)
 	qsort(sorted, count, sizeof(const struct limit *), narrowest_first);
 	for (size_t i = 0; i < count; i++)
 		compile_limit(build, sorted[i], i);
+	/* A bucket must see one clock. The coarse one lags, and after a packet that took the
+	 * precise one for another limit's sake, it would cut a burst short. */
+	if (build->image->precise)
+		build->image->precise = UINT64_MAX;
 	build->image->catalog.limit_count = (uint32_t)count;
 	matcher_build_limits(sorted, count, &build->image->limit_matcher);
 }

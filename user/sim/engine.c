@@ -157,43 +157,48 @@ struct lb_outcome engine_run(struct engine *engine, const struct lb_frame *frame
 	return engine_decide(engine, &packet, now);
 }
 
-static void inspect_bucket(struct engine *engine, const struct lb_packet *packet, uint8_t index,
-			   struct engine_bucket *found)
+static void locate_bucket(struct engine *engine, const struct lb_packet *packet, uint8_t index,
+			  struct engine_bucket *found)
 {
 	const struct lb_limit *limit = &engine->image->limits[index];
 	const struct lb_prefix_search *customer =
 		step_customer(engine, engine->image, limit, packet);
-	struct lb_step step = {.now = engine->now};
+	struct lb_step *step = &found->step;
 
-	step_place(engine, limit, packet, customer, &step);
-
-	const struct lb_bucket *bucket = table_find(engine, &step);
-	uint64_t cost = bucket_cost(&step.terms, step_units(&step, packet));
-
-	found->identity = (uint64_t)step.sets[0] << 32 | step.fingerprint;
+	step_place(engine, limit, packet, customer, step);
+	__builtin_prefetch(memory_set(engine, step->sets[0]));
+	__builtin_prefetch(memory_set(engine, step->sets[1]));
+	step->cost = bucket_cost(&step->terms, step_units(step, packet));
+	found->identity = (uint64_t)step->sets[0] << 32 | step->fingerprint;
 	found->key = key_of(limit, packet);
-	if (step.customer_length != LB_NO_CUSTOMER)
-		key_cut_for_customer(&found->key, limit, packet, step.customer_length);
-	found->terms = step.terms;
-	found->level = bucket && step_has_bucket(&step) ? bucket_level(bucket->word, step.now) : 0;
-	/* A cost may have been rounded up. */
-	found->wait = found->level > cost + 1 ? found->level - cost : 0;
+	if (step->customer_length != LB_NO_CUSTOMER)
+		key_cut_for_customer(&found->key, limit, packet, step->customer_length);
 	found->limit = index;
 	found->customer = customer;
 }
 
-size_t engine_inspect(struct engine *engine, const struct lb_packet *packet,
-		      struct engine_bucket buckets[LB_LIMITS])
+size_t engine_locate(struct engine *engine, const struct lb_packet *packet, uint64_t now,
+		     struct engine_bucket buckets[LB_LIMITS])
 {
 	const struct lb_policy *image = engine->image;
-	uint64_t limits = verdict_unexpired(image, match_limits(image, packet), engine->now);
+	uint64_t limits = verdict_unexpired(image, match_limits(image, packet), now);
 	size_t count = 0;
 
 	if (packet->exempt || (limits && image->has_allows && allow_covers(engine, image, packet)))
 		return 0;
-	for (; limits; limits &= limits - 1)
-		inspect_bucket(engine, packet, (uint8_t)__builtin_ctzll(limits), &buckets[count++]);
+	for (; limits; limits &= limits - 1) {
+		buckets[count].step.now = now;
+		locate_bucket(engine, packet, (uint8_t)__builtin_ctzll(limits), &buckets[count++]);
+	}
 	return count;
+}
+
+uint64_t engine_level(struct engine *engine, const struct engine_bucket *located)
+{
+	struct lb_step step = located->step;
+	const struct lb_bucket *bucket = step_has_bucket(&step) ? table_find(engine, &step) : NULL;
+
+	return bucket ? bucket_level(bucket->word, step.now) : 0;
 }
 
 int engine_snapshot(struct engine *engine, uint64_t now, struct snapshot *snapshot)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/packet.h"
+#include "lb_step.h"
 #include "policy/snapshot.h"
 
 /* The datapath's clock must never read less than this. */
@@ -30,16 +31,18 @@ struct lb_outcome engine_run(struct engine *engine, const struct lb_frame *frame
 struct engine_bucket {
 	uint64_t identity; /* a hash of the limit and the key */
 	struct lb_key key;
-	struct lb_terms terms;
-	uint64_t level; /* nanoseconds until it is empty */
-	uint64_t wait;	/* the same without the packet, if that was poured in */
-	uint8_t limit;	/* as in the image and the snapshot */
-	bool customer;	/* the terms are those of a --for entry */
+	struct lb_step step; /* its terms, its place and the packet's cost */
+	uint8_t limit;	     /* as in the image and the snapshot */
+	bool customer;	     /* the terms are those of a --for entry */
 };
 
-/* The buckets of the limits that applied to the packet just decided. Returns their number. */
-size_t engine_inspect(struct engine *engine, const struct lb_packet *packet,
-		      struct engine_bucket buckets[LB_LIMITS]);
+/* The buckets of the limits that apply to a packet, which it starts to fetch into the cache.
+ * Returns their number. */
+size_t engine_locate(struct engine *engine, const struct lb_packet *packet, uint64_t now,
+		     struct engine_bucket buckets[LB_LIMITS]);
+
+/* Nanoseconds from the packet's arrival until its bucket is empty. */
+uint64_t engine_level(struct engine *engine, const struct engine_bucket *located);
 
 int engine_snapshot(struct engine *engine, uint64_t now, struct snapshot *snapshot);
 const struct lb_policy *engine_image(const struct engine *engine);

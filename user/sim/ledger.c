@@ -6,48 +6,60 @@
 
 #define PLACES ((size_t)2 * LEDGER_CAPACITY)
 
-static struct ledger_entry *place_of(const struct ledger *ledger, uint64_t identity)
+static size_t home_of(uint64_t identity)
 {
-	size_t place = (bits_stir(identity) >> 32) % PLACES;
+	return (bits_stir(identity) >> 32) % PLACES;
+}
 
-	while (ledger->entries[place].identity && ledger->entries[place].identity != identity)
+static uint32_t *place_of(const struct ledger *ledger, uint64_t identity)
+{
+	size_t place = home_of(identity);
+
+	while (ledger->index[place] &&
+	       ledger->entries[ledger->index[place] - 1].identity != identity)
 		place = (place + 1) % PLACES;
-	return &ledger->entries[place];
+	return &ledger->index[place];
+}
+
+void ledger_expect(const struct ledger *ledger, uint64_t sooner, uint64_t later)
+{
+	if (!ledger->count)
+		return;
+	__builtin_prefetch(&ledger->index[home_of(later)]);
+	__builtin_prefetch(&ledger->entries[MAX(ledger->index[home_of(sooner)], 1) - 1]);
 }
 
 void ledger_add(struct ledger *ledger, const struct engine_bucket *bucket,
 		const struct lb_packet *packet)
 {
-	if (!ledger->entries)
-		ledger->entries = allocate(PLACES, sizeof(*ledger->entries));
-
-	struct ledger_entry *entry = place_of(ledger, bucket->identity);
-
-	if (!entry->identity) {
-		*entry = (struct ledger_entry){bucket->identity, {0}, bucket->key, bucket->limit};
-		ledger->count++;
+	if (!ledger->entries) {
+		ledger->entries = allocate(LEDGER_CAPACITY, sizeof(*ledger->entries));
+		ledger->index = allocate(PLACES, sizeof(*ledger->index));
 	}
-	entry->tally.packets += packet->segments;
-	entry->tally.bytes += packet->bytes;
+
+	uint32_t *place = place_of(ledger, bucket->identity);
+
+	if (!*place) {
+		ledger->entries[ledger->count++] =
+			(struct ledger_entry){bucket->identity, {0}, bucket->key, bucket->limit};
+		*place = (uint32_t)ledger->count;
+	}
+	ledger->entries[*place - 1].tally.packets += packet->segments;
+	ledger->entries[*place - 1].tally.bytes += packet->bytes;
 }
 
-/* Starting behind a free place, an entry can only move back, to places that are done with. */
 void ledger_keep_only(struct ledger *ledger, ledger_filter *keep, uint64_t bound)
 {
-	size_t start = (size_t)(place_of(ledger, 0) - ledger->entries);
+	uint32_t kept = 0;
 
-	for (size_t i = 1; i < PLACES; i++) {
-		struct ledger_entry *place = &ledger->entries[(start + i) % PLACES];
-		struct ledger_entry entry = *place;
-
-		if (!entry.identity)
+	memset(ledger->index, 0, PLACES * sizeof(*ledger->index));
+	for (size_t i = 0; i < ledger->count; i++) {
+		if (!keep(&ledger->entries[i], bound))
 			continue;
-		place->identity = 0;
-		if (keep(&entry, bound))
-			*place_of(ledger, entry.identity) = entry;
-		else
-			ledger->count--;
+		ledger->entries[kept++] = ledger->entries[i];
+		*place_of(ledger, ledger->entries[i].identity) = kept;
 	}
+	ledger->count = kept;
 }
 
 static int most_packets_first(const void *left, const void *right)
@@ -61,15 +73,12 @@ static int most_packets_first(const void *left, const void *right)
 
 void ledger_sort(struct ledger *ledger)
 {
-	if (!ledger->count)
-		return;
-	for (size_t from = 0, to = 0; to < ledger->count; from++)
-		if (ledger->entries[from].identity)
-			ledger->entries[to++] = ledger->entries[from];
-	qsort(ledger->entries, ledger->count, sizeof(*ledger->entries), most_packets_first);
+	if (ledger->count)
+		qsort(ledger->entries, ledger->count, sizeof(*ledger->entries), most_packets_first);
 }
 
 void ledger_free(struct ledger *ledger)
 {
 	free(TAKE(ledger->entries));
+	free(TAKE(ledger->index));
 }

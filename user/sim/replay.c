@@ -8,25 +8,45 @@
 int replay_begin(struct replay *replay, const struct scenario *scenario, const char *purpose)
 {
 	replay->traffic = scenario->traffic;
+	replay->ring = allocate(REPLAY_AHEAD, sizeof(*replay->ring));
 	replay->engine = engine_new(scenario->flows, HASH_SEED);
 	TRY(engine_load(replay->engine, scenario->policy, ENGINE_EPOCH, scenario->wall_clock));
 	return traffic_start(replay->traffic, purpose);
 }
 
-int replay_step(struct replay *replay)
+static int read_ahead(struct replay *replay)
 {
-	const struct arrival *arrival = &replay->arrival;
-	int status = traffic_next(replay->traffic, &replay->arrival);
+	while (!replay->ended && replay->read < replay->judged + REPLAY_AHEAD) {
+		struct replayed *next = &replay->ring[replay->read % REPLAY_AHEAD];
+		int status = traffic_next(replay->traffic, &next->arrival);
 
-	if (status <= 0)
-		return status;
-	replay->outcome =
-		engine_decide(replay->engine, &arrival->packet, ENGINE_EPOCH + arrival->time);
-	replay->bucket_count = engine_inspect(replay->engine, &arrival->packet, replay->buckets);
+		replay->ended = status <= 0;
+		if (replay->ended)
+			return status;
+		next->bucket_count =
+			engine_locate(replay->engine, &next->arrival.packet,
+				      ENGINE_EPOCH + next->arrival.time, next->buckets);
+		replay->read++;
+	}
+	return 0;
+}
+
+int replay_step(struct replay *replay, const struct replayed **replayed)
+{
+	TRY(read_ahead(replay));
+	if (replay->judged == replay->read)
+		return 0;
+
+	struct replayed *next = &replay->ring[replay->judged++ % REPLAY_AHEAD];
+
+	next->outcome = engine_decide(replay->engine, &next->arrival.packet,
+				      ENGINE_EPOCH + next->arrival.time);
+	*replayed = next;
 	return 1;
 }
 
 void replay_end(struct replay *replay)
 {
+	free(TAKE(replay->ring));
 	engine_free(&replay->engine);
 }

@@ -11,19 +11,34 @@ struct scenario {
 	uint64_t wall_clock; /* when the first packet arrives, for --expire and --until */
 };
 
-struct replay {
-	struct engine *engine;
-	struct traffic *traffic;
-
-	/* The latest packet, and what became of it. */
+/* A packet, and what became of it. */
+struct replayed {
 	struct arrival arrival;
 	struct lb_outcome outcome;
-	size_t bucket_count; /* 0 if no limit applied to it */
+	size_t bucket_count; /* 0 if no limit applies to it */
 	struct engine_bucket buckets[LB_LIMITS];
 };
 
+/* Packets are read this far ahead, so that their buckets are in the cache when they are judged. */
+#define REPLAY_AHEAD 16
+
+struct replay {
+	struct engine *engine;
+	struct traffic *traffic;
+	struct replayed *ring;
+	uint64_t read, judged;
+	bool ended;
+};
+
 int replay_begin(struct replay *replay, const struct scenario *scenario, const char *purpose);
-/* 1 after a packet, 0 at the end. */
-int replay_step(struct replay *replay);
+/* 1 for a packet, which is valid until the next step, and 0 at the end. */
+int replay_step(struct replay *replay, const struct replayed **replayed);
+
+/* The identity of the narrowest bucket of a packet to come. Near the end it is a stale one. */
+static inline uint64_t replay_peek(const struct replay *replay, unsigned int distance)
+{
+	return replay->ring[(replay->judged + distance) % REPLAY_AHEAD].buckets[0].identity;
+}
+
 void replay_end(struct replay *replay);
 #define AUTO_REPLAY CLEANUP(replay_end)

@@ -26,31 +26,37 @@ static void count_loss(struct simulation *simulation, const struct engine_bucket
 }
 
 /* Returns how long the packet would wait if every limit had --delay. */
-static uint64_t see_buckets(struct simulation *simulation, const struct replay *replay)
+static uint64_t see_buckets(struct simulation *simulation, struct engine *engine,
+			    const struct replayed *replayed)
 {
-	const struct lb_limit *limits = engine_image(replay->engine)->limits;
+	const struct lb_limit *limits = engine_image(engine)->limits;
+	const struct lb_outcome *outcome = &replayed->outcome;
 	uint64_t wait = 0;
 
-	for (size_t i = 0; i < replay->bucket_count; i++) {
-		const struct engine_bucket *bucket = &replay->buckets[i];
+	for (size_t i = 0; i < replayed->bucket_count; i++) {
+		const struct engine_bucket *bucket = &replayed->buckets[i];
+		uint64_t level = engine_level(engine, bucket);
 
-		timeline_see_bucket(&simulation->timeline, replay->arrival.time, bucket->level,
-				    &bucket->terms);
-		if (replay->outcome.reason && limits[bucket->limit].id == replay->outcome.limit_id)
-			count_loss(simulation, bucket, &replay->arrival.packet);
-		wait = MAX(wait, bucket->wait);
+		timeline_see_bucket(&simulation->timeline, replayed->arrival.time, level,
+				    &bucket->step.terms);
+		if (outcome->reason && limits[bucket->limit].id == outcome->limit_id)
+			count_loss(simulation, bucket, &replayed->arrival.packet);
+		/* Its own cost may have been rounded up. */
+		if (level > bucket->step.cost + 1)
+			wait = MAX(wait, level - bucket->step.cost);
 	}
 	return wait;
 }
 
-static int count_packet(struct simulation *simulation, const struct replay *replay)
+static int count_packet(struct simulation *simulation, struct engine *engine,
+			const struct replayed *replayed)
 {
-	const struct lb_outcome *outcome = &replay->outcome;
-	const struct lb_packet *packet = &replay->arrival.packet;
-	const struct lb_tally size = {packet->segments, packet->bytes};
+	const struct arrival *arrival = &replayed->arrival;
+	const struct lb_outcome *outcome = &replayed->outcome;
+	const struct lb_tally size = {arrival->packet.segments, arrival->packet.bytes};
 	struct timeline *timeline = &simulation->timeline;
 	struct interval *interval = &timeline->intervals[timeline->current];
-	uint64_t possible_wait = see_buckets(simulation, replay);
+	uint64_t possible_wait = see_buckets(simulation, engine, replayed);
 	uint64_t wait = MAX(outcome->departure, outcome->now) - outcome->now;
 
 	tally_merge(&interval->incoming, size);
@@ -59,8 +65,7 @@ static int count_packet(struct simulation *simulation, const struct replay *repl
 	if (outcome->drop)
 		return 0;
 	if (wait)
-		TRY(timeline_find(timeline, replay->arrival.time + wait + ROUNDING_SLACK,
-				  &interval));
+		TRY(timeline_find(timeline, arrival->time + wait + ROUNDING_SLACK, &interval));
 	tally_merge(&interval->sent, size);
 	if (simulation->delays_are_real)
 		delays_add(&simulation->delays, wait, size.packets);
@@ -105,17 +110,20 @@ int simulation_run(const struct scenario *scenario, uint64_t interval,
 {
 	AUTO_SIMULATION struct simulation *made = allocate(1, sizeof(*made));
 	AUTO_REPLAY struct replay replay = {0};
+	const struct replayed *replayed;
 	uint64_t last_arrival = 0;
 	int status;
 
 	made->timeline = timeline_for(scenario->traffic, interval);
 	made->delays_are_real = has_delay(scenario->policy);
 	TRY(replay_begin(&replay, scenario, "simulating"));
-	while ((status = replay_step(&replay)) > 0) {
-		last_arrival = replay.arrival.time;
+	while ((status = replay_step(&replay, &replayed)) > 0) {
+		ledger_expect(&made->losers, replay_peek(&replay, REPLAY_AHEAD / 3),
+			      replay_peek(&replay, REPLAY_AHEAD - 2));
+		last_arrival = replayed->arrival.time;
 		TRY(timeline_advance(&made->timeline, last_arrival));
-		if (replay.bucket_count)
-			TRY(count_packet(made, &replay));
+		if (replayed->bucket_count)
+			TRY(count_packet(made, replay.engine, replayed));
 		else
 			made->untouched++;
 	}

@@ -29,26 +29,27 @@ static bool is_sampled(const struct ledger_entry *entry, uint64_t mask)
 }
 
 /* A customer's rate is not the one that is looked for. */
-static const struct engine_bucket *own_bucket(const struct replay *replay)
+static const struct engine_bucket *own_bucket(const struct replayed *replayed)
 {
-	return replay->bucket_count && !replay->buckets[0].customer ? replay->buckets : NULL;
+	return replayed->bucket_count && !replayed->buckets[0].customer ? replayed->buckets : NULL;
 }
 
 static int survey(struct search *search)
 {
 	AUTO_REPLAY struct replay replay = {0};
 	CLEANUP(ledger_free) struct ledger flows = {0};
-	const struct lb_packet *packet = &replay.arrival.packet;
+	const struct replayed *replayed;
 	int status;
 
 	TRY(replay_begin(&replay, &search->scenario, "counting flows"));
-	while ((status = replay_step(&replay)) > 0) {
-		const struct engine_bucket *bucket = own_bucket(&replay);
+	while ((status = replay_step(&replay, &replayed)) > 0) {
+		const struct engine_bucket *bucket = own_bucket(replayed);
+		const struct lb_packet *packet = &replayed->arrival.packet;
 
 		if (!bucket)
 			continue;
 		search->units +=
-			bucket->terms.unit == LB_UNIT_BYTES ? packet->bytes : packet->segments;
+			bucket->step.terms.unit == LB_UNIT_BYTES ? packet->bytes : packet->segments;
 		if (!(bucket->identity & search->sample_mask))
 			ledger_add(&flows, bucket, packet);
 		while (flows.count == LEDGER_CAPACITY) {
@@ -66,6 +67,7 @@ static int is_enough(struct search *search, struct suggested_terms terms, size_t
 	AUTO_REPLAY struct replay replay = {0};
 	CLEANUP(ledger_free) struct ledger losers = {0};
 	struct limit *limit = &search->alone.limits[0];
+	const struct replayed *replayed;
 	int status;
 
 	limit->rate = terms.rate;
@@ -75,13 +77,13 @@ static int is_enough(struct search *search, struct suggested_terms terms, size_t
 					  burst_text(&terms.rate, &terms.burst).text);
 
 	TRY(replay_begin(&replay, &search->scenario, purpose.text));
-	while ((status = replay_step(&replay)) > 0) {
-		const struct engine_bucket *bucket = own_bucket(&replay);
+	while ((status = replay_step(&replay, &replayed)) > 0) {
+		const struct engine_bucket *bucket = own_bucket(replayed);
 
-		if (!bucket || !replay.outcome.reason)
+		if (!bucket || !replayed->outcome.reason)
 			continue;
 		if (!(bucket->identity & search->sample_mask))
-			ledger_add(&losers, bucket, &replay.arrival.packet);
+			ledger_add(&losers, bucket, &replayed->arrival.packet);
 		if (!tolerated || losers.count > tolerated)
 			return 0;
 	}

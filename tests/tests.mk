@@ -121,6 +121,10 @@ $(BUILD)/tests/bench-fleet: tests/bench/fleet.c tests/unit/fleet_model.c \
 bench-reports: all tools
 	$(HARNESS) tests/bench/reports.py
 
+.PHONY: bench-simulate
+bench-simulate: all
+	$(HARNESS) tests/bench/simulate.py
+
 include tests/fuzz/fuzz.mk
 
 # --- Linters: `make lint` checks everything, `make lint FILES="a.c b.py"` only those ---

@@ -1,0 +1,67 @@
+"""How fast simulate reads a capture, and in how much memory, as the capture grows."""
+import json
+import os
+import statistics
+import struct
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from harness import pcap
+from harness.frames import ether, udp
+from harness.sandbox import BINARY
+
+RUNS = 3
+SOURCE_AT = 26
+STACKED = "set-rate flow 50/s\nset-rate src/24,48 10k/s\nset-rate total 500k/s\n"
+
+
+def write_capture(path, seconds, flows):
+    """A million 64-byte packets in each second, from flows that take turns."""
+    frame = ether(udp())
+    with path.open("wb") as file:
+        file.write(pcap.header())
+        for second in range(seconds):
+            for first in range(0, 10**6, 10**4):
+                file.write(b"".join(
+                    struct.pack("<IIII", second, tick, 64, 64) + frame[:SOURCE_AT]
+                    + (0xC6120000 + tick % flows).to_bytes(4, "big") + frame[SOURCE_AT + 4:]
+                    for tick in range(first, first + 10**4)))
+
+
+def measure(arguments, packets):
+    """Returns seconds by the clock and of CPU, and the peak of resident megabytes."""
+    start = time.monotonic()
+    with subprocess.Popen([BINARY, "simulate", *arguments.split(), "--json"],
+                          stdout=subprocess.PIPE) as process:
+        result = json.load(process.stdout)
+        seconds = time.monotonic() - start
+        usage = os.wait4(process.pid, 0)[2]
+    assert sum(interval["incoming"] for interval in result["intervals"]) == packets
+    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def report(what, arguments, packets, flows):
+    runs = [measure(arguments, packets) for _ in range(RUNS)]
+    seconds, cpu, megabytes = map(statistics.median, zip(*runs))
+    print(f"{what:22}{packets:>10}{flows:>8}{seconds:>9.2f}{cpu:>7.2f}"
+          f"{packets / seconds / 1e6:>13.2f}{megabytes:>5.0f}", flush=True)
+
+
+def main():
+    print(f"{'':22}{'packets':>10}{'flows':>8}{'seconds':>9}{'CPU':>7}{'M packets/s':>13}{'MB':>5}")
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        capture, policy = Path(folder, "bench.pcap"), Path(folder, "policy")
+        policy.write_text(STACKED)
+        for seconds, flows in (1, 10_000), (10, 10_000), (10, 100_000):
+            write_capture(capture, seconds, flows)
+            size = seconds * 10**6, flows
+            report("one limit", f"flow {500_000 // flows}/s --pcap {capture}", *size)
+            if (seconds, flows) == (10, 10_000):
+                report("three stacked limits", f"--config {policy} --pcap {capture}", *size)
+            if seconds == 1:
+                report("one limit, --suggest", f"flow 50/s --pcap {capture} --suggest", *size)
+
+
+main()

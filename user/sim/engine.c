@@ -6,6 +6,7 @@
 #include "util/error.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 struct engine {
 	struct lb_hashing hashing;
@@ -64,6 +65,14 @@ LB_INLINE __u64 memory_clock(lb_memory engine, bool precise __attribute__((unuse
 	return engine->now;
 }
 
+/* Lookups land all over the table, so with small pages most of them miss the TLB. */
+static void prefer_huge_pages(void *memory, size_t size)
+{
+	size_t lead = (uintptr_t)memory % (size_t)getpagesize();
+
+	madvise((char *)memory - lead, size + lead, MADV_HUGEPAGE);
+}
+
 struct engine *engine_new(uint32_t flows, uint64_t seed)
 {
 	struct engine *engine = allocate(1, sizeof(*engine));
@@ -77,6 +86,7 @@ struct engine *engine_new(uint32_t flows, uint64_t seed)
 	engine->image = image_new();
 	engine->table.count = LB_TOTAL_SETS + engine->hashing.sets;
 	engine->table.sets = allocate(engine->table.count, sizeof(*engine->table.sets));
+	prefer_huge_pages(engine->table.sets, engine->table.count * sizeof(*engine->table.sets));
 	engine->table.records = allocate(engine->table.count, sizeof(*engine->table.records));
 	return engine;
 }

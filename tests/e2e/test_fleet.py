@@ -5,8 +5,9 @@ import time
 import pytest
 from pytest import approx
 
-from harness.fleet import Fleet
-from harness.host import sleep_until
+from harness.fleet import REDIS_SOCKET, Fleet
+from harness.frames import SERVER, udp
+from harness.host import sleep_until, wait_until
 
 pytestmark = pytest.mark.host_only
 
@@ -125,3 +126,18 @@ def test_a_new_host_holds_the_whole_rate_until_it_joins(fleet):
     watch(fleet, 3, 2 * RATE)
     rates = fleet.measure(2)
     assert sum(rates) == approx(RATE, rel=0.05) and rates[4] == approx(300, rel=0.1)
+
+
+def test_tcp_gets_its_half_beside_a_flood(net):
+    limit = "set-rate total 100mbit --shared web"
+    fleet = Fleet(net)
+    fleet.redis.start()
+    flooded = fleet.add(limit).start_sync()
+    flooded.tap.ingress.traffic(udp(size=1400), rate=12_000, seconds=30)
+    link = net.veth().attach(limit, options="--flows 1000")
+    link.host.spawn("iperf3 --server --one-off")
+    link.lbctl.spawn(f"sync --redis unix://{REDIS_SOCKET}")
+    wait_until(lambda: flooded.await_lease(hosts=2)["share_per_second"] > 12e6)
+
+    report = link.peer.json(f"iperf3 -c {SERVER[4]} --congestion cubic --omit 4 --time 3 --json")
+    assert report["end"]["sum_received"]["bits_per_second"] == approx(47e6, rel=0.2)

@@ -55,31 +55,36 @@ static void demand_is_in_the_limits_unit_with_headroom(void **state)
 	assert_in_range(tick(4, 10, 0), 4199, 4200);
 }
 
-static void a_host_that_drops_asks_for_twice_as_much(void **state)
+static void a_host_that_drops_asks_for_more_than_it_shows(void **state)
 {
-	assert_int_equal(tick(4, 20, 5), 200);
-	assert_int_equal(tick(4, 20, 50000), 10000);
+	const uint64_t shares[] = {100, 1000, 2000, 7000}, wants[] = {800, 2500, 3208, 10000};
+
+	for (size_t i = 0; i < COUNT_OF(shares); i++) {
+		lease(shares[i]);
+		assert_int_equal(tick(4, shares[i] / 5, 1), wants[i]);
+	}
 }
 
-static void a_flood_is_not_doubled_and_is_seen_in_its_first_tick(void **state)
+static void a_host_that_uses_its_whole_share_asks_for_more(void **state)
+{
+	lease(100);
+	assert_int_equal(tick(5, 25, 0), 200);
+}
+
+static void a_flood_is_seen_in_its_first_tick(void **state)
 {
 	lease(100);
 	tick(4, 0, 0);
 	assert_in_range(tick(1, 25, 475), 2099, 2100);
 }
 
-static void drops_under_a_smaller_share_are_forgotten(void **state)
+static void senders_have_a_second_to_fill_a_larger_share(void **state)
 {
 	lease(50);
-	tick(4, 12, 13);
-	lease(200);
+	tick(4, 12, 10);
+	lease(400);
+	assert_int_equal(tick(3, 25, 0), 400);
 	assert_in_range(tick(1, 25, 0), 104, 105);
-}
-
-static void a_host_that_uses_its_whole_share_asks_for_twice_as_much(void **state)
-{
-	lease(100);
-	assert_int_equal(tick(5, 25, 0), 200);
 }
 
 static void a_reset_or_a_new_limit_is_not_a_change_of_demand(void **state)
@@ -129,11 +134,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(nothing_is_reported_before_a_measurement, reset),
 		cmocka_unit_test_setup(demand_is_in_the_limits_unit_with_headroom, reset),
-		cmocka_unit_test_setup(a_host_that_drops_asks_for_twice_as_much, reset),
-		cmocka_unit_test_setup(a_host_that_uses_its_whole_share_asks_for_twice_as_much,
-				       reset),
-		cmocka_unit_test_setup(a_flood_is_not_doubled_and_is_seen_in_its_first_tick, reset),
-		cmocka_unit_test_setup(drops_under_a_smaller_share_are_forgotten, reset),
+		cmocka_unit_test_setup(a_host_that_drops_asks_for_more_than_it_shows, reset),
+		cmocka_unit_test_setup(a_host_that_uses_its_whole_share_asks_for_more, reset),
+		cmocka_unit_test_setup(a_flood_is_seen_in_its_first_tick, reset),
+		cmocka_unit_test_setup(senders_have_a_second_to_fill_a_larger_share, reset),
 		cmocka_unit_test_setup(a_reset_or_a_new_limit_is_not_a_change_of_demand, reset),
 		cmocka_unit_test_setup(a_small_dip_is_believed_slowly_and_a_large_one_at_once,
 				       reset),

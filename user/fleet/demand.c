@@ -4,8 +4,10 @@
 
 #define HEADROOM 1.05
 /* Senders that back off, as TCP does, never show more demand than they are given. */
-#define GROWTH_WHEN_HELD_BACK 2.0
+#define GROWTH_WHEN_FULL 2
 #define NEARLY_ALL 0.97
+/* Senders that offer this many times their share are not backing off. */
+#define PLAIN_EXCESS 2
 #define DECAY_A_STEP 0.99
 #define STANDARD_DEVIATIONS 3
 
@@ -31,8 +33,7 @@ static bool continues(const struct demand *demand, const struct limit_snapshot *
 	       refusals(new) >= refusals(old);
 }
 
-static void add_step(struct demand *demand, const struct limit_snapshot *limit, double share,
-		     uint64_t now)
+static void add_step(struct demand *demand, const struct limit_snapshot *limit, uint64_t now)
 {
 	const struct lb_limit_counters *old = &demand->counters, *new = &limit->counters;
 	enum rate_kind unit = limit->limit.rate.kind;
@@ -41,7 +42,7 @@ static void add_step(struct demand *demand, const struct limit_snapshot *limit, 
 		.seconds = (double)(now - demand->read_at) / NS_PER_SECOND,
 		.packets = (double)(offered(new, RATE_PACKETS) - offered(old, RATE_PACKETS)),
 		.units = (double)(offered(new, unit) - offered(old, unit)),
-		.refused_at = refusals(new) > refusals(old) ? share : 0,
+		.refused = refusals(new) > refusals(old),
 	};
 }
 
@@ -53,7 +54,7 @@ static struct demand_step sum_steps(const struct demand *demand)
 		sum.seconds += demand->steps[i].seconds;
 		sum.packets += demand->steps[i].packets;
 		sum.units += demand->steps[i].units;
-		sum.refused_at = fmax(sum.refused_at, demand->steps[i].refused_at);
+		sum.held_back_at = fmax(sum.held_back_at, demand->steps[i].held_back_at);
 	}
 	return sum;
 }
@@ -61,17 +62,21 @@ static struct demand_step sum_steps(const struct demand *demand)
 /* A dip that random arrivals could explain is believed slowly, and any other change at once. */
 static void estimate(struct demand *demand, double share)
 {
-	const struct demand_step *last = &demand->steps[(demand->step_count - 1) % DEMAND_STEPS];
+	struct demand_step *last = &demand->steps[(demand->step_count - 1) % DEMAND_STEPS];
 	struct demand_step window = sum_steps(demand);
 	double measured = window.units / window.seconds;
+	double latest = last->units / last->seconds;
 	double plausible = measured * (1 + STANDARD_DEVIATIONS / sqrt(fmax(window.packets, 1)));
 
 	demand->estimate = fmax(measured, fmin(demand->estimate * DECAY_A_STEP, plausible));
 	demand->want = demand->estimate * HEADROOM;
-	if (last->refused_at > 0)
-		demand->want = fmax(demand->want, last->units / last->seconds * HEADROOM);
-	if (fmax(measured, window.refused_at) > share * NEARLY_ALL)
-		demand->want = fmax(demand->want, fmin(measured, share) * GROWTH_WHEN_HELD_BACK);
+	if (last->refused)
+		demand->want = fmax(demand->want, latest * HEADROOM);
+	if (last->refused && fmax(measured, latest) < share * PLAIN_EXCESS)
+		last->held_back_at = share;
+	demand->held_back_at = fmax(window.held_back_at, last->held_back_at);
+	if (fmax(measured, demand->held_back_at) > share * NEARLY_ALL)
+		demand->want = fmax(demand->want, fmin(measured, share) * GROWTH_WHEN_FULL);
 }
 
 void demand_update(struct demand *demand, const struct limit_snapshot *limit, double share,
@@ -79,7 +84,7 @@ void demand_update(struct demand *demand, const struct limit_snapshot *limit, do
 {
 	/* A step in which the counters were reset says nothing. */
 	if (continues(demand, limit, now)) {
-		add_step(demand, limit, share, now);
+		add_step(demand, limit, now);
 		estimate(demand, share);
 	}
 	demand->counters = limit->counters;

@@ -8,8 +8,9 @@
 struct demand_step {
 	double seconds;
 	double packets;
-	double units;	   /* packets or bytes */
-	double refused_at; /* the share, if anything was dropped or marked; or else 0 */
+	double units;	     /* packets or bytes */
+	bool refused;	     /* something was dropped or marked */
+	double held_back_at; /* the share, if it was too small; or else 0 */
 };
 
 struct demand {
@@ -19,7 +20,8 @@ struct demand {
 	struct demand_step steps[DEMAND_STEPS];
 	size_t step_count; /* since the start; the last DEMAND_STEPS are kept */
 	double estimate;
-	double want; /* units a second to ask for; valid once there is a step */
+	double held_back_at; /* the largest share that was too small in the last second, or 0 */
+	double want;	     /* units a second, with headroom; valid once there is a step */
 };
 
 /* To be called DEMAND_STEPS times a second. `share` is in units a second. */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define RENEWAL_PERIOD NS_PER_SECOND
+#define GROWTH_UP_TO_AN_EQUAL_SHARE 8
 
 static uint64_t amount_in_force(const struct limit *limit, uint64_t now)
 {
@@ -15,14 +16,24 @@ static uint64_t amount_in_force(const struct limit *limit, uint64_t now)
 	return MIN(lease->pool_rate, limit->rate.amount) / MAX(lease->hosts, 1);
 }
 
+/* Doubling alone would take TCP many seconds to climb from an idle host's share. */
+static uint64_t amount_wanted(const struct member *member)
+{
+	double rate = (double)member->limit.rate.amount;
+	double equal_share = rate / (double)MAX(member->limit.lease.hosts, 1);
+	double too_small = member->demand.held_back_at * RATE_ONE_PER_SECOND;
+	double larger = fmin(too_small * GROWTH_UP_TO_AN_EQUAL_SHARE, equal_share);
+
+	return (uint64_t)fmin(fmax(member->demand.want * RATE_ONE_PER_SECOND, larger), rate);
+}
+
 void member_observe(struct member *member, const struct limit_snapshot *limit, uint64_t now)
 {
 	member->limit = limit->limit;
 	member->read_at = now;
 	member->held = amount_in_force(&limit->limit, now);
 	demand_update(&member->demand, limit, (double)member->held / RATE_ONE_PER_SECOND, now);
-	member->want = (uint64_t)fmin(member->demand.want * RATE_ONE_PER_SECOND,
-				      (double)limit->limit.rate.amount);
+	member->want = amount_wanted(member);
 }
 
 bool member_is_due(const struct member *member)

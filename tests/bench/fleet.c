@@ -29,20 +29,6 @@ static void draw_demands(void)
 			drand48() < 0.2 ? 0 : RATE_A_HOST * 0.1 * pow(300, drand48());
 }
 
-static double passing(size_t host)
-{
-	return fmin(model.hosts[host].demand, model_share(&model, host));
-}
-
-static double fraction_passing(void)
-{
-	double sum = 0;
-
-	for (size_t i = 0; i < model.count; i++)
-		sum += passing(i);
-	return sum / pool_rate();
-}
-
 /* The total is within 5% of the rate, and every host within 10% of its exact fair rate. */
 static bool has_converged(void)
 {
@@ -50,9 +36,9 @@ static bool has_converged(void)
 
 	model_fair_rates(&model, pool_rate(), fair);
 	for (size_t i = 0; i < model.count; i++)
-		if (fabs(passing(i) - fair[i]) > fair[i] / 10)
+		if (fabs(model_passing(&model, i) - fair[i]) > fair[i] / 10)
 			return false;
-	return fabs(fraction_passing() - 1) <= 0.05;
+	return fabs(model_all_passing(&model) / pool_rate() - 1) <= 0.05;
 }
 
 static double redis_cpu_seconds(void)
@@ -84,7 +70,7 @@ static void measure_phase(const char *name, bool steady)
 	}
 	printf("%-22s %9.2f %12.0f %10.1f%% %12.1f%% %9.1f%%\n", name, steady ? 0 : seconds,
 	       renewals / seconds, 100 * cpu / seconds, 100 * model.highest_sum / pool_rate(),
-	       100 * fraction_passing());
+	       100 * model_all_passing(&model) / pool_rate());
 }
 
 static void measure_convergence(size_t hosts)

@@ -1,4 +1,5 @@
 """Four hosts share 1000/s, through changes of demand and through faults."""
+import os
 import signal
 import time
 
@@ -13,6 +14,15 @@ pytestmark = pytest.mark.host_only
 
 RATE, BURST = 1000, 250
 DEMANDS = [5000, 2000, 100, 0]
+
+
+@pytest.fixture(autouse=True)
+def priority():
+    """A sender that a busy machine stalls for longer than the burst would lower the total."""
+    before = os.sched_getscheduler(0), os.sched_getparam(0)
+    os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))
+    yield
+    os.sched_setscheduler(0, *before)
 
 
 @pytest.fixture

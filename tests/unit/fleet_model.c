@@ -109,13 +109,28 @@ double model_share(const struct model *model, size_t host)
 	return amount / RATE_ONE_PER_SECOND;
 }
 
-double model_sum_of_shares(const struct model *model)
+double model_passing(const struct model *model, size_t host)
+{
+	return fmin(model->hosts[host].demand, model_share(model, host));
+}
+
+static double sum_over_hosts(const struct model *model, double (*of)(const struct model *, size_t))
 {
 	double sum = 0;
 
 	for (size_t i = 0; i < model->count; i++)
-		sum += model_share(model, i);
+		sum += of(model, i);
 	return sum;
+}
+
+double model_sum_of_shares(const struct model *model)
+{
+	return sum_over_hosts(model, model_share);
+}
+
+double model_all_passing(const struct model *model)
+{
+	return sum_over_hosts(model, model_passing);
 }
 
 /* The script takes a wall clock that has stepped back for one that has stood still. */
@@ -151,7 +166,7 @@ static void carry_traffic(struct model *model, size_t index)
 	double seconds = (double)(model->now - host->ticked_at) / NS_PER_SECOND;
 
 	host->offered += host->demand * seconds;
-	host->passed += fmin(host->demand, model_share(model, index)) * seconds;
+	host->passed += model_passing(model, index) * seconds;
 	host->ticked_at = model->now;
 	counters->passed.packets = counters->passed.bytes = (uint64_t)host->passed;
 	counters->dropped.packets = counters->dropped.bytes =

@@ -45,9 +45,11 @@ void model_reset(struct model *model, size_t count, double rate);
 /* Hosts tick in turn, evenly spread over each MEMBER_TICK. */
 void model_run(struct model *model, double seconds);
 
-/* A second. */
+/* In units a second. */
 double model_share(const struct model *model, size_t host);
 double model_sum_of_shares(const struct model *model);
+double model_passing(const struct model *model, size_t host);
+double model_all_passing(const struct model *model);
 
 /* What each host would pass under exact max-min fairness, found by bisection. */
 void model_fair_rates(const struct model *model, double rate, double *fair);

@@ -37,20 +37,6 @@ static void start_four_hosts(void)
 	model.highest_sum = 0;
 }
 
-static double passing(size_t host)
-{
-	return fmin(model.hosts[host].demand, model_share(&model, host));
-}
-
-static double all_passing(void)
-{
-	double sum = 0;
-
-	for (size_t i = 0; i < model.count; i++)
-		sum += passing(i);
-	return sum;
-}
-
 static uint64_t hosts_known_to(size_t host)
 {
 	return model.hosts[host].kernel.limit.lease.hosts;
@@ -82,8 +68,8 @@ static void shares_follow_demand_whenever_it_moves(void **state)
 		model_run(&model, (double)ticks / DEMAND_STEPS);
 		set_demands((double[]){0, 0, 100, 7000});
 		model_run(&model, 2.5);
-		assert_between(passing(3), 850, 900);
-		assert_between(passing(2), 100, 100);
+		assert_between(model_passing(&model, 3), 850, 900);
+		assert_between(model_passing(&model, 2), 100, 100);
 		assert_between(model.highest_sum, 0, WITHIN_RATE);
 	}
 }
@@ -115,7 +101,7 @@ static void random_demands_never_overbook_and_end_fair(void **state)
 		model_fair_rates(&model, 100 * RATE, fair);
 		model_fair_rates(&model, 100 * RATE * LEFT_AFTER_HEADROOM, least);
 		for (size_t i = 0; round % 2 && i < model.count; i++)
-			assert_between(passing(i), least[i], fair[i] * 1.01);
+			assert_between(model_passing(&model, i), least[i], fair[i] * 1.01);
 	}
 	assert_between(model.highest_sum, 0, 100 * WITHIN_RATE);
 }
@@ -148,7 +134,7 @@ static void room_is_made_for_a_silent_host_before_it_falls_back(void **state)
 
 		model.hosts[silent].silent = false;
 		model_run(&model, 3);
-		assert_between(all_passing(), 960, WITHIN_RATE);
+		assert_between(model_all_passing(&model), 960, WITHIN_RATE);
 	}
 }
 
@@ -207,7 +193,7 @@ static void losing_any_key_loses_neither_the_count_nor_the_bound(void **state)
 			assert_int_equal(hosts_known_to(0), 4);
 		}
 		assert_between(model.highest_sum, 0, WITHIN_RATE);
-		assert_between(all_passing(), 960, WITHIN_RATE);
+		assert_between(model_all_passing(&model), 960, WITHIN_RATE);
 	}
 }
 

@@ -1,34 +1,22 @@
 #include "cmd/command.h"
 #include "fleet/agent.h"
+#include "report/stop.h"
 
 #include <signal.h>
 
-static volatile sig_atomic_t stopping;
-
-static void stop(int signal)
-{
-	stopping = signal;
-}
-
-/* Without SA_RESTART, so that a signal also ends a wait for Redis or for the lock. */
-static void catch_signals(void)
-{
-	struct sigaction action = {.sa_handler = stop};
-
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-	signal(SIGPIPE, SIG_IGN);
-}
-
 static int tick_until_stopped(struct agent *agent)
 {
-	while (!stopping) {
-		uint64_t next = clock_ns(CLOCK_MONOTONIC) + MEMBER_TICK;
-		struct timespec wake = {(time_t)(next / NS_PER_SECOND),
-					(long)(next % NS_PER_SECOND)};
+	stop_catch_signals();
+	signal(SIGPIPE, SIG_IGN);
+	while (!stop_requested()) {
+		uint64_t start = clock_ns(CLOCK_MONOTONIC);
 
 		TRY(agent_tick(agent));
-		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, NULL);
+
+		uint64_t spent = clock_ns(CLOCK_MONOTONIC) - start;
+
+		if (spent < MEMBER_TICK)
+			stop_nap(MEMBER_TICK - spent);
 	}
 	return 0;
 }
@@ -51,7 +39,6 @@ static int run(const struct args *args)
 	TRY(server_read_password(&server, args->value[OPT_PASSWORD_FILE]));
 	TRY(node_identify(args->value[OPT_NODE], &agent.roster.node));
 	TRY(check_attached(agent.dev));
-	catch_signals();
 	return tick_until_stopped(&agent);
 }
 

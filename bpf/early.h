@@ -56,7 +56,7 @@ LB_INLINE bool early_for_level(__u64 *state, const struct lb_step *step, __u64 l
 	__u64 threshold = capacity / 2 + (lift <= capacity / 2 ? lift : 0);
 
 	if (markable && (!*state || *state + LB_EARLY_FORGOTTEN < step->now))
-		threshold = capacity / 8;
+		threshold = capacity / 6;
 	if (level <= bits_max(threshold, step->need))
 		return false;
 	threshold = level + (capacity - level) * 3 / 8;

@@ -8,6 +8,7 @@ struct attachment {
 	char name[IF_NAMESIZE];
 	int ifindex;
 	bool device_gone;
+	bool planned; /* attach is about to set it up, or to repair it */
 	struct lb_config config;
 	enum lb_mode mode;
 	enum hook_state hooks[LB_DIRECTIONS];

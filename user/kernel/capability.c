@@ -1,6 +1,7 @@
 #include "kernel/capability.h"
 
 #include "kernel/link.h"
+#include "kernel/shape.h"
 #include "policy/match.h"
 #include "policy/statement.h"
 #include "policy/terms.h"
@@ -45,6 +46,21 @@ static int check_delay(const struct attachment *attachment, const struct limit *
 	return 0;
 }
 
+static int check_fq(const struct attachment *attachment, const struct limit *limit,
+		    enum lb_direction direction)
+{
+	struct shaping_snapshot shaping;
+
+	if (attachment->planned)
+		return 0;
+	TRY(shape_inspect(attachment->ifindex, &shaping));
+	if (!shaping.working[direction])
+		return fail(
+			"the fq that would delay '%s' is gone or down; run `sudo lbctl attach %s`",
+			limit->name, attachment->name);
+	return 0;
+}
+
 int capability_check_limit(const struct attachment *attachment, const struct policy *policy,
 			   const struct limit *limit)
 {
@@ -58,7 +74,8 @@ int capability_check_limit(const struct attachment *attachment, const struct pol
 	TRY(capability_check_match(attachment, &limit->match));
 	if (!limit->delay)
 		return 0;
-	return check_delay(attachment, limit, prefix_table_census(policy->prefixes, limit->owner));
+	TRY(check_delay(attachment, limit, prefix_table_census(policy->prefixes, limit->owner)));
+	return check_fq(attachment, limit, egress ? LB_EGRESS : LB_INGRESS);
 }
 
 static bool has_same_limit(const struct policy *policy, const struct limit *limit)

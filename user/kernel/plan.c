@@ -92,6 +92,7 @@ int plan_mode(struct attachment *next, const struct policy *policy, struct attac
 {
 	const char *why_not_xdp = NULL;
 
+	next->planned = true;
 	next->hooks[LB_INGRESS] = next->hooks[LB_EGRESS] = HOOK_ATTACHED;
 	next->mode = next->config.wanted_mode;
 	if (next->mode == LB_MODE_AUTO) {

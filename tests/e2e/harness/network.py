@@ -9,7 +9,7 @@ import time
 from functools import cached_property
 
 from . import frames
-from .capture import ETH_P_ALL, Capture
+from .capture import ETH_P_ALL, SO_SNDBUFFORCE, Capture
 from .frames import CLIENT, CLIENT_MAC, IPV4, IPV6, SERVER, SERVER_MAC, Packet
 from .host import PATIENCE, Host, sleep_until
 from .sandbox import fresh_machine
@@ -94,6 +94,7 @@ class VethPath(Path):
 
 def _packet_socket(host, dev, ethertype=0):
     sock = host.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
+    sock.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, 16 << 20)  # for frames that wait in fq
     sock.bind((dev, ethertype))
     return sock
 

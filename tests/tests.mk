@@ -102,6 +102,10 @@ bench-policy: all
 bench-goodput: all
 	$(HARNESS) tests/bench/goodput.py
 
+.PHONY: bench-shaping
+bench-shaping: all tools
+	$(if $(KERNEL),tests/vm/run $(KERNEL)) env $(HARNESS) -B tests/bench/shaping.py $(BENCH)
+
 $(BUILD)/tests/bare.bpf.o: tests/bench/datapath/bare.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -c -o $@ $<

@@ -230,6 +230,15 @@ def test_suggestions_for_piped_traffic_hold_and_are_tight(limit, per_second, uni
                 assert losers(less, capture) > tolerated
 
 
+def test_very_many_flows_are_sampled():
+    senders = [*range(70000), *range(0, 70000, 20), *[*range(0, 70000, 500)] * 3]
+    capture = pcap.classic([(START, crowd(sender)) for sender in senders])
+    (suggestion,) = simulate("src 1/s --suggest", capture)["suggestions"]
+    assert suggestion["flows"] == pytest.approx(70000, rel=0.03)
+    assert suggestion["all_flows"]["smallest_burst"]["burst"] == 5
+    assert suggestion["most_flows"]["smallest_burst"]["burst"] == 2
+
+
 def test_suggestions_leave_customers_and_other_limits_aside(tmp_path):
     (tmp_path / "policy").write_text("set-rate src 1/s\nset-rate src 1/s --for 198.18.0.1\n"
                                      "set-rate total 1/s\nset-rate dst unlimited\n")

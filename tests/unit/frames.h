@@ -12,6 +12,9 @@
 
 /* What is left out gives UDP from 198.51.100.1 or 2001:db8:1::1, on plain Ethernet. */
 struct sketch {
+	const char *src, *dst;
+	uint32_t payload;
+	uint16_t sport, dport, segment_size;
 	bool ipv6, bare; /* bare: no Ethernet header, as on a tun device */
 	bool pppoe, first_fragment, later_fragment;
 	uint16_t ethertype; /* in place of IP's */
@@ -19,10 +22,6 @@ struct sketch {
 	uint8_t tags, labels, option_words;
 	uint8_t extension_count, extensions[12];
 	uint8_t proto, traffic_class, hop_limit, tcp_flags, icmp_type;
-	const char *src, *dst;
-	uint16_t sport, dport;
-	uint32_t payload;
-	uint16_t segment_size;
 	uint8_t direction;
 };
 

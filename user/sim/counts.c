@@ -106,7 +106,7 @@ static char *trimmed(char *text)
 
 static int parse_counts(const char *text, struct counts *counts)
 {
-	AUTO_FREE char *copy = strcpy(allocate(strlen(text) + 1, 1), text);
+	AUTO_FREE char *copy = memcpy(allocate(strlen(text) + 1, 1), text, strlen(text) + 1);
 	uint64_t total = 0;
 
 	counts->totals = allocate(strlen(text) + 1, sizeof(*counts->totals));

@@ -201,7 +201,8 @@ local function renew(name, rate, wanted_rate, held_rate, known_hosts)
   local share = math.min(target, math.max(held, free, 1))
   write_host(host, math.max(share, held))
 
-  local hurry = unfinished or share < target * (1 - SLACK) or share < held * (1 - SLACK)
+  local moving = math.abs(share - held) > held * SLACK
+  local hurry = unfinished or moving or share < target * (1 - SLACK)
   return string.format('%d %d %s %s %d %d %s', share, hosts, lowest, highest, hurry and 1 or 0,
     redis.call('ZCARD', OTHER_UNIT), rate == lowest and highest_name or lowest_name)
 end

@@ -12,6 +12,7 @@ def flows(link, options=""):
     return link.lbctl.json(f"flows {options}")["flows"]
 
 
+@pytest.mark.parametrize("family", [pytest.param(4, marks=host_only), 6])
 def test_a_flow_is_shown_with_its_level_and_drops(tap, family):
     tap.attach("set-rate flow 1/day --burst 10", options=f"--owner {OWNER}")
     tap.ingress.send([udp(family=family, size=100)] * 63)

@@ -29,6 +29,7 @@ def finish(monitor, interrupt=True):
     return (stdout or "").splitlines(), *map(int, counts)
 
 
+@pytest.mark.parametrize("mode", ["xdp", pytest.param("xdp-generic", marks=host_only), "tc"])
 def test_each_drop_names_its_limit_in_both_directions(tap, mode):
     tap.attach(LIMIT, "set-rate total 0/s --egress --syn --name out", mode=mode)
     monitor = listen(tap.lbctl, "--count 3")

@@ -1,10 +1,13 @@
 """lbctl stats: its table, its JSON, --reset, and --watch in a pipe."""
 import json
+import mmap
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
+from harness import bpf
 from harness.frames import ARP, CLIENT, ether, fragments, udp
 from harness.host import OWNER, wait_until
 
@@ -104,6 +107,20 @@ def test_several_interfaces_are_all_shown_but_not_all_reset(net, tap):
     refusal = tap.lbctl("stats --reset", status=2)
     assert "eth1" in refusal.stderr and not refusal.stdout
     assert tap.lbctl.counts(dev="eth0") == (1, 0)
+
+
+def test_a_damaged_interface_does_not_hide_the_others(net, tap):
+    tap.attach(LIMIT)
+    (pin,) = Path("/run/lbctl/pins").glob("*/lb_policy")
+    with bpf.opened("bpf_obj_get", bytes(pin)) as descriptor:
+        size = 2 * bpf.map_info(descriptor).value_size
+        mmap.mmap(descriptor, size).write(b"\xff" * size)
+    net.tap(tap.host, dev="eth1").attach(LIMIT).ingress.send([udp()] * 25)
+    for command in ("stats", "flows"):
+        result = tap.lbctl(command, status=1)
+        assert " 15" in result.stdout and re.search("eth0.*damaged", result.stderr)
+    assert "warning: eth0" in tap.lbctl("stats --watch --count 1").stdout
+    assert "\nlbctl_unreadable_interfaces 1\n" in tap.lbctl("metrics").stdout
 
 
 @pytest.mark.parametrize("command", ["stats", "flows"])

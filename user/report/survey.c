@@ -17,6 +17,7 @@ static void add_interface(struct survey *survey, struct attachment *attachment, 
 	}
 	survey->unreadable++;
 	free(survey->failure);
+	error_record("%s: %s", attachment->name, error_message());
 	survey->failure = strdup(error_message());
 }
 

@@ -1,4 +1,5 @@
 """lbctl stats: its table, its JSON, --reset, and --watch in a pipe."""
+import ctypes
 import json
 import mmap
 import re
@@ -7,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from harness import bpf
 from harness.frames import ARP, CLIENT, ether, fragments, udp
 from harness.host import OWNER, wait_until
 
@@ -112,9 +112,9 @@ def test_several_interfaces_are_all_shown_but_not_all_reset(net, tap):
 def test_a_damaged_interface_does_not_hide_the_others(net, tap):
     tap.attach(LIMIT)
     (pin,) = Path("/run/lbctl/pins").glob("*/lb_policy")
-    with bpf.opened("bpf_obj_get", bytes(pin)) as descriptor:
-        size = 2 * bpf.map_info(descriptor).value_size
-        mmap.mmap(descriptor, size).write(b"\xff" * size)
+    size = 2 * tap.host.json(f"bpftool -j map show pinned {pin}")["bytes_value"]
+    with open(ctypes.CDLL("libbpf.so.1").bpf_obj_get(bytes(pin)), "r+b", buffering=0) as policy:
+        mmap.mmap(policy.fileno(), size).write(b"\xff" * size)
     net.tap(tap.host, dev="eth1").attach(LIMIT).ingress.send([udp()] * 25)
     for command in ("stats", "flows"):
         result = tap.lbctl(command, status=1)

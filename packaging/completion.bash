@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# Completion for lbctl. Commands and options come from its own help.
+
+# Offers the lines of standard input that continue the word. Unlike compgen -W it expands nothing,
+# which matters because an interface's owner chooses the names that root's shell sees here.
+_lbctl_offer() {
+	local line typed=${cur//\\/} kept=
+	[[ $cur =~ ^(.*[:=]) && $COMP_WORDBREAKS == *"${BASH_REMATCH[1]: -1}"* ]] &&
+		kept=${BASH_REMATCH[1]}
+	while IFS= read -r line; do
+		[[ $line == "$typed"* ]] && printf -v line %q "${line#"$kept"}" && COMPREPLY+=("$line")
+	done
+}
+
+_lbctl_words() {
+	_lbctl_offer < <(printf '%s\n' "$@")
+}
+
+_lbctl_commands() {
+	_lbctl_offer < <("$lbctl" help | sed -n '/^Commands:/,/^$/s/^  \([a-z-]*\) .*/\1/p')
+}
+
+_lbctl_interfaces() {
+	_lbctl_offer < <(ip ${netns:+-n "$netns"} -brief link 2>/dev/null | sed 's/[@ ].*//')
+}
+
+_lbctl_limits() {
+	_lbctl_offer < <("$lbctl" metrics ${dev:+--dev "$dev"} ${netns:+--netns "$netns"} 2>/dev/null |
+		sed -n 's/^lbctl_packets_total{.*limit="\([^"]*\)".*/\1/p' | sort -u)
+}
+
+_lbctl_value() {
+	case $1 in
+	--config | --pcap | --svg | --write | --password-file) _filedir ;;
+	--dev) _lbctl_interfaces ;;
+	--drop) _lbctl_words tail fair early ;;
+	--group) _lbctl_offer < <(compgen -g) ;;
+	--mode) _lbctl_words auto xdp xdp-generic tc ;;
+	--name) _lbctl_limits ;;
+	--netns) _lbctl_offer < <(ls /run/netns 2>/dev/null) ;;
+	--owner) _lbctl_offer < <(compgen -u) ;;
+	--proto) _lbctl_words tcp udp icmp ;;
+	esac
+}
+
+_lbctl_first_argument() {
+	case $1 in
+	apply) _filedir ;;
+	attach | detach) _lbctl_interfaces ;;
+	help) _lbctl_commands ;;
+	set-rate | simulate) _lbctl_words flow src dst total proto sport dport ;;
+	unset-rate) _lbctl_limits ;;
+	*) return 1 ;;
+	esac
+}
+
+_lbctl() {
+	# shellcheck disable=SC2034 # _init_completion sets them all
+	local cur prev words cword split lbctl=${1/#\~/$HOME} dev netns at plain=()
+	local flags=" --dry-run --each --egress --fragments --ingress --syn --delay --shape --suggest
+		--check --no-ssh-guard --watch --reset --json --verbose --help --version "
+	_init_completion -s -n : || return
+
+	for ((at = 1; at < cword; at++)); do
+		case ${words[at]} in
+		--dev) dev=${words[++at]} ;;
+		--netns) netns=${words[++at]} ;;
+		--dev=*) dev=${words[at]#*=} ;;
+		--netns=*) netns=${words[at]#*=} ;;
+		--*=*) ;;
+		--*) [[ $flags == *[[:space:]]"${words[at]}"[[:space:]]* ]] || ((++at)) ;;
+		*) plain+=("${words[at]}") ;;
+		esac
+	done
+
+	if $split || ((at > cword)); then
+		_lbctl_value "$prev"
+	elif [[ $cur != -* && ${#plain[@]} == 0 ]]; then
+		_lbctl_commands
+	elif [[ $cur == -* || ${#plain[@]} != 1 ]] || ! _lbctl_first_argument "${plain[0]}"; then
+		_lbctl_offer < <("$lbctl" help "${plain[@]:0:1}" 2>/dev/null |
+			sed -n '/^Options:/,/^$/s/^  \(--[a-z-]*\) .*/\1/p')
+	fi
+}
+
+complete -F _lbctl lbctl

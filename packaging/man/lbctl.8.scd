@@ -1,0 +1,290 @@
+lbctl(8)
+
+# NAME
+
+lbctl - limit the rate of packets, with a leaky bucket for each flow
+
+# SYNOPSIS
+
+*lbctl* _COMMAND_ [_ARGUMENT_...] [_OPTION_...]
+
+# DESCRIPTION
+
+*lbctl* hooks a network interface with XDP and TC, and gives each flow, address
+or prefix a bucket. A bucket has a _rate_, at which it leaks, and a _burst_,
+which is its capacity. It starts empty. A packet that fits is poured in and goes
+on. One that does not is dropped, and adds nothing.
+
+The limits live in the kernel, until *detach* or a reboot. No process has to
+run. Linux 6.1 or later is needed.
+
+*attach* and *detach* need root. The other commands are open to root and to the
+interface's owner and group. *simulate*, *apply --check*, *help* and *version*
+are open to everyone.
+
+*lbctl.conf*(5) describes scopes, rates, matches and the options of a limit.
+
+# COMMANDS
+
+## attach DEV
+
+Hooks both directions of an interface, and limits nothing until a rate is set.
+Attaching again upgrades the program and repairs what others removed, with no
+unlimited moment. It keeps the policy, the levels, the counters and every option
+that is left out.
+
+*--mode* auto|xdp|xdp-generic|tc
+	The ingress hook. *auto*, the default, takes native XDP, or else TC, and
+	says why. *xdp-generic* counts a GRO super-packet as one packet. Egress is
+	always TC.
+
+*--flows* _N_
+	How many buckets the table holds: 262144 by default, 16M at most. Another
+	size keeps the policy and the counters, and empties all buckets but those
+	of *total* limits.
+
+*--owner* _USER_, *--group* _GROUP_
+	Who may manage the interface without root, by name or number. The default
+	is the user who ran *sudo*(8).
+
+*--config* _FILE_
+	Replace the policy with that of a file.
+
+*--shape*
+	Set up what *--delay* needs: fq on the interface, and an ifb device for
+	ingress, which moves to TC. A qdisc that you configured is never replaced.
+
+*--queue* _PACKETS_, *--horizon* _TIME_
+	How many packets those queues hold (500000), and for how long (60s).
+
+## detach DEV
+
+Removes all that *attach* set up, with the policy and the counters, whichever
+version made it. Other programs and qdiscs stay. It also forgets a deleted
+interface of that name.
+
+## set-rate SCOPE RATE [MATCH...] [OPTION...]
+
+Adds a limit, or replaces the one of that name, and prints it as understood. The
+change holds from the next packet. See *lbctl.conf*(5).
+
+## unset-rate NAME
+
+Removes a limit.
+
+*--for* _PREFIX_,...
+	Remove only these prefixes' own rates from it.
+
+## allow MATCH...
+
+Exempts traffic from all limits. See *lbctl.conf*(5).
+
+## unallow MATCH...
+
+Removes an exemption, given as it was allowed.
+
+## show
+
+Prints the policy as a file that *apply* reads.
+
+## apply FILE|-
+
+Replaces the whole policy, all or nothing, and reports each bad line. Limits
+that keep their names keep their levels and counters.
+
+*--check*
+	Only check the file. With *--dev*, also check that the interface can
+	enforce it.
+
+## stats
+
+Shows what is really attached, the use of the table, and what each limit passed
+and dropped.
+
+*--reset*
+	Show the counters, and start them again from zero.
+
+*--watch*
+	Keep updating: a live view on a terminal, a record an interval in a pipe.
+
+*--interval* _TIME_, *--count* _N_
+	With *--watch*, how often, and how many times.
+
+## flows
+
+Shows who is in the table: bans first, then those that dropped most, then the
+fullest buckets. It takes *--watch*, *--interval* and *--count* as *stats* does.
+
+*--top* _N_|all
+	How many to show.
+
+## monitor
+
+Shows a sample of the dropped packets, each with its limit and the reason.
+
+*--write* _FILE_|-
+	Save them as a capture.
+
+*--count* _N_
+	Stop after so many.
+
+## metrics
+
+Prints the counters in Prometheus's text format.
+
+*--listen* [_ADDR_:]_PORT_
+	Serve them at /metrics, with no password and no TLS, on loopback unless an
+	address is given.
+
+## simulate (SCOPE RATE [OPTION...] | --config FILE)
+
+Runs a limit or a policy file over some traffic, with the limiter's own code,
+and prints what each interval would send and drop. It takes the options of
+*set-rate*, and *--flows*, *--interval* and *--top*.
+
+*--arrivals* _N_,_N_,...
+	One flow, whose packets come together at the start of each second.
+
+*--size* _BYTES_
+	The size of those packets; 64 by default.
+
+*--pcap* _FILE_|-
+	Replay a pcap or pcapng capture.
+
+*--local* _PREFIX_,...
+	Captured packets from these addresses are egress, and the rest ingress.
+
+*--mtu* _BYTES_
+	Count longer captured packets as their segments.
+
+*--suggest*
+	Find the smallest burst, and the smallest rate, that drop nothing.
+
+*--svg* _FILE_
+	Draw the result.
+
+## sync
+
+Shares the limits that have *--shared* with other hosts, until it is stopped.
+
+*--redis* _URL_
+	redis://[USER@]HOST[:PORT][/DATABASE] or unix://[USER@]/PATH.
+
+*--node* _NAME_
+	This host's name in the fleet.
+
+*--password-file* _FILE_
+	Read the Redis password from this file.
+
+## help [COMMAND]
+
+Lists the commands, or explains one.
+
+## version
+
+Shows the version.
+
+# OPTIONS
+
+*--dev* _DEV_
+	The interface. It is optional when one is attached. With several, commands
+	that report show them all, and *show* and commands that write refuse.
+
+*--netns* _NAME_
+	Work in this network namespace, as *ip -n* does.
+
+*--json*
+	Print JSON, in commands that read. Keys are never renamed or removed.
+
+*--no-ssh-guard*
+	A change that would limit the SSH connection that it is typed over adds an
+	*allow* for that connection, and says so. This declines it.
+
+*--verbose*
+	Show libbpf's and libxdp's own logs.
+
+*--help*, *--version*
+	The same as the commands of those names.
+
+# SYSTEMD UNITS
+
+All are installed disabled.
+
+*lbctl@*_DEV_*.service*
+	Attaches with the policy in /etc/lbctl/DEV.conf whenever the interface
+	appears, and hands it to the group *lbctl*. Reloading applies the file, and
+	stopping detaches. /etc/default/lbctl@DEV may set *LBCTL_OPTIONS* and
+	*LBCTL_GROUP*. Pass a name that has a dash through *systemd-escape*(1).
+
+*lbctl-metrics.service*
+	Serves the metrics on loopback port 9762, or where *LBCTL_LISTEN* in
+	/etc/default/lbctl-metrics says.
+
+*lbctl-sync.service*
+	Runs *sync*. /etc/default/lbctl-sync sets *LBCTL_REDIS* to the URL, and may
+	set *LBCTL_REDIS_PASSWORD* and *LBCTL_OPTIONS*.
+
+# ENVIRONMENT
+
+*SUDO_UID*
+	The default owner.
+
+*SSH_CONNECTION*
+	The connection that the SSH guard protects.
+
+*LBCTL_REDIS_PASSWORD*
+	The Redis password, if there is no *--password-file*.
+
+*NO_COLOR*
+	Turns colour off.
+
+# FILES
+
+/run/lbctl/
+	The locks, and a BPF file system with each interface's maps.
+
+/sys/fs/bpf/xdp/
+	The pins of libxdp's dispatcher. Leave them in place.
+
+# EXIT STATUS
+
+0 when done, 1 after a failure, 2 for wrong usage or input.
+
+# EXAMPLES
+
+Give each flow five packets a second, and look at the result:
+
+```
+sudo lbctl attach eth0
+lbctl set-rate flow 5/s
+lbctl stats
+lbctl flows --top 10
+```
+
+Try a limit on new connections that lapses by itself:
+
+```
+lbctl set-rate src 20/s --syn --dport 443 --expire 10min --name trial
+lbctl unset-rate trial
+```
+
+Save the policy, and bring it back on a larger table:
+
+```
+lbctl show > eth0.conf
+lbctl apply --check eth0.conf
+sudo lbctl attach eth0 --flows 1000000 --config eth0.conf
+sudo lbctl detach eth0
+```
+
+See what a burst of 10 would drop:
+
+```
+lbctl simulate flow 5/s --burst 10 --arrivals 10,5,20,3,15,8,25,12
+```
+
+# SEE ALSO
+
+*lbctl.conf*(5), *tc*(8), *tc-fq*(8), *xdp-loader*(8)
+
+The manual is in share/doc/lbctl/, under /usr or /usr/local.

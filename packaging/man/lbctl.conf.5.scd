@@ -1,0 +1,170 @@
+lbctl.conf(5)
+
+# NAME
+
+lbctl.conf - the limits and exemptions of one interface
+
+# SYNOPSIS
+
+/etc/lbctl/_DEV_.conf
+
+# DESCRIPTION
+
+A policy file holds one command a line, as typed at the shell, without *--dev*
+or *--netns*:
+
+	*set-rate* _SCOPE_ _RATE_ [_MATCH_...] [_OPTION_...]++
+*allow* _MATCH_...
+
+A leading *lbctl* is accepted, and a word that begins with # starts a comment.
+*lbctl apply* and *lbctl attach --config* read such a file, and *lbctl show*
+writes one. A file with a bad line changes nothing.
+
+Limits stack: a packet must fit every limit that it matches. A packet that one
+limit drops is charged to none of the others, and is counted once, by the limit
+with the narrowest scope that refused it.
+
+*allow* exempts traffic from all limits, and its replies too unless a direction
+is given. Frames that are not IP, and on-link IPv6 neighbour discovery and MLD,
+are always exempt.
+
+# SCOPES
+
+The scope says what gets a bucket of its own.
+
+*flow*
+	Source, destination, protocol and both ports.
+
+*src*, *dst*
+	An IPv4 address, or an IPv6 /64.
+
+*src/24,48*, *dst/32,128*
+	A prefix: the IPv4 length, then the IPv6 length.
+
+*src+dport*, *src/24,48+dst*
+	Any mix of *src*, *dst*, *proto*, *sport* and *dport*.
+
+*total*
+	All that matches, together.
+
+# RATES
+
+Packets
+	5/s, 5pps, 10kpps, 10k/s, 0.5/s, 600/min, 1/hour, 1/day
+
+Bits, in powers of ten
+	500kbit, 10mbit, 10Mbit/s, 1.5gbit
+
+Bytes
+	10MB/s (powers of ten), 10MiB/s, 10mbytes/second (powers of two)
+
+Special
+	0/s drops all that match, and *unlimited* only counts.
+
+A number without a unit is refused. So are 10mbps and 10Mb/s, which are bits to
+some tools and bytes to others.
+
+Bytes are those of the frame, without its checksum. A GSO or GRO super-packet
+counts as its segments. A _TIME_ takes ms, s, min, h or d.
+
+# MATCHES
+
+All that are given must hold.
+
+*--from* _PREFIX_, *--to* _PREFIX_
+	The source or the destination address. An *allow* with nothing else takes
+	a list of prefixes.
+
+*--proto* tcp|udp|icmp|_N_
+	The protocol.
+
+*--sport* _PORTS_, *--dport* _PORTS_
+	Ports, such as 80,443,8000-8100. Without *--proto*, of TCP and UDP.
+
+*--syn*
+	TCP SYN without ACK.
+
+*--fragments*
+	Fragments after the first. They match no limit that has ports or *--syn*.
+
+*--vlan* _ID_
+	The outermost tag. It is refused where XDP cannot see a tag that the
+	device strips.
+
+*--dscp* _N_
+	The DSCP, from 0 to 63.
+
+*--ingress*, *--egress*
+	Packets that arrive, which is a limit's default, or that leave.
+
+A field that cannot be read, as in a truncated packet, matches every limit and
+no *allow*.
+
+# OPTIONS OF A LIMIT
+
+*--burst* _SIZE_
+	The bucket's capacity: packets (10), bytes (64KB, 64KiB) or time at the
+	rate (250ms), and 30 days at most. The default is 250ms, and at least 10
+	packets or 15140 bytes.
+
+*--name* _NAME_
+	The default is made from the scope and the match, as in
+	src:tcp:syn:dport=443. Setting a name again replaces that limit.
+
+*--for* _PREFIX_,...
+	Give a customer a rate and a burst of their own, within a limit that an
+	earlier line set. The prefixes share one bucket, and the longest prefix
+	wins. It applies to the scope's source, or else to its destination.
+
+*--each*
+	With *--for*, keep the scope's own buckets.
+
+*--dry-run*
+	Count what would be dropped, and pass everything.
+
+*--expire* _TIME_, *--until* _DATE_
+	Lapse after a time, or at a moment such as 2030-01-31T18:00:00Z. In a file
+	use *--until*, since *--expire* starts afresh each time that it is read.
+
+*--ban* _TIME_
+	After an overflow, drop all that the limit matches for that key, for up to
+	30 days. Spoofed sources can get others banned.
+
+*--delay*
+	Queue packets, and send them evenly spaced. It needs *lbctl attach --shape*.
+
+*--drop* tail|fair|early
+	What to drop. *tail*, the default, drops what does not fit. *fair* drops
+	from the heaviest sources of a shared bucket first. *early* signals before
+	the bucket is full, by an ECN mark or a spaced drop.
+
+*--shared* _POOL_
+	Share a *total* limit among the hosts that run *lbctl sync*.
+
+# LIMITS
+
+For each interface: 64 limits, 1000000 prefixes (those of *--for*, and allows of
+a prefix alone) and 64 other allows. For a file: 128 MiB, and 4 KiB a line.
+
+# EXAMPLES
+
+A web server:
+
+```
+allow --proto tcp --dport 22
+set-rate src 20/s --burst 100 --syn --dport 443
+set-rate src/24,48 200/s --syn --dport 443
+set-rate total 5000/s --syn --dport 443 --drop fair
+```
+
+Customers' download plans, on the interface that faces them:
+
+```
+set-rate dst 10mbit --egress
+set-rate dst 50mbit --egress --for 198.51.100.7,2001:db8:7::/48
+set-rate dst 20mbit --egress --for 203.0.113.0/24 --each
+```
+
+# SEE ALSO
+
+*lbctl*(8)

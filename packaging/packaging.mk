@@ -1,0 +1,55 @@
+# `make install`, `make uninstall` and `make deb`. docs/operating.md describes them.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+DOCDIR ?= $(DATADIR)/doc/lbctl
+COMPLETIONDIR ?= $(DATADIR)/bash-completion/completions
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
+
+UNITS := $(notdir $(wildcard packaging/systemd/*.service))
+EXAMPLES := packaging/example.conf $(wildcard packaging/grafana/* packaging/prometheus/*)
+MANUAL := $(wildcard docs/*)
+
+.PHONY: man install uninstall deb
+
+man: $(BUILD)/man/lbctl.8 $(BUILD)/man/lbctl.conf.5
+
+$(BUILD)/man/%: packaging/man/%.scd
+	@mkdir -p $(@D)
+	scdoc <$< >$@
+
+install: all man
+	install -D $(BUILD)/lbctl '$(DESTDIR)$(BINDIR)/lbctl'
+	install -Dm644 $(BUILD)/man/lbctl.8 '$(DESTDIR)$(MANDIR)/man8/lbctl.8'
+	install -Dm644 $(BUILD)/man/lbctl.conf.5 '$(DESTDIR)$(MANDIR)/man5/lbctl.conf.5'
+	install -Dm644 packaging/completion.bash '$(DESTDIR)$(COMPLETIONDIR)/lbctl'
+	install -Dm644 -t '$(DESTDIR)$(DOCDIR)' $(MANUAL)
+	install -Dm644 -t '$(DESTDIR)$(DOCDIR)/examples' $(EXAMPLES)
+	install -Dm644 packaging/systemd/sysusers.conf '$(DESTDIR)$(SYSUSERSDIR)/lbctl.conf'
+	install -Dm644 -t '$(DESTDIR)$(UNITDIR)' $(UNITS:%=packaging/systemd/%)
+	sed -i 's|=/usr/bin/lbctl |=$(BINDIR)/lbctl |' $(UNITS:%='$(DESTDIR)$(UNITDIR)/%')
+	@chown -Rf --reference=. $(BUILD) || true
+# The units need their group. Under another prefix systemd finds neither them nor this file.
+ifeq ($(DESTDIR)$(filter-out /usr /usr/local,$(PREFIX)),)
+	if command -v systemd-sysusers >/dev/null; then systemd-sysusers lbctl.conf; fi
+endif
+
+uninstall:
+	rm -f '$(DESTDIR)$(BINDIR)/lbctl' '$(DESTDIR)$(COMPLETIONDIR)/lbctl' \
+		'$(DESTDIR)$(MANDIR)/man8/lbctl.8' '$(DESTDIR)$(MANDIR)/man5/lbctl.conf.5' \
+		'$(DESTDIR)$(SYSUSERSDIR)/lbctl.conf' $(UNITS:%='$(DESTDIR)$(UNITDIR)/%') \
+		$(MANUAL:docs/%='$(DESTDIR)$(DOCDIR)/%') \
+		$(patsubst %,'$(DESTDIR)$(DOCDIR)/examples/%',$(notdir $(EXAMPLES)))
+	rm -df '$(DESTDIR)$(DOCDIR)/examples' '$(DESTDIR)$(DOCDIR)'
+
+# dpkg wants debian/ at the top of a tree, and writes beside that tree, so it gets a copy.
+deb:
+	rm -rf $(BUILD)/deb
+	mkdir -p $(BUILD)/deb/lbctl
+	cp -R Makefile bpf docs include packaging packaging/debian user $(BUILD)/deb/lbctl
+	cd $(BUILD)/deb/lbctl && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
+	rm -rf $(BUILD)/deb/lbctl
+	@ls $(BUILD)/deb/lbctl_$(VERSION)_*.deb

@@ -12,6 +12,9 @@
 /* What open_index() returns, with a message, for an interface that is another user's. */
 #define NOT_PERMITTED 1
 
+#define MOST_LOOKS 3
+#define MICROSECONDS_BETWEEN_LOOKS 5000
+
 struct attachment *attachment_new(int ifindex, const char *name)
 {
 	struct attachment *attachment = allocate(1, sizeof(*attachment));
@@ -117,7 +120,7 @@ static int not_permitted(const char *name, bool has_pins)
 }
 
 /* Root goes by the attached programs, and needs the pins only when those are gone. */
-static int open_index(int ifindex, const char *name, struct attachment **opened)
+static int open_once(int ifindex, const char *name, struct attachment **opened)
 {
 	AUTO_ATTACHMENT struct attachment *attachment = attachment_new(ifindex, name);
 	struct lb_about about;
@@ -144,6 +147,25 @@ static int open_index(int ifindex, const char *name, struct attachment **opened)
 	return 0;
 }
 
+static bool is_sound(const struct attachment *attachment)
+{
+	return attachment->hooks[LB_INGRESS] == HOOK_ATTACHED &&
+	       attachment->hooks[LB_EGRESS] == HOOK_ATTACHED;
+}
+
+/* An attach may be replacing programs and pins this moment, so bad news gets another look. */
+static int open_index(int ifindex, const char *name, struct attachment **opened)
+{
+	for (int looks = 1;; looks++) {
+		int status = open_once(ifindex, name, opened);
+
+		if (looks == MOST_LOOKS || (status >= 0 && (!*opened || is_sound(*opened))))
+			return status;
+		attachment_close(opened);
+		usleep(MICROSECONDS_BETWEEN_LOOKS);
+	}
+}
+
 int attachment_open_index(int ifindex, struct attachment **attachment)
 {
 	struct link link;
@@ -163,6 +185,13 @@ static void insert(struct attachment **list, struct attachment *attachment)
 	*list = attachment;
 }
 
+static bool is_listed(const struct attachment *list, const char *name)
+{
+	while (list && strcmp(list->name, name) != 0)
+		list = list->next;
+	return list;
+}
+
 /* Those of that name, or all of them. What cannot be read is left for detach. */
 static int add_gone(const char *dev, struct attachment **list)
 {
@@ -175,7 +204,7 @@ static int add_gone(const char *dev, struct attachment **list)
 
 		if (!pins_device_is_gone(ifindexes[i]) ||
 		    pins_read_about(ifindexes[i], &about) <= 0 ||
-		    (dev && strcmp(dev, about.name) != 0))
+		    (dev && strcmp(dev, about.name) != 0) || is_listed(*list, about.name))
 			continue;
 
 		AUTO_ATTACHMENT struct attachment *gone = attachment_new(ifindexes[i], about.name);

@@ -34,15 +34,17 @@ int hooks_find_on_duty(const struct hooks *hooks, struct maps *maps, struct ingr
 {
 	struct ingress list[MOST_INGRESS_PROGRAMS];
 	size_t count = hooks_list_ingress(hooks, list);
-	volatile struct lb_control *control;
+	struct lb_control control;
 
-	TRY(maps_control(maps, &control));
+	/* Not mapped, which an owner can prevent by freezing it: finding an interface must not
+	 * fail. */
+	TRY(map_read_record(maps->fds[MAP_CONTROL], &control, sizeof(control)));
 	*on_duty = (struct ingress){0};
 	for (size_t i = 0; i < count && !on_duty->id; i++) {
 		struct lb_config config;
 
 		TRY(program_read_state(list[i].id, &config, NULL));
-		if (config.serial != control->idle_serial)
+		if (config.serial != control.idle_serial)
 			*on_duty = list[i];
 	}
 	return 0;

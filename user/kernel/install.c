@@ -7,6 +7,7 @@
 #include "kernel/plan.h"
 #include "kernel/run_dir.h"
 #include "kernel/shape.h"
+#include "kernel/xdp_pins.h"
 #include "policy/image.h"
 #include "util/error.h"
 
@@ -75,7 +76,7 @@ static int install(struct attachment *next, struct attach_result *result)
 {
 	TRY(hooks_install_egress(next->ifindex, &next->config, &next->maps));
 	TRY(install_ingress(next, result));
-	xdp_hook_sweep(next->ifindex, &next->maps);
+	xdp_pins_sweep(next->ifindex, &next->maps);
 	if (next->config.shaped)
 		TRY(set_up_shaping(next));
 	return publish(next, result);
@@ -97,11 +98,12 @@ static int uninstall(int ifindex)
 	AUTO_MAPS struct maps maps;
 
 	maps_init(&maps);
+	TRY(xdp_hook_check(ifindex));
 	open_whatever_maps(ifindex, &maps);
 	TRY(shape_tear_down(ifindex));
-	xdp_hook_sweep(ifindex, &maps);
+	xdp_pins_sweep(ifindex, &maps);
 	TRY(hooks_remove(ifindex));
-	xdp_hook_sweep(ifindex, &maps);
+	xdp_pins_sweep(ifindex, &maps);
 	pins_remove(ifindex);
 	return 0;
 }
@@ -128,7 +130,7 @@ static int forget_gone(const char *dev)
 		if (!successor.ifindex)
 			TRY(shape_tear_down(ifindexes[i]));
 		(void)pins_open_maps(ifindexes[i], &maps);
-		xdp_hook_sweep(ifindexes[i], &maps);
+		xdp_pins_sweep(ifindexes[i], &maps);
 		pins_remove(ifindexes[i]);
 		forgotten++;
 	}
@@ -143,7 +145,7 @@ static int roll_back(struct attachment *old, const struct attachment *next)
 
 	if (!old) {
 		status = uninstall(next->ifindex);
-		xdp_hook_sweep(next->ifindex, &next->maps);
+		xdp_pins_sweep(next->ifindex, &next->maps);
 	} else {
 		if (old->mode == LB_MODE_AUTO)
 			old->mode = LB_MODE_TC;
@@ -227,12 +229,17 @@ static int plan(struct attach_request *request, const struct link *link, struct 
 		TRY(inherit_policy(link->name, request, result));
 	TRY(plan_config(request, link, result->config.magic ? &result->config : NULL,
 			&next->config));
-	if (!request->policy && (!old || read_policy(old, false, &in_force) < 0))
+
+	bool damaged = old && !request->policy && read_policy(old, false, &in_force) < 0;
+
+	if (damaged)
+		complain("warning: %s", error_message());
+	if (!in_force)
 		in_force = policy_new();
 
 	const struct policy *policy = request->policy ? request->policy : in_force;
 
-	result->has_limits = policy->limit_count;
+	result->has_limits = policy->limit_count || damaged;
 	return plan_mode(next, policy, result);
 }
 

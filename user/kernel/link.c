@@ -16,6 +16,7 @@ static const struct nlattr *find(const struct nlmsghdr *message, uint16_t type)
 static int on_link(const struct nlmsghdr *message, void *context)
 {
 	const struct ifinfomsg *fixed = mnl_nlmsg_get_payload(message);
+	const struct nlattr *xdp = find(message, IFLA_XDP);
 	struct link *link = context;
 
 	link->ifindex = fixed->ifi_index;
@@ -23,6 +24,8 @@ static int on_link(const struct nlmsghdr *message, void *context)
 	link->up = fixed->ifi_flags & IFF_UP;
 	link->tx_queues = netlink_read_u32(find(message, IFLA_NUM_TX_QUEUES));
 	link->tx_queue_length = netlink_read_u32(find(message, IFLA_TXQLEN));
+	link->native_xdp_id = netlink_read_u32(netlink_find_nested(xdp, IFLA_XDP_DRV_PROG_ID));
+	link->generic_xdp_id = netlink_read_u32(netlink_find_nested(xdp, IFLA_XDP_SKB_PROG_ID));
 	netlink_read(find(message, IFLA_ADDRESS), link->address, sizeof(link->address));
 	netlink_read_string(find(message, IFLA_IFNAME), link->name, sizeof(link->name));
 	netlink_read_string(netlink_find_nested(find(message, IFLA_LINKINFO), IFLA_INFO_KIND),

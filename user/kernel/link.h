@@ -16,6 +16,7 @@ struct link {
 	uint8_t address[ETH_ALEN];
 	uint32_t tx_queues;
 	uint32_t tx_queue_length;
+	uint32_t native_xdp_id, generic_xdp_id; /* of the programs; 0 for none */
 };
 
 /* A device that does not exist is no failure. Neither needs privilege. */

@@ -92,6 +92,19 @@ static void look_at_vlan_limits(const struct attachment *attachment, struct snap
 		snapshot_warn(snapshot, "%s", error_message());
 }
 
+/* Whatever runs first may keep packets from us. */
+static void doubt_preceded_limits(const struct attachment *attachment, struct snapshot *snapshot)
+{
+	for (size_t i = 0; i < snapshot->limit_count; i++) {
+		struct limit_snapshot *each = &snapshot->limits[i];
+		bool egress = each->limit.match.direction == MATCH_EGRESS;
+
+		if (each->state == LIMIT_ACTIVE &&
+		    attachment->preceded[egress ? LB_EGRESS : LB_INGRESS])
+			each->state = LIMIT_UNVERIFIED;
+	}
+}
+
 static int look_at_interface(const struct attachment *attachment, struct snapshot *snapshot)
 {
 	if (attachment->device_gone) {
@@ -105,6 +118,7 @@ static int look_at_interface(const struct attachment *attachment, struct snapsho
 	for (enum lb_direction direction = 0; direction < LB_DIRECTIONS; direction++)
 		warn_of_hook(attachment, direction, snapshot);
 	look_at_vlan_limits(attachment, snapshot);
+	doubt_preceded_limits(attachment, snapshot);
 	return attachment->config.shaped ? look_at_shaping(attachment, snapshot) : 0;
 }
 

@@ -9,22 +9,17 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
-#define PINS RUN_DIR "/pins"
+#define ATTACHMENTS PINS "/[0-9]*-*"
 #define DRAFT PINS "/draft"
 #define AUTO_GLOB CLEANUP(globfree)
 
 static bool is_mounted(void)
 {
-	struct statfs status;
-
-	return directory_is_roots(RUN_DIR) && directory_is_roots(PINS) &&
-	       statfs(PINS, &status) == 0 && (uint32_t)status.f_type == BPF_FS_MAGIC;
+	return directory_is_roots(RUN_DIR) && directory_is_roots(PINS) && directory_is_bpffs(PINS);
 }
 
 bool pins_prepare(void)
@@ -201,15 +196,13 @@ void pins_remove(int ifindex)
 void pins_tidy(void)
 {
 	AUTO_GLOB glob_t found = {0};
+	AUTO_GLOB glob_t left = {0};
 	uint64_t cookie;
-	size_t left = 0;
 
-	if (!is_mounted() || netns_cookie(&cookie) < 0) {
-		rmdir(PINS);
+	if (!is_mounted() || netns_cookie(&cookie) < 0)
 		return;
-	}
 	directory_remove(DRAFT);
-	glob(PINS "/[0-9]*-*", 0, NULL, &found);
+	glob(ATTACHMENTS, 0, NULL, &found);
 	for (size_t i = 0; i < found.gl_pathc; i++) {
 		const char *directory = found.gl_pathv[i];
 
@@ -217,9 +210,7 @@ void pins_tidy(void)
 		if (strtoull(directory + sizeof(PINS), NULL, 10) != cookie &&
 		    device_is_gone(directory))
 			remove_attachment(directory);
-		else
-			left++;
 	}
-	if (!left && umount2(PINS, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
-		rmdir(PINS);
+	if (glob(ATTACHMENTS, GLOB_ERR, NULL, &left) == GLOB_NOMATCH)
+		umount2(PINS, MNT_DETACH | UMOUNT_NOFOLLOW);
 }

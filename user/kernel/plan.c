@@ -3,6 +3,7 @@
 #include "kernel/capability.h"
 #include "kernel/shape.h"
 #include "kernel/tc_hook.h"
+#include "kernel/xdp_hook.h"
 #include "util/error.h"
 
 #include <net/if_arp.h>
@@ -85,6 +86,7 @@ int plan_config(const struct attach_request *request, const struct link *link,
 	choose_owner(request, config);
 	TRY(read_link_type(link, config));
 	TRY(check_shaping(request, link, config));
+	TRY(xdp_hook_check(link->ifindex));
 	return tc_hook_check(link->ifindex);
 }
 

@@ -34,7 +34,16 @@ int program_load(struct program *program)
 		return fail("the kernel refused the BPF program %s: %m; lbctl needs Linux 6.1 or "
 			    "later with the BPF JIT, and --verbose shows the kernel's reasons",
 			    program->name);
-	return bpf_program__fd(bpf_object__find_program_by_name(program->object, program->name));
+
+	int fd = bpf_program__fd(bpf_object__find_program_by_name(program->object, program->name));
+	struct bpf_prog_info info = {0};
+	uint32_t size = sizeof(info);
+
+	/* libbpf leaves names out if its probe for them fails, and names are how we find things. */
+	if (bpf_obj_get_info_by_fd(fd, &info, &size) < 0 || strcmp(info.name, program->name) != 0)
+		return fail("the BPF program %s was loaded without its name; try again",
+			    program->name);
+	return fd;
 }
 
 void program_close(struct program *program)
@@ -42,34 +51,43 @@ void program_close(struct program *program)
 	lbctl_bpf__destroy(TAKE(program->skeleton));
 }
 
-/* Returns the number of maps. */
-static size_t read_info(int fd, struct bpf_prog_info *info, uint32_t map_ids[MOST_MAPS])
-{
-	uint32_t size = sizeof(*info);
+struct loaded {
+	struct bpf_prog_info info;
+	uint32_t map_ids[MOST_MAPS];
+	size_t map_count;
+};
 
-	*info = (struct bpf_prog_info){.nr_map_ids = MOST_MAPS, .map_ids = (uintptr_t)map_ids};
-	return bpf_obj_get_info_by_fd(fd, info, &size) < 0 ? 0 : MIN(info->nr_map_ids, MOST_MAPS);
-}
-
-bool program_is_named(uint32_t id, const char *name)
+static int look_into(uint32_t id, struct loaded *loaded)
 {
 	AUTO_CLOSE int fd = bpf_prog_get_fd_by_id(id);
-	uint32_t map_ids[MOST_MAPS];
-	struct bpf_prog_info info;
+	uint32_t size = sizeof(loaded->info);
 
-	read_info(fd, &info, map_ids);
-	return strcmp(info.name, name) == 0;
+	*loaded = (struct loaded){
+		.info = {.nr_map_ids = MOST_MAPS, .map_ids = (uintptr_t)loaded->map_ids}};
+	if (fd < 0 || bpf_obj_get_info_by_fd(fd, &loaded->info, &size) < 0)
+		return fail("cannot look into the attached BPF program %u: %m", id);
+	loaded->map_count = MIN(loaded->info.nr_map_ids, MOST_MAPS);
+	return 0;
 }
 
-bool program_uses_map(int fd, uint32_t map)
+int program_is_named(uint32_t id, const char *name)
 {
-	uint32_t map_ids[MOST_MAPS] = {0};
-	struct bpf_prog_info info;
-	size_t count = read_info(fd, &info, map_ids);
+	struct loaded loaded;
 
-	while (count && map_ids[count - 1] != map)
-		count--;
-	return count;
+	TRY(look_into(id, &loaded));
+	return strcmp(loaded.info.name, name) == 0;
+}
+
+bool program_uses_map(uint32_t id, uint32_t map)
+{
+	struct loaded loaded;
+
+	if (look_into(id, &loaded) < 0)
+		return false;
+	for (size_t i = 0; i < loaded.map_count; i++)
+		if (loaded.map_ids[i] == map)
+			return true;
+	return false;
 }
 
 static int take_map(uint32_t id, struct lb_config *config, struct maps *maps)
@@ -94,17 +112,11 @@ static int take_map(uint32_t id, struct lb_config *config, struct maps *maps)
 
 int program_read_state(uint32_t id, struct lb_config *config, struct maps *maps)
 {
-	AUTO_CLOSE int fd = bpf_prog_get_fd_by_id(id);
-	uint32_t map_ids[MOST_MAPS] = {0};
-	struct bpf_prog_info info;
+	struct loaded loaded;
 
-	if (fd < 0)
-		return fail("cannot open the attached program: %m");
-
-	size_t count = read_info(fd, &info, map_ids);
-
+	TRY(look_into(id, &loaded));
 	*config = (struct lb_config){0};
-	for (size_t i = 0; i < count; i++)
-		TRY(take_map(map_ids[i], config, maps));
+	for (size_t i = 0; i < loaded.map_count; i++)
+		TRY(take_map(loaded.map_ids[i], config, maps));
 	return 0;
 }

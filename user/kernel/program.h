@@ -24,11 +24,11 @@ int program_load(struct program *program);
 void program_close(struct program *program);
 #define AUTO_PROGRAM CLEANUP(program_close)
 
-bool program_is_named(uint32_t id, const char *name);
+/* 1, 0, or a failure. */
+int program_is_named(uint32_t id, const char *name);
 
 /* Opens what a loaded limiter runs on; `maps` may be NULL. Of another layout's config, only the
  * magic and the version mean anything. */
 int program_read_state(uint32_t id, struct lb_config *config, struct maps *maps);
 
-/* Whether the program behind a descriptor uses that map. */
-bool program_uses_map(int fd, uint32_t map);
+bool program_uses_map(uint32_t id, uint32_t map);

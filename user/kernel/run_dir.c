@@ -6,9 +6,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <glob.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #define RUN_DIR_MODE 0711
 #define LOCK_PATIENCE_SECONDS 60
@@ -40,6 +43,13 @@ bool directory_is_roots(const char *path)
 	       !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
+bool directory_is_bpffs(const char *path)
+{
+	struct statfs status;
+
+	return statfs(path, &status) == 0 && (uint32_t)status.f_type == BPF_FS_MAGIC;
+}
+
 static int prepare(void)
 {
 	if (geteuid() == 0 && mkdir(RUN_DIR, RUN_DIR_MODE) < 0 && errno != EEXIST)
@@ -58,15 +68,23 @@ static bool is_still_linked(int fd)
 	return fstat(fd, &status) == 0 && status.st_nlink > 0;
 }
 
+/* A FIFO, because its owner could fill /run through a regular file. */
+static int create_lock(const char *path)
+{
+	return mkfifo(path, 0600) < 0 && errno != EEXIST ? fail("cannot create %s: %m", path) : 0;
+}
+
 /* The path is opened afresh each time, since whoever held the lock may have removed it. */
-static int lock_path(const char *path, int flags, const char *holder)
+static int lock_path(const char *path, const char *holder)
 {
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + LOCK_PATIENCE_SECONDS * NS_PER_SECOND;
 
 	while (clock_ns(CLOCK_MONOTONIC) < deadline) {
 		TRY(prepare());
+		if (geteuid() == 0)
+			TRY(create_lock(path));
 
-		int fd = open(path, flags | O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+		int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 
 		if (fd < 0 && (errno != ENOENT || geteuid() != 0))
 			return fail("cannot open the lock %s: %m; run `sudo lbctl attach` again",
@@ -82,11 +100,18 @@ static int lock_path(const char *path, int flags, const char *holder)
 
 int run_dir_lock(void)
 {
-	return lock_path(RUN_DIR, O_DIRECTORY, "another attach or detach");
+	return lock_path(RUN_DIR, "another attach or detach");
 }
 
+/* Where the bpffs is mounted in another mount namespace only, removing its mount point from here
+ * would unmount it there. Every attachment has a lock, so it waits until those are gone. */
 void run_dir_tidy(void)
 {
+	CLEANUP(globfree) glob_t locks = {0};
+
+	if (glob(RUN_DIR "/*.lock", GLOB_ERR, NULL, &locks) != GLOB_NOMATCH)
+		return;
+	rmdir(PINS);
 	rmdir(RUN_DIR);
 }
 
@@ -95,15 +120,7 @@ int run_dir_lock_policy(int ifindex)
 	struct phrase path;
 
 	TRY(path_of(ifindex, "lock", &path));
-	return lock_path(path.text, geteuid() == 0 ? O_CREAT : 0, "another change of policy");
-}
-
-static int create(const char *path)
-{
-	AUTO_CLOSE int fd =
-		open(path, O_CREAT | O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
-
-	return fd < 0 ? fail("cannot create %s: %m", path) : 0;
+	return lock_path(path.text, "another change of policy");
 }
 
 static uid_t id_or_root(uint32_t id)
@@ -127,10 +144,10 @@ int run_dir_share_policy_lock(int ifindex, const struct lb_config *config)
 	TRY(path_of(ifindex, "lock", &path));
 	/* A former owner may still have the old file open. */
 	if (lstat(path.text, &status) == 0 &&
-	    (!S_ISREG(status.st_mode) || (status.st_uid && status.st_uid != config->owner) ||
+	    (!S_ISFIFO(status.st_mode) || (status.st_uid && status.st_uid != config->owner) ||
 	     (status.st_gid && status.st_gid != config->group)))
 		unlink(path.text);
-	TRY(create(path.text));
+	TRY(create_lock(path.text));
 	return run_dir_hand_over(path.text, config);
 }
 
@@ -139,7 +156,9 @@ int run_dir_note_clsact(int ifindex)
 	struct phrase path;
 
 	TRY(path_of(ifindex, "clsact", &path));
-	return create(path.text);
+	if (mknod(path.text, S_IFREG | 0600, 0) < 0 && errno != EEXIST)
+		return fail("cannot create %s: %m", path.text);
+	return 0;
 }
 
 bool run_dir_made_clsact(int ifindex)

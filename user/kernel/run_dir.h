@@ -6,13 +6,14 @@
 #include "util/text.h"
 
 #define RUN_DIR "/run/lbctl"
+#define PINS RUN_DIR "/pins"
 
 /* Names an interface of this namespace in a way that a rename does not change. */
 int run_dir_key(int ifindex, struct phrase *key);
 
 /* One attach or detach at a time. Returns the descriptor that holds the lock. */
 int run_dir_lock(void);
-/* With that lock held: removes the directory if nothing is left in it. */
+/* With that lock held: removes the directory once no attachment has anything in it. */
 void run_dir_tidy(void);
 
 /* One writer of an interface's policy at a time. Returns the descriptor that holds the lock. */
@@ -30,6 +31,8 @@ int run_dir_hand_over(const char *path, const struct lb_config *config);
 
 /* Whether it is a real directory that only root can change. */
 bool directory_is_roots(const char *path);
+
+bool directory_is_bpffs(const char *path);
 
 /* Removes a directory and all that is in it, without following links. */
 void directory_remove(const char *path);

@@ -3,7 +3,7 @@
 
 #include "kernel/program.h"
 
-#define XDP_MOST_OF_OURS 10 /* a dispatcher's slots */
+#define XDP_DISPATCHER_SLOTS 10
 
 struct xdp_hook {
 	int ifindex;
@@ -13,11 +13,15 @@ struct xdp_hook {
 	bool is_dispatcher;
 	size_t neighbours;
 	size_t count;
-	uint32_t ours[XDP_MOST_OF_OURS];
+	uint32_t theirs[XDP_DISPATCHER_SLOTS];
+	uint32_t ours[XDP_DISPATCHER_SLOTS];
 	uint32_t link; /* that holds the last of ours in the dispatcher */
 };
 
 int xdp_hook_inspect(int ifindex, struct xdp_hook *hook);
+
+/* Fails if our program could be neither replaced nor removed from here. Changes nothing. */
+int xdp_hook_check(int ifindex);
 
 /* Whether xdp_hook_attach() would replace what is there in one step, and not join it. */
 bool xdp_hook_is_replaceable(const struct xdp_hook *hook);
@@ -29,6 +33,3 @@ int xdp_hook_detach(int ifindex, uint32_t program_id);
 
 /* Removes a dispatcher that has lost all its programs. */
 int xdp_hook_remove_if_empty(int ifindex);
-
-/* Removes libxdp's pins of dispatchers that hold our programs on these maps but do not run. */
-void xdp_hook_sweep(int ifindex, const struct maps *maps);

@@ -11,7 +11,7 @@ enum limit_state {
 	LIMIT_ACTIVE,
 	LIMIT_EXPIRED,
 	LIMIT_INACTIVE,	  /* its direction's hook is gone */
-	LIMIT_UNVERIFIED, /* only root can see whether the hook is still there */
+	LIMIT_UNVERIFIED, /* another program runs first, or only root can see the hook */
 };
 
 struct limit_snapshot {

@@ -68,6 +68,13 @@ $(TOOLS): $(BUILD)/tests/%: tests/tools/%.c $(BUILD)/user/util/base.o
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(TEST_WARNINGS) $(CFLAGS) -o $@ $^
 
+KNOW_THE_LAYOUT = $(shell grep -l LB_LAYOUT_VERSION $(SOURCES))
+
+$(BUILD)/tests/lbctl-other-layout: tests/tools/other_layout.h $(OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) -include $< -o $@ $(KNOW_THE_LAYOUT) \
+		$(filter-out $(KNOW_THE_LAYOUT:%.c=$(BUILD)/%.o),$(OBJECTS)) $(USER_LIBS)
+
 e2e: all tools
 	$(if $(KERNEL),tests/vm/run $(KERNEL)) env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
 		$(PYTHON) -B -m pytest $(TESTS)

@@ -1,0 +1,66 @@
+"""Just enough of libbpf to play a neighbouring program, or an owner who writes into the maps."""
+import contextlib
+import ctypes
+import os
+import struct
+from collections import namedtuple
+
+PROG_TYPE_SCHED_CLS = 3
+TCX = {"ingress": 46, "egress": 47}
+CONTINUE, DROP = -1, 2  # for tc and tcx alike
+
+MapInfo = namedtuple("MapInfo", "type id key_size value_size entries flags")
+
+_libbpf = ctypes.CDLL("libbpf.so.1")
+
+
+def call(function, *arguments):
+    result = getattr(_libbpf, function)(*arguments)
+    if result < 0:
+        raise OSError(-result, f"{function}: {os.strerror(-result)}")
+    return result
+
+
+@contextlib.contextmanager
+def opened(function, *arguments):
+    descriptor = call(function, *arguments)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def exists(kind, number):
+    """Whether the kernel still has the "prog" or "map" with that id."""
+    with contextlib.suppress(FileNotFoundError), opened(f"bpf_{kind}_get_fd_by_id", number):
+        return True
+    return False
+
+
+def _fill_info(descriptor, info):
+    call("bpf_obj_get_info_by_fd", descriptor, info, ctypes.byref(ctypes.c_uint32(len(info))))
+    return info
+
+
+def map_info(descriptor):
+    return MapInfo(*struct.unpack("6I", _fill_info(descriptor, ctypes.create_string_buffer(24))))
+
+
+def maps_of_program(number):
+    ids, info = (ctypes.c_uint32 * 64)(), ctypes.create_string_buffer(64)
+    struct.pack_into("=IQ", info, 52, len(ids), ctypes.addressof(ids))
+    with opened("bpf_prog_get_fd_by_id", number) as descriptor:
+        _fill_info(descriptor, info)
+    return [each for each in ids if each]
+
+
+def classifier(drops_size, otherwise=CONTINUE):
+    """Loads a tc program that drops the frames of one size."""
+    code = b"".join(struct.pack("BBhi", *instruction) for instruction in [
+        (0x61, 0x12, 0, 0),           # r2 = skb->len
+        (0xB7, 0x00, 0, otherwise),   # r0 = otherwise
+        (0x55, 0x02, 1, drops_size),  # if r2 != drops_size, skip one
+        (0xB7, 0x00, 0, DROP),        # r0 = DROP
+        (0x95, 0x00, 0, 0)])          # return r0
+    return opened("bpf_prog_load", PROG_TYPE_SCHED_CLS, b"neighbour", b"MIT", code,
+                  ctypes.c_size_t(len(code) // 8), None)

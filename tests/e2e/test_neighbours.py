@@ -1,0 +1,164 @@
+"""Other XDP, tc and tcx programs on the same interface, attached before lbctl or after it."""
+import errno
+import shutil
+import socket
+
+import pytest
+
+from harness import bpf
+from harness.frames import udp
+from harness.host import OWNER
+from harness.lifecycle import (BOTH, LIBXDP_PINS, attach, attach_command, limited,
+                               passed_of_a_new_flow, reported_active, traces)
+
+DOOMED_SIZE, DOOMED_PORT = 333, 7777
+TC_ACT_OK = 0
+
+either_order = pytest.mark.parametrize("first", ["neighbour", "lbctl"])
+
+
+def add_tc(tap, otherwise=bpf.CONTINUE, options=""):
+    with bpf.classifier(DOOMED_SIZE, otherwise) as program:
+        bpf.call("bpf_obj_pin", program, b"/sys/fs/bpf/neighbour")
+    tap.host.run("tc qdisc replace dev eth0 clsact")
+    for way in BOTH:
+        tap.host.run(f"tc filter add dev eth0 {way} {options} bpf da pinned /sys/fs/bpf/neighbour")
+
+
+def add_tcx(tap):
+    with bpf.classifier(DOOMED_SIZE) as program, tap.host.entered():
+        try:
+            for kind in bpf.TCX.values():
+                tap.host.cleanup.enter_context(bpf.opened(
+                    "bpf_link_create", program, socket.if_nametoindex("eth0"), kind, None))
+        except OSError as error:
+            if error.errno != errno.EINVAL:
+                raise
+            pytest.skip("tcx came with Linux 6.6")
+
+
+def classifier_runs(tap):
+    return not any(passed_of_a_new_flow(tap, way, size=DOOMED_SIZE) for way in BOTH)
+
+
+def add_xdp_filter(tap, mode="native"):
+    tap.host.run(f"xdp-filter load eth0 --features udp --mode {mode}")
+    tap.host.run(f"xdp-filter port {DOOMED_PORT}")
+
+
+def xdp_filter_runs(tap):
+    return tap.ingress.passed([udp(dport=DOOMED_PORT)]) == 0
+
+
+def meet(tap, first, add_neighbour, options):
+    if first == "neighbour":
+        add_neighbour(tap)
+    attach(tap, options)
+    if first == "lbctl":
+        add_neighbour(tap)
+
+
+@either_order
+@pytest.mark.parametrize("add", [add_tc, add_tcx])
+def test_a_classifier_runs_beside_lbctl_and_outlives_it(tap, add, first):
+    meet(tap, first, add, "--mode tc")
+    assert limited(tap) == BOTH and classifier_runs(tap)
+    tap.lbctl("attach eth0")
+    assert limited(tap) == BOTH and classifier_runs(tap)
+    tap.lbctl("detach eth0")
+    assert not limited(tap) and classifier_runs(tap)
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("options", ["", "prio 1"])
+def test_lbctl_goes_ahead_of_a_filter_that_ends_the_chain(tap, options):
+    add_tc(tap, TC_ACT_OK, options)
+    attach(tap, "--mode tc")
+    assert limited(tap) == BOTH and classifier_runs(tap)
+    assert not tap.lbctl.stats()["warnings"]
+
+
+@pytest.mark.host_only
+def test_stats_warns_of_a_filter_that_was_put_ahead(tap):
+    attach(tap, "--mode tc")
+    add_tc(tap, TC_ACT_OK, "prio 1")
+    assert not limited(tap)
+    assert "runs first on ingress" in tap.lbctl("stats").stdout
+    assert {limit["state"] for limit in tap.lbctl.stats()["limits"]} == {"unverified"}
+
+
+@pytest.mark.host_only
+def test_a_clsact_that_was_there_stays(tap):
+    tap.host.run("tc qdisc add dev eth0 clsact")
+    clean = traces(tap.host)
+    attach(tap)
+    tap.lbctl("detach eth0")
+    assert traces(tap.host) == clean
+
+
+@pytest.mark.host_only
+def test_an_ingress_qdisc_is_refused(tap):
+    tap.host.run("tc qdisc add dev eth0 ingress")
+    clean = traces(tap.host)
+    assert "clsact" in tap.lbctl("attach eth0", status=1).stderr
+    assert traces(tap.host) == clean
+
+
+@pytest.mark.host_only
+def test_an_xdp_program_that_does_not_share_is_left_alone(tap):
+    tap.host.run("xdp-filter load eth0 --features udp", env={"LIBXDP_SKIP_DISPATCHER": "1"})
+    tap.host.run(f"xdp-filter port {DOOMED_PORT}")
+    clean = traces(tap.host)
+    assert "--mode tc" in tap.lbctl("attach eth0 --mode xdp", status=1).stderr
+    assert traces(tap.host) == clean
+    assert "another XDP program" in attach(tap).stdout
+    assert limited(tap) == BOTH and xdp_filter_runs(tap)
+    tap.lbctl("detach eth0")
+    assert traces(tap.host) == clean
+
+
+@pytest.mark.dispatcher
+@either_order
+def test_xdp_filter_shares_the_dispatcher(tap, first):
+    meet(tap, first, add_xdp_filter, f"--owner {OWNER}")
+    assert tap.lbctl.stats()["mode"] == "xdp"
+    assert limited(tap) == BOTH and xdp_filter_runs(tap)
+    tap.lbctl("attach eth0")
+    assert limited(tap) == BOTH and xdp_filter_runs(tap)
+    assert reported_active(tap.lbctl.as_user(OWNER)) == BOTH
+    assert "--netns" in tap.lbctl.through_netns_exec()("detach eth0", status=1).stderr
+    tap.lbctl("detach eth0")
+    assert not limited(tap) and xdp_filter_runs(tap)
+    tap.host.run("xdp-filter unload eth0")
+    assert not list(LIBXDP_PINS.iterdir())
+
+
+@pytest.mark.dispatcher
+def test_a_neighbour_leaves_or_unloads_everything(tap):
+    meet(tap, "neighbour", add_xdp_filter, f"--owner {OWNER}")
+    tap.host.run("xdp-filter unload eth0")
+    assert limited(tap) == reported_active(tap.lbctl) == BOTH
+    assert tap.lbctl.as_user(OWNER).limit("ingress")["state"] == "unverified"
+    tap.host.run("xdp-loader unload eth0 --all")
+    assert limited(tap) == reported_active(tap.lbctl) == {"egress"}
+
+
+@pytest.mark.dispatcher
+def test_the_limiter_outlives_the_pins_of_libxdp(tap):
+    clean = traces(tap.host)
+    attach(tap)
+    shutil.rmtree(LIBXDP_PINS)
+    assert limited(tap) == reported_active(tap.lbctl) == BOTH
+    tap.lbctl(attach_command(tap))
+    assert limited(tap) == BOTH
+    tap.lbctl("detach eth0")
+    assert traces(tap.host) == clean
+
+
+@pytest.mark.dispatcher
+def test_a_dispatcher_at_the_same_index_in_another_namespace_is_left_alone(net):
+    ours, theirs = net.tap(), net.tap()
+    add_xdp_filter(theirs)
+    attach(ours)
+    ours.lbctl("detach eth0")
+    assert xdp_filter_runs(theirs)

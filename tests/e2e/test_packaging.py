@@ -1,0 +1,154 @@
+"""make install, the Debian package and the systemd units."""
+import os
+import re
+import subprocess
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from harness import sandbox
+from harness.frames import SYN, tcp, udp
+from harness.host import OWNER, wait_until
+from harness.lifecycle import RUN, make
+
+pytestmark = pytest.mark.host_only
+
+UNITS = ["lbctl@eth0.service", "lbctl-metrics.service", "lbctl-sync.service"]
+USERS_PATH = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
+# Any of these would hide attach's mounts from the rest of the machine.
+PRIVATE_MOUNTS = re.compile(r"Private|Protect|DynamicUser|Paths|MountFlags|ProcSubset|Root")
+
+
+@pytest.fixture
+def system(net, monkeypatch):
+    """Lays a throwaway layer over /usr, /etc and /var, in this process's own mount namespace."""
+    for folder in ("usr", "etc", "var"):
+        upper, work = Path("/run/layers", folder), Path("/run/layers/work", folder)
+        upper.mkdir(parents=True)
+        work.mkdir(parents=True)
+        net.enter_context(sandbox.mounted(
+            b"overlay", f"/{folder}".encode(),
+            f"lowerdir=/{folder},upperdir={upper},workdir={work}".encode()))
+    sandbox.INSTALLED.unlink()
+    monkeypatch.setenv("PATH", "/usr/local/bin", prepend=":")
+
+
+@pytest.fixture(scope="module")
+def package():
+    make("deb", f"DEB_BUILD_OPTIONS=parallel={os.cpu_count()}")
+    (deb,) = (sandbox.BUILD / "deb").glob("lbctl_*.deb")
+    return deb
+
+
+def run_the_headline_commands(tap):
+    tap.host.run("lbctl attach eth0", env={"SUDO_UID": str(OWNER)}, cwd="/")
+    as_user = {"user": OWNER, "env": USERS_PATH, "cwd": "/"}
+    tap.host.run("lbctl set-rate flow 5/s", **as_user)
+    passed = tap.ingress.passed([udp()] * 100)
+    assert 10 <= passed < 50
+    assert re.search(rf"flow .* {passed} .* {100 - passed} ",
+                     tap.host.run("lbctl stats", **as_user).stdout)
+
+
+def test_install_stays_within_destdir_and_uninstall_undoes_it(tmp_path):
+    root = tmp_path / "a folder"
+    make("install", f"DESTDIR={root}", "PREFIX=/opt/lbctl")
+    files = {str(path.relative_to(root / "opt/lbctl")) for path in root.rglob("*") if path.is_file()}
+    assert files > {"bin/lbctl", "share/man/man8/lbctl.8", "share/man/man5/lbctl.conf.5",
+                    "share/bash-completion/completions/lbctl",
+                    "share/doc/lbctl/examples/example.conf"}
+    for unit in (root / "opt/lbctl/lib/systemd/system").iterdir():
+        assert "ExecStart=/opt/lbctl/bin/lbctl " in unit.read_text()
+    make("uninstall", f"DESTDIR={root}", "PREFIX=/opt/lbctl")
+    assert not [path for path in root.rglob("*") if path.is_file()]
+
+
+def test_what_make_installs_runs_the_headline_commands(system, tap):
+    make("install")
+    run_the_headline_commands(tap)
+
+
+def test_the_package_is_clean_and_has_the_version_of_the_program(package):
+    subprocess.run(["lintian", "--allow-root", "--fail-on", "error,warning", package], check=True)
+    version = subprocess.check_output([sandbox.BINARY, "version"], text=True).split()[1]
+    assert package.name.startswith(f"lbctl_{version}_")
+
+
+def test_the_package_runs_the_headline_commands_and_enables_nothing(package, system, tap):
+    tap.host.run(["dpkg", "--install", package])
+    assert not list(Path("/etc/systemd/system").rglob("lbctl*"))
+    run_the_headline_commands(tap)
+    tap.host.run("dpkg --purge lbctl")
+    assert not Path("/usr/bin/lbctl").exists()
+
+
+def test_systemd_accepts_the_units(system, tap):
+    make("install")
+    result = tap.host.run(["systemd-analyze", "verify", "--man=no", *UNITS])
+    assert "lbctl" not in result.stdout + result.stderr
+    assert not any(map(PRIVATE_MOUNTS.search, Unit(tap.host, UNITS[0]).settings))
+
+
+class Unit:
+    """Runs an installed unit's commands with the environment and the privileges that it asks for."""
+
+    def __init__(self, host, name):
+        self._host, self.settings = host, {}
+        instance = "".join(re.findall(r"@(.*)\.", name))
+        path = Path("/usr/local/lib/systemd/system", name.replace(f"@{instance}", "@"))
+        for key, value in re.findall(r"^(\w+)=(.*)", path.read_text().replace("%I", instance), re.M):
+            self.settings[key] = f"{self.settings.get(key, '')} {value}".strip()
+
+    def _environment(self):
+        file = Path(self.settings["EnvironmentFile"].lstrip("-"))
+        lines = self.settings.get("Environment", "").split()
+        lines += file.read_text().splitlines() if file.exists() else []
+        return dict(line.split("=", 1) for line in lines)
+
+    def spawn(self, setting):
+        kept = self.settings["CapabilityBoundingSet"].lower().replace("cap_", ",+").split()
+        limits = ["--no-new-privs", "--bounding-set=-all" + "".join(kept)]
+        if "DynamicUser" in self.settings:
+            limits += [f"--reuid={OWNER}", f"--regid={OWNER}",
+                       f"--groups={self.settings['SupplementaryGroups']}"]
+        return self._host.spawn(["setpriv", *limits, "sh", "-c", f"exec {self.settings[setting]}"],
+                                env=self._environment(), umask=int(self.settings["UMask"], 8))
+
+    def run(self, setting, status=0):
+        process = self.spawn(setting)
+        assert process.wait() == status, process.stderr.read()
+
+
+def test_the_commands_of_the_units(system, tap):
+    make("install")
+    limiter, metrics, sync = (Unit(tap.host, name) for name in UNITS)
+    policy = Path("/etc/lbctl/eth0.conf")
+    tap.host.run(["install", "-D", "/usr/local/share/doc/lbctl/examples/example.conf", policy])
+    Path("/etc/default/lbctl@eth0").write_text("LBCTL_OPTIONS=--mode tc --flows 1000\n")
+    Path("/etc/default/lbctl-sync").write_text("LBCTL_REDIS=redis://127.0.0.1:6379\n")
+
+    limiter.run("ExecStart")
+    assert tap.lbctl.stats()["mode"] == "tc"
+    assert 100 <= tap.ingress.passed([tcp(flags=SYN, dport=443)] * 1000) < 200
+
+    policy.write_text("set-rate total 1/hour --burst 3 --shared web\n")
+    limiter.run("ExecReload")
+    policy.write_text("set-rate total 5mbps\n")
+    limiter.run("ExecReload", status=2)
+    assert tap.ingress.passed([udp()] * 10) == 3
+
+    tap.host.spawn("redis-server --bind 127.0.0.1 --dir /run")
+    servers = [metrics.spawn("ExecStart"), sync.spawn("ExecStart")]
+    wait_until(lambda: tap.lbctl.limit()["pool"]["lease"] == "held")
+    wait_until(lambda: ":9762" in tap.host.run("ss -ltn").stdout)
+    with tap.host.entered():
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        page = opener.open("http://127.0.0.1:9762/metrics").read().decode()
+    assert 'lbctl_packets_total{interface="eth0",limit="total",verdict="dropped"} 7' in page
+    for server in servers:
+        server.terminate()
+        assert server.wait() == 0
+
+    limiter.run("ExecStop")
+    assert tap.ingress.passed([udp()] * 10) == 10 and not RUN.exists()

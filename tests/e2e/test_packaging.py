@@ -54,11 +54,12 @@ def run_the_headline_commands(tap):
 def test_install_stays_within_destdir_and_uninstall_undoes_it(tmp_path):
     root = tmp_path / "a folder"
     make("install", f"DESTDIR={root}", "PREFIX=/opt/lbctl")
-    files = {str(path.relative_to(root / "opt/lbctl")) for path in root.rglob("*") if path.is_file()}
+    prefix = root / "opt/lbctl"
+    files = {str(path.relative_to(prefix)) for path in root.rglob("*") if path.is_file()}
     assert files > {"bin/lbctl", "share/man/man8/lbctl.8", "share/man/man5/lbctl.conf.5",
                     "share/bash-completion/completions/lbctl",
                     "share/doc/lbctl/examples/example.conf"}
-    for unit in (root / "opt/lbctl/lib/systemd/system").iterdir():
+    for unit in (prefix / "lib/systemd/system").iterdir():
         assert "ExecStart=/opt/lbctl/bin/lbctl " in unit.read_text()
     make("uninstall", f"DESTDIR={root}", "PREFIX=/opt/lbctl")
     assert not [path for path in root.rglob("*") if path.is_file()]
@@ -91,13 +92,14 @@ def test_systemd_accepts_the_units(system, tap):
 
 
 class Unit:
-    """Runs an installed unit's commands with the environment and the privileges that it asks for."""
+    """Runs an installed unit's commands with the environment and the privileges that it sets."""
 
     def __init__(self, host, name):
         self._host, self.settings = host, {}
         instance = "".join(re.findall(r"@(.*)\.", name))
         path = Path("/usr/local/lib/systemd/system", name.replace(f"@{instance}", "@"))
-        for key, value in re.findall(r"^(\w+)=(.*)", path.read_text().replace("%I", instance), re.M):
+        text = path.read_text().replace("%I", instance)
+        for key, value in re.findall(r"^(\w+)=(.*)", text, re.M):
             self.settings[key] = f"{self.settings.get(key, '')} {value}".strip()
 
     def _environment(self):

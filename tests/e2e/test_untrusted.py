@@ -30,7 +30,8 @@ allow --from 203.0.113.0/24
 allow --proto tcp --dport 22
 """
 COMMANDS = ["stats", "stats --json", "stats --watch --count 1 --interval 100ms", "flows",
-            "flows --json", "metrics", "show", "show --json", "apply --check /run/policy --dev eth0",
+            "flows --json", "metrics", "show", "show --json",
+            "apply --check /run/policy --dev eth0",
             "set-rate src 7/s --name banning --for 198.51.100.128/25", "allow --from 192.0.2.64/26",
             "unallow --proto tcp --dport 22", "set-rate flow 9/s", "unset-rate banning",
             "stats --reset", "attach eth0 --flows 2000"]

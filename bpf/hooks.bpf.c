@@ -69,7 +69,7 @@ int lbctl_xdp(struct xdp_md *context)
 		return XDP_PASS;
 
 	struct lb_frame frame = {
-		.length = (__u32)bpf_xdp_get_buff_len(context),
+
 		.data = (const __u8 *)(long)context->data,
 		.end = (const __u8 *)(long)context->data_end,
 		.has_ethernet = config.has_ethernet,
@@ -78,8 +78,13 @@ int lbctl_xdp(struct xdp_md *context)
 	struct lb_packet packet;
 
 	if (LB_LIKELY(parse_common(&frame, &packet))) {
+		/* Only a packet that goes on past the first buffer is worth a call. */
+		frame.length = (__u32)(frame.end - frame.data);
+		if (LB_UNLIKELY(packet.bytes > frame.length))
+			frame.length = (__u32)bpf_xdp_get_buff_len(context);
 		parse_size(&frame, &packet);
 	} else {
+		frame.length = (__u32)bpf_xdp_get_buff_len(context);
 		parse_begin(&frame, &packet);
 		xdp_walk(context, &packet);
 		parse_size(&frame, &packet);

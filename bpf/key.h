@@ -76,16 +76,19 @@ LB_INLINE void key_place(lb_memory memory, const struct lb_limit *limit, const s
 	/* A level in packets means nothing in bytes. */
 	__u32 salt = limit->id * 2 + unit;
 
-	if (limit->flags & LB_LIMIT_TOTAL) {
+	if (LB_UNLIKELY(limit->flags & LB_LIMIT_TOTAL)) {
 		step->fingerprint = salt;
-		step->sets[0] = step->sets[1] = limit->cell & (LB_TOTAL_SETS - 1);
+		step->sets[0] = step->sets[1] = step->sets[2] = limit->cell & (LB_TOTAL_SETS - 1);
 		return;
 	}
 
 	__u64 hash = key_hash(hashing, key, salt);
-	__u32 first = LB_TOTAL_SETS + bits_reduce((__u32)(hash >> 32), hashing->sets);
+	__u32 near_sets = hashing->near_sets;
+	__u32 far = LB_TOTAL_SETS + near_sets +
+		    bits_reduce((__u32)(hash >> 32), hashing->sets - near_sets);
 
 	step->fingerprint = (__u32)hash;
-	step->sets[0] = first;
-	step->sets[1] = first ^ (1 + bits_reduce((__u32)hash, LB_SETS_PER_PAGE - 1));
+	step->sets[0] = LB_TOTAL_SETS + bits_reduce((__u32)((hash * LB_GOLDEN) >> 32), near_sets);
+	step->sets[1] = far;
+	step->sets[2] = far ^ (1 + bits_reduce((__u32)hash, LB_SETS_PER_PAGE - 1));
 }

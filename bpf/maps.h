@@ -77,7 +77,18 @@ LB_INLINE __u32 memory_generation(LB_NO_MEMORY)
 	return control ? LB_READ(control->generation) : 0;
 }
 
-LB_INLINE __u64 memory_clock(LB_NO_MEMORY, bool precise)
+/* The tick count is a plain load and the clock a call, so the coarse clock is the precise one, read
+ * once in each tick on each CPU. */
+LB_INLINE __u64 memory_clock(lb_memory memory, bool precise)
 {
-	return precise ? bpf_ktime_get_ns() : bpf_ktime_get_coarse_ns();
+	struct lb_workspace *workspace = memory_workspace(memory);
+	__u64 tick = bpf_jiffies64();
+
+	if (!workspace)
+		return 0;
+	if (LB_UNLIKELY(precise || tick != workspace->tick)) {
+		workspace->tick = tick;
+		workspace->clock = bpf_ktime_get_ns();
+	}
+	return workspace->clock;
 }

@@ -166,6 +166,7 @@ LB_INLINE bool parse_common_network(const struct lb_frame *frame, __u32 offset, 
 		    LB_SWAP16(ipv4->length) < sizeof(*ipv4) + parse_common_minimum(ipv4->proto))
 			return false;
 		parse_ipv4(ipv4, packet);
+		packet->bytes = offset + LB_SWAP16(ipv4->length);
 		return parse_common_transport(frame, (const __u8 *)(ipv4 + 1),
 					      offset + (__u32)sizeof(*ipv4), packet);
 	}
@@ -174,12 +175,14 @@ LB_INLINE bool parse_common_network(const struct lb_frame *frame, __u32 offset, 
 	    LB_SWAP16(ipv6->payload_length) < parse_common_minimum(ipv6->next))
 		return false;
 	parse_ipv6(ipv6, packet);
+	packet->bytes = offset + (__u32)sizeof(*ipv6) + LB_SWAP16(ipv6->payload_length);
 	return parse_common_transport(frame, (const __u8 *)(ipv6 + 1),
 				      offset + (__u32)sizeof(*ipv6), packet);
 }
 
 /* Reads TCP or UDP straight after the IP header, behind one VLAN tag at most, in place. For all
- * other frames it returns false, and walk_frame() must start afresh. */
+ * other frames it returns false, and walk_frame() must start afresh. It leaves the end of the
+ * IP packet in packet->bytes. */
 LB_INLINE bool parse_common(const struct lb_frame *frame, struct lb_packet *packet)
 {
 	const struct lb_ethernet *ethernet = (const struct lb_ethernet *)frame->data;

@@ -1,6 +1,7 @@
 /* The short way, for a packet that meets one limit with nothing but a rate and a burst. Its step
- * stays in registers. At anything out of the ordinary it gives up, having charged and counted
- * nothing, and the packet goes the way of stack.h. */
+ * stays in registers, and it makes no call: where returns are guarded against speculation, each
+ * costs as much as the hash. At anything out of the ordinary it gives up, having charged and
+ * counted nothing, and the packet goes the way of stack.h. */
 #pragma once
 
 #include "step.h"
@@ -49,18 +50,16 @@ LB_INLINE int quick_open(lb_memory memory, const struct lb_limit *limit,
 	step->fingerprint = placed->fingerprint;
 	step->sets[0] = placed->sets[0];
 	step->sets[1] = placed->sets[1];
+	step->sets[2] = placed->sets[2];
 	step->customer_length = LB_NO_CUSTOMER;
 	if (step_open(memory, limit, packet, step) != LB_REASON_NONE)
 		return LB_QUICK_UNDECIDED;
 	return quick_pass(memory, limit, packet);
 }
 
-LB_FUNCTION int quick_judge(lb_memory memory, const struct lb_limit *limit,
-			    const struct lb_packet *packet, __u64 now)
+LB_INLINE int quick_judge(lb_memory memory, const struct lb_limit *limit,
+			  const struct lb_packet *packet, __u64 now)
 {
-	if (!limit || !packet)
-		return LB_QUICK_UNDECIDED;
-
 	struct lb_key key = key_of(limit, packet);
 	struct lb_step step = {.now = now};
 

@@ -138,10 +138,9 @@ LB_FUNCTION int step_open(lb_memory memory, const struct lb_limit *limit,
 	if (!limit || !packet || !step)
 		return LB_STEP_STALE;
 
-	int claim = table_claim(memory, step, limit->flags & LB_LIMIT_TRIAL);
-	struct lb_bucket *bucket = table_bucket(memory, step->slot);
+	struct lb_bucket *bucket = table_claim(memory, step, limit->flags & LB_LIMIT_TRIAL);
 
-	if (claim != LB_CLAIMED || !bucket)
+	if (!bucket)
 		return LB_STEP_STALE;
 
 	__u32 result = step_pour(bucket, packet, step);

@@ -1,5 +1,5 @@
-/* The flow table. A key may live in either of two sets, and an empty bucket is a free slot. When
- * all eight are in use, the one that would be missed least makes way. */
+/* The flow table. An empty bucket is a free slot. A new key takes one in its near set, or else in
+ * the emptier of its two far sets. If those are full, the bucket missed least makes way. */
 #pragma once
 
 #include "rescale.h"
@@ -11,31 +11,42 @@ LB_INLINE struct lb_bucket *table_bucket(lb_memory memory, __u32 slot)
 	return set ? &set->ways[slot % LB_WAYS] : NULL;
 }
 
-/* LB_WAYS if it is not there. */
-LB_INLINE __u32 table_way_of(const struct lb_set *set, __u32 fingerprint)
+LB_INLINE struct lb_bucket *table_search(struct lb_set *set, __u32 choice, struct lb_step *step)
 {
 	LB_UNROLL
-	for (__u32 way = 0; way < LB_WAYS; way++)
-		if (LB_READ(set->ways[way].label.fingerprint) == fingerprint)
-			return way;
-	return LB_WAYS;
+	for (__u32 way = 0; way < LB_WAYS; way++) {
+		if (LB_READ(set->ways[way].label.fingerprint) == step->fingerprint) {
+			step->slot = step->sets[choice] * LB_WAYS + way;
+			return &set->ways[way];
+		}
+	}
+	return NULL;
 }
 
 LB_INLINE struct lb_bucket *table_find(lb_memory memory, struct lb_step *step)
 {
-	LB_UNROLL
-	for (__u32 choice = 0; choice < 2; choice++) {
-		struct lb_set *set = memory_set(memory, step->sets[choice]);
-		__u64 way = set ? table_way_of(set, step->fingerprint) : LB_WAYS;
+	struct lb_set *near = memory_set(memory, step->sets[0]);
+	struct lb_bucket *bucket = near ? table_search(near, 0, step) : NULL;
 
-		if (way < LB_WAYS) {
-			step->slot = step->sets[choice] * LB_WAYS + (__u32)way;
-			return &set->ways[way];
-		}
-	}
+	if (LB_LIKELY(bucket))
+		return bucket;
 	step->slot = LB_NO_SLOT;
-	return NULL;
+
+	struct lb_set *first = memory_set(memory, step->sets[1]);
+	struct lb_set *second = memory_set(memory, step->sets[2]);
+
+	if (!first || !second)
+		return NULL;
+	/* Fetches the second line while the first is on its way. */
+	(void)LB_READ(second->ways[0].word);
+	bucket = table_search(first, 1, step);
+	return bucket ? bucket : table_search(second, 2, step);
 }
+
+/* The low bits of a rank are a place: choice * LB_WAYS + way. */
+#define LB_RANK_PLACES 16ULL
+#define LB_RANK_FULL_SET (LB_WAYS * LB_RANK_PLACES)
+#define LB_RANK_CLASS_SHIFT 56
 
 /* Lowest for the set with the fewest buckets in use. The low bits name its longest idle way. */
 LB_INLINE __u64 table_rank_set(const struct lb_set *set, __u64 now)
@@ -52,10 +63,8 @@ LB_INLINE __u64 table_rank_set(const struct lb_set *set, __u64 now)
 		LB_OPAQUE(in_use);
 		LB_OPAQUE(oldest);
 	}
-	return in_use * 2 * LB_WAYS + oldest % LB_WAYS;
+	return in_use * LB_RANK_PLACES + oldest % LB_WAYS;
 }
-
-#define LB_RANK_CLASS_SHIFT 56
 
 /* Trials go first, then buckets that never dropped, then those that did, and bans last. Within a
  * class, the emptiest relative to its own capacity. */
@@ -74,7 +83,7 @@ LB_INLINE __u64 table_rank_bucket(const struct lb_bucket *bucket, __u64 now)
 	return (class & enforced) << LB_RANK_CLASS_SHIFT | (fullness << 16 >> 8 & ~0xffULL);
 }
 
-/* Returns the rank of the victim, with its place among the eight in the low bits. */
+/* Returns the rank of the victim. */
 LB_FUNCTION __u64 table_pick_victim(const struct lb_set *first, const struct lb_set *second,
 				    __u64 now)
 {
@@ -84,20 +93,24 @@ LB_FUNCTION __u64 table_pick_victim(const struct lb_set *first, const struct lb_
 		return lowest;
 	LB_UNROLL
 	for (__u32 way = 0; way < LB_WAYS; way++) {
-		lowest = bits_lesser(lowest, table_rank_bucket(&first->ways[way], now) + way);
-		LB_OPAQUE(lowest);
 		lowest = bits_lesser(lowest,
-				     table_rank_bucket(&second->ways[way], now) + LB_WAYS + way);
+				     table_rank_bucket(&first->ways[way], now) + LB_WAYS + way);
+		LB_OPAQUE(lowest);
+		lowest = bits_lesser(lowest, table_rank_bucket(&second->ways[way], now) +
+						     2 * LB_WAYS + way);
 		LB_OPAQUE(lowest);
 	}
 	return lowest;
 }
 
-enum lb_claim {
-	LB_CLAIMED,
-	LB_CLAIM_LOST, /* another CPU was quicker, perhaps with this very key */
-	LB_CLAIM_NO_ROOM,
-};
+LB_INLINE bool table_holds(const struct lb_set *set, __u32 fingerprint)
+{
+	LB_UNROLL
+	for (__u32 way = 0; way < LB_WAYS; way++)
+		if (LB_READ(set->ways[way].label.fingerprint) == fingerprint)
+			return true;
+	return false;
+}
 
 /* The word is emptied first, so that nobody can find the new label over the old level. */
 LB_INLINE bool table_take(struct lb_bucket *bucket, union lb_label label, __u64 word, __u64 flags,
@@ -116,48 +129,58 @@ LB_INLINE bool table_take(struct lb_bucket *bucket, union lb_label label, __u64 
 		       label.whole;
 }
 
-/* Gives the step a slot with an empty bucket. A trial never evicts a bucket that is enforced. */
-LB_FUNCTION int table_claim(lb_memory memory, struct lb_step *step, bool trial)
+/* Gives the step a slot with an empty bucket, or returns NULL: another CPU was quicker, perhaps
+ * with this very key, or this is a trial, which never evicts a bucket that is enforced. */
+LB_INLINE struct lb_bucket *table_claim(lb_memory memory, struct lb_step *step, bool trial)
 {
-	if (!step)
-		return LB_CLAIM_NO_ROOM;
+	struct lb_set *near = memory_set(memory, step->sets[0]);
+	struct lb_set *first = memory_set(memory, step->sets[1]);
+	struct lb_set *second = memory_set(memory, step->sets[2]);
 
-	struct lb_set *first = memory_set(memory, step->sets[0]);
-	struct lb_set *second = memory_set(memory, step->sets[1]);
+	if (!near || !first || !second)
+		return NULL;
 
-	if (!first || !second)
-		return LB_CLAIM_NO_ROOM;
+	__u64 rank = table_rank_set(near, step->now);
 
-	__u64 rank = bits_lesser(table_rank_set(first, step->now),
-				 table_rank_set(second, step->now) + LB_WAYS);
-	bool evicting = rank >= 2ULL * LB_WAYS * LB_WAYS;
+	if (rank >= LB_RANK_FULL_SET)
+		rank = bits_lesser(table_rank_set(first, step->now) + LB_WAYS,
+				   table_rank_set(second, step->now) + 2 * LB_WAYS);
+
+	bool evicting = rank >= LB_RANK_FULL_SET;
 
 	if (evicting) {
 		rank = table_pick_victim(first, second, step->now);
 		if (trial && rank >> LB_RANK_CLASS_SHIFT)
-			return LB_CLAIM_NO_ROOM;
+			return NULL;
 	}
-	step->slot = step->sets[(rank / LB_WAYS) & 1] * LB_WAYS + (__u32)(rank % LB_WAYS);
 
-	struct lb_bucket *bucket = table_bucket(memory, step->slot);
+	__u64 choice = rank % LB_RANK_PLACES / LB_WAYS;
+
+	LB_OPAQUE(choice);
+	if (choice >= LB_CHOICES)
+		return NULL;
+
+	__u32 slot = step->sets[choice] * LB_WAYS + (__u32)(rank % LB_WAYS);
+	struct lb_bucket *bucket = table_bucket(memory, slot);
 
 	if (!bucket)
-		return LB_CLAIM_NO_ROOM;
+		return NULL;
 
 	union lb_label label = {.whole = LB_READ(bucket->label.whole)};
 	__u64 word = LB_READ(bucket->word);
 
 	/* Looked for again after the choice: a twin that swayed the choice is visible by now. */
-	if (table_way_of(first, step->fingerprint) < LB_WAYS ||
-	    table_way_of(second, step->fingerprint) < LB_WAYS ||
+	if (table_holds(near, step->fingerprint) || table_holds(first, step->fingerprint) ||
+	    table_holds(second, step->fingerprint) ||
 	    (!evicting && bucket_level(word, step->now)) ||
 	    !table_take(bucket, label, word, trial ? LB_WORD_TRIAL : 0, step))
-		return LB_CLAIM_LOST;
+		return NULL;
+	step->slot = slot;
 	if (evicting) {
 		struct lb_counters *counters = memory_counters(memory);
 
 		if (counters)
 			counters->interface.evictions++;
 	}
-	return LB_CLAIMED;
+	return bucket;
 }

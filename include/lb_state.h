@@ -19,8 +19,8 @@ enum lb_mode {
 
 struct lb_hashing {
 	__u64 keys[LB_HASH_KEYS];
-	__u32 sets; /* not counting those of the totals */
-	__u32 unused;
+	__u32 sets;	 /* not counting those of the totals */
+	__u32 near_sets; /* the first of them */
 };
 
 /* Fixed when a program is loaded, and frozen, so root can trust it. Every layout starts with

@@ -24,7 +24,7 @@ struct lb_step {
 	__u64 start; /* when what was in the bucket before will have leaked out */
 	__u32 generation;
 	__u32 fingerprint;
-	__u32 sets[2];
+	__u32 sets[LB_CHOICES];
 	__u32 slot; /* set * LB_WAYS + way */
 	__u8 limit;
 	__u8 customer_length;
@@ -43,6 +43,8 @@ struct lb_outcome {
 
 /* Not on the stack, where a chain of calls has 512 bytes in all. */
 struct lb_workspace {
+	__u64 tick;  /* the kernel's, when */
+	__u64 clock; /* this was read */
 	struct lb_outcome outcome;
 	__u64 limits; /* those to judge by */
 	__u64 trials; /* those that wait their turn */

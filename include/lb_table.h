@@ -4,7 +4,10 @@
 #include <linux/types.h>
 
 #define LB_WAYS 4
-/* Both of a key's sets lie in one page, so a lookup costs one TLB entry. */
+/* A key has three sets. The first is among the near sets, which fill first and are few enough to
+ * stay in the CPU's cache. The other two lie in one page, and so cost one TLB entry. */
+#define LB_CHOICES 3
+#define LB_MOST_NEAR_SETS 8192
 #define LB_SETS_PER_PAGE 64
 /* The first sets hold `total` buckets, one set for each cell, out of any flood's reach. */
 #define LB_TOTAL_SETS 128

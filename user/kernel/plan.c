@@ -82,7 +82,7 @@ int plan_config(const struct attach_request *request, const struct link *link,
 	if (request->horizon)
 		config->horizon = request->horizon;
 	config->shaped |= request->shape;
-	config->hashing.sets = table_sets_for(config->flows);
+	table_set_size(&config->hashing, config->flows);
 	choose_owner(request, config);
 	TRY(read_link_type(link, config));
 	TRY(check_shaping(request, link, config));

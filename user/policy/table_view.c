@@ -2,6 +2,7 @@
 
 /* Half of the ways: with two sets to choose from, that leaves hardly a flow without room. */
 #define FLOWS_PER_SET 2
+#define SETS_PER_NEAR_SET 16
 
 uint64_t table_count_active(const struct table_view *table, uint64_t now)
 {
@@ -22,9 +23,20 @@ uint64_t table_bucket_drops(union lb_label label, const struct lb_record *record
 						    : (uint64_t)label.history - LB_HISTORY_CLEAN);
 }
 
+static uint32_t whole_pages(uint32_t sets)
+{
+	return howmany(sets, LB_SETS_PER_PAGE) * LB_SETS_PER_PAGE;
+}
+
 uint32_t table_sets_for(uint32_t flows)
 {
-	return howmany(flows, FLOWS_PER_SET * LB_SETS_PER_PAGE) * LB_SETS_PER_PAGE;
+	return MAX(whole_pages(howmany(flows, FLOWS_PER_SET)), 2 * LB_SETS_PER_PAGE);
+}
+
+void table_set_size(struct lb_hashing *hashing, uint32_t flows)
+{
+	hashing->sets = table_sets_for(flows);
+	hashing->near_sets = MIN(whole_pages(hashing->sets / SETS_PER_NEAR_SET), LB_MOST_NEAR_SETS);
 }
 
 static bool has_limit(const struct lb_policy *image, uint32_t id)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lb_policy.h"
+#include "lb_state.h"
 #include "util/base.h"
 
 #define TABLE_DEFAULT_FLOWS 262144
@@ -16,6 +17,7 @@ struct table_view {
 
 /* Without those of the totals. */
 uint32_t table_sets_for(uint32_t flows);
+void table_set_size(struct lb_hashing *hashing, uint32_t flows);
 
 /* Buckets that are not empty, without the totals. */
 uint64_t table_count_active(const struct table_view *table, uint64_t now);

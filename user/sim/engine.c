@@ -82,7 +82,7 @@ struct engine *engine_new(uint32_t flows, uint64_t seed)
 		engine->hashing.keys[i] = bits_stir(bits_stir(bits_stir(seed))) ^ seed >> 32;
 	}
 	engine->flows = flows;
-	engine->hashing.sets = table_sets_for(flows);
+	table_set_size(&engine->hashing, flows);
 	engine->image = image_new();
 	engine->table.count = LB_TOTAL_SETS + engine->hashing.sets;
 	engine->table.sets = allocate(engine->table.count, sizeof(*engine->table.sets));
@@ -179,7 +179,7 @@ static void locate_bucket(struct engine *engine, const struct lb_packet *packet,
 	__builtin_prefetch(memory_set(engine, step->sets[0]));
 	__builtin_prefetch(memory_set(engine, step->sets[1]));
 	step->cost = bucket_cost(&step->terms, step_units(step, packet));
-	found->identity = (uint64_t)step->sets[0] << 32 | step->fingerprint;
+	found->identity = (uint64_t)step->sets[1] << 32 | step->fingerprint;
 	found->key = key_of(limit, packet);
 	if (step->customer_length != LB_NO_CUSTOMER)
 		key_cut_for_customer(&found->key, limit, packet, step->customer_length);

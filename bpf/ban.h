@@ -3,6 +3,7 @@
 
 #include "bucket.h"
 #include "record.h"
+#include "spill.h"
 
 LB_FUNCTION int ban_begin(lb_memory memory, struct lb_bucket *bucket, const struct lb_limit *limit,
 			  const struct lb_step *step)
@@ -17,6 +18,7 @@ LB_FUNCTION int ban_begin(lb_memory memory, struct lb_bucket *bucket, const stru
 	if (!record || !bucket_same_flags(word, step->word))
 		return false;
 	LB_WRITE(record->banned_at, step->now);
+	spill_note(memory, step, end);
 	return __sync_val_compare_and_swap(&bucket->word, word,
 					   (word & ~LB_WORD_TIME) | LB_WORD_BANNED | end) == word;
 }

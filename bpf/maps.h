@@ -22,6 +22,7 @@ LB_MAP(lb_policy, BPF_MAP_TYPE_ARRAY, struct lb_policy);
 LB_MAP(lb_prefixes, BPF_MAP_TYPE_HASH, struct lb_prefix_page);
 LB_MAP(lb_sets, BPF_MAP_TYPE_ARRAY, struct lb_set);
 LB_MAP(lb_records, BPF_MAP_TYPE_ARRAY, struct lb_set_records);
+LB_MAP(lb_spills, BPF_MAP_TYPE_ARRAY, struct lb_spills);
 LB_MAP(lb_counters, BPF_MAP_TYPE_PERCPU_ARRAY, struct lb_counters);
 LB_MAP(lb_shares, BPF_MAP_TYPE_ARRAY, struct lb_shares);
 LB_MAP(lb_samples, BPF_MAP_TYPE_ARRAY, struct lb_samples);
@@ -63,6 +64,11 @@ LB_INLINE struct lb_counters *memory_counters(LB_NO_MEMORY)
 LB_INLINE struct lb_workspace *memory_workspace(LB_NO_MEMORY)
 {
 	return map_entry(&lb_workspace, 0);
+}
+
+LB_INLINE struct lb_spills *memory_spills(LB_NO_MEMORY)
+{
+	return map_entry(&lb_spills, 0);
 }
 
 LB_INLINE struct lb_shares *memory_shares(LB_NO_MEMORY)

@@ -38,6 +38,7 @@ LB_INLINE struct lb_set_records *memory_records(lb_memory memory, __u32 set);
 LB_INLINE const struct lb_prefix_page *memory_prefix_page(lb_memory memory, __u32 key);
 LB_INLINE struct lb_counters *memory_counters(lb_memory memory);
 LB_INLINE struct lb_workspace *memory_workspace(lb_memory memory);
+LB_INLINE struct lb_spills *memory_spills(lb_memory memory);
 LB_INLINE struct lb_shares *memory_shares(lb_memory memory);
 LB_INLINE __u32 memory_generation(lb_memory memory);
 LB_INLINE __u64 memory_clock(lb_memory memory, bool precise);

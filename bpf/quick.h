@@ -82,5 +82,6 @@ LB_INLINE int quick_judge(lb_memory memory, const struct lb_limit *limit,
 		return quick_drop(memory, limit, packet, bucket);
 	if (LB_UNLIKELY(!bucket_pour(bucket, step_units(&step, packet), &step)))
 		return LB_QUICK_UNDECIDED;
+	spill_note(memory, &step, step.start + step.cost);
 	return quick_pass(memory, limit, packet);
 }

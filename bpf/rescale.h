@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bucket.h"
+#include "spill.h"
 
 #define LB_RESCALE_TRIES 3
 
@@ -73,6 +74,7 @@ LB_FUNCTION int rescale_try(lb_memory memory, struct lb_bucket *bucket,
 	if (rescale_phase(word) == (label.scale & LB_SCALE_PHASE)) {
 		step->word = rescale_word(word, label, limit, &step->terms,
 					  rescale_since(memory, limit, step));
+		spill_note(memory, step, step->word);
 		if (__sync_val_compare_and_swap(&bucket->word, word, step->word) != word)
 			return false;
 	}

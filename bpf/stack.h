@@ -40,7 +40,7 @@ LB_FUNCTION int stack_charge(lb_memory memory, const struct lb_policy *policy,
 	LB_NO_UNROLL
 	for (__u64 tries = 0; tries < LB_CHARGE_TRIES; tries++) {
 		struct lb_bucket *bucket = table_bucket(memory, step->slot);
-		int result = bucket ? (int)step_pour(bucket, packet, step)
+		int result = bucket ? (int)step_pour(memory, bucket, packet, step)
 				    : step_open(memory, stack_limit(policy, step), packet, step);
 
 		if (result != LB_STEP_STALE)

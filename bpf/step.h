@@ -117,16 +117,17 @@ LB_INLINE enum lb_reason step_check(lb_memory memory, struct lb_bucket *bucket,
 	return step_check_drop_policy(memory, limit, packet, step);
 }
 
-LB_INLINE __u32 step_pour(struct lb_bucket *bucket, const struct lb_packet *packet,
-			  struct lb_step *step)
+LB_INLINE __u32 step_pour(lb_memory memory, struct lb_bucket *bucket,
+			  const struct lb_packet *packet, struct lb_step *step)
 {
-	if (LB_LIKELY(bucket_pour(bucket, step_units(step, packet), step)))
-		return LB_REASON_NONE;
+	int result = LB_LIKELY(bucket_pour(bucket, step_units(step, packet), step))
+			     ? LB_POURED
+			     : bucket_pour_contended(bucket, step);
 
-	int result = bucket_pour_contended(bucket, step);
-
-	if (result == LB_POURED)
+	if (result == LB_POURED) {
+		spill_note(memory, step, step->start + step->cost);
 		return LB_REASON_NONE;
+	}
 	step->cost = 0;
 	return result == LB_POUR_FULL ? LB_REASON_FULL : LB_STEP_STALE;
 }
@@ -143,7 +144,7 @@ LB_FUNCTION int step_open(lb_memory memory, const struct lb_limit *limit,
 	if (!bucket)
 		return LB_STEP_STALE;
 
-	__u32 result = step_pour(bucket, packet, step);
+	__u32 result = step_pour(memory, bucket, packet, step);
 
 	step->history = LB_HISTORY_UNNAMED;
 	if (result == LB_REASON_FULL || step->cost > LB_NAME_AT_ONCE_COST)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "rescale.h"
+#include "spill.h"
 
 LB_INLINE struct lb_bucket *table_bucket(lb_memory memory, __u32 slot)
 {
@@ -23,6 +24,16 @@ LB_INLINE struct lb_bucket *table_search(struct lb_set *set, __u32 choice, struc
 	return NULL;
 }
 
+LB_INLINE bool table_has_room(const struct lb_set *set, __u64 now)
+{
+	__u64 all_in_use = ~0ULL;
+
+	LB_UNROLL
+	for (__u32 way = 0; way < LB_WAYS; way++)
+		all_in_use &= now - (LB_READ(set->ways[way].word) & LB_WORD_TIME);
+	return !(all_in_use >> 63);
+}
+
 LB_INLINE struct lb_bucket *table_find(lb_memory memory, struct lb_step *step)
 {
 	struct lb_set *near = memory_set(memory, step->sets[0]);
@@ -31,6 +42,8 @@ LB_INLINE struct lb_bucket *table_find(lb_memory memory, struct lb_step *step)
 	if (LB_LIKELY(bucket))
 		return bucket;
 	step->slot = LB_NO_SLOT;
+	if (!near || (!spill_is_live(memory, step) && table_has_room(near, step->now)))
+		return NULL;
 
 	struct lb_set *first = memory_set(memory, step->sets[1]);
 	struct lb_set *second = memory_set(memory, step->sets[2]);
@@ -170,8 +183,9 @@ LB_INLINE struct lb_bucket *table_claim(lb_memory memory, struct lb_step *step, 
 	__u64 word = LB_READ(bucket->word);
 
 	/* Looked for again after the choice: a twin that swayed the choice is visible by now. */
-	if (table_holds(near, step->fingerprint) || table_holds(first, step->fingerprint) ||
-	    table_holds(second, step->fingerprint) ||
+	if (table_holds(near, step->fingerprint) ||
+	    ((choice || spill_is_live(memory, step)) &&
+	     (table_holds(first, step->fingerprint) || table_holds(second, step->fingerprint))) ||
 	    (!evicting && bucket_level(word, step->now)) ||
 	    !table_take(bucket, label, word, trial ? LB_WORD_TRIAL : 0, step))
 		return NULL;

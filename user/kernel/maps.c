@@ -29,6 +29,7 @@ static const struct map_spec {
 		      BPF_F_MMAPABLE},
 	[MAP_RECORDS] = {"lb_records", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_set_records),
 			 AS_THE_TABLE, BPF_F_MMAPABLE},
+	[MAP_SPILLS] = {"lb_spills", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_spills), 1, 0},
 	[MAP_COUNTERS] = {"lb_counters", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct lb_counters), 1,
 			  0},
 	[MAP_SHARES] = {"lb_shares", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_shares), 1, 0},

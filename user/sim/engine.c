@@ -16,6 +16,7 @@ struct engine {
 	struct table_view table;
 	struct lb_counters counters;
 	struct lb_workspace workspace;
+	struct lb_spills spills;
 	struct lb_shares shares;
 	struct lb_prefix_page *pages[2 * LB_PREFIX_PAGES];
 };
@@ -48,6 +49,11 @@ LB_INLINE struct lb_counters *memory_counters(lb_memory engine)
 LB_INLINE struct lb_workspace *memory_workspace(lb_memory engine)
 {
 	return &engine->workspace;
+}
+
+LB_INLINE struct lb_spills *memory_spills(lb_memory engine)
+{
+	return &engine->spills;
 }
 
 LB_INLINE struct lb_shares *memory_shares(lb_memory engine)

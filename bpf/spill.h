@@ -1,0 +1,39 @@
+/* Whether a key can have a bucket in its far sets. While few flows are live, this spares a new one
+ * the longest wait in the datapath: a cache miss behind a page walk. */
+#pragma once
+
+#include "platform.h"
+
+#define LB_SPILL_TRIES 3
+
+LB_INLINE __u32 *spill_of(lb_memory memory, const struct lb_step *step)
+{
+	struct lb_spills *spills = memory_spills(memory);
+
+	return spills ? &spills->until[step->sets[0] % LB_MOST_NEAR_SETS] : NULL;
+}
+
+LB_INLINE bool spill_is_live(lb_memory memory, const struct lb_step *step)
+{
+	const __u32 *until = spill_of(memory, step);
+
+	return !until || LB_READ(*until) >= step->now >> LB_SPILL_TIME_SHIFT;
+}
+
+/* Goes with every write that moves the word of the step's bucket ahead. */
+LB_INLINE void spill_note(lb_memory memory, const struct lb_step *step, __u64 word)
+{
+	if (LB_LIKELY(step->slot / LB_WAYS == step->sets[0]))
+		return;
+
+	__u32 *until = spill_of(memory, step);
+	__u32 time = (__u32)((word & LB_WORD_TIME) >> LB_SPILL_TIME_SHIFT);
+
+	LB_UNROLL
+	for (__u32 tries = 0; tries < LB_SPILL_TRIES; tries++) {
+		__u32 seen = until ? LB_READ(*until) : time;
+
+		if (seen >= time || __sync_val_compare_and_swap(until, seen, time) == seen)
+			break;
+	}
+}

@@ -8,40 +8,45 @@
 #include "record.h"
 
 /* CoDel's own 5 ms cannot keep one cubic flow at the rate over a round trip of 100 ms. */
-#define LB_EARLY_TARGET 15000000ULL
+#define LB_EARLY_TARGET 17000000ULL
 #define LB_EARLY_INTERVAL 100000000ULL
-/* With --delay, the state is the time of the next signal, and its low bits hold the square root of
- * the signals so far, in fixed point. */
-#define LB_EARLY_ROOT_MASK 0xffffULL
-#define LB_EARLY_ROOT_ONE 256ULL
+/* One signal takes up to three round trips of that length to show in full. */
+#define LB_EARLY_FIRST_GAP (3 * LB_EARLY_INTERVAL)
+/* With --delay, the state is the time of the next look, and its low bits count recent looks. */
+#define LB_EARLY_COUNT_MASK 0xffffULL
 
 /* Without, it is the time at which the threshold will have sunk back to half of the burst. */
 #define LB_EARLY_SINK_SHIFT 4
 #define LB_EARLY_FORGOTTEN 30000000000ULL
 
-/* As CoDel: once the queue has stood above the target for an interval, ever closer signals. A
- * signal waits in the queue before the sender can learn of it, so the queue is added to the gap. */
+LB_INLINE __u64 early_look_at(__u64 time, __u64 count)
+{
+	return (time & ~LB_EARLY_COUNT_MASK) | bits_min(count, LB_EARLY_COUNT_MASK);
+}
+
+/* As CoDel: once the queue has stood above the target for an interval, ever closer signals. They
+ * start further apart than CoDel's, to spare a lone flow, and close up faster, to catch up with
+ * many. A signal waits in the queue before the sender can learn of it, so that adds to the gap. */
 LB_INLINE bool early_for_queue(__u64 *state, const struct lb_step *step, __u64 level)
 {
-	__u64 root = *state & LB_EARLY_ROOT_MASK;
-	__u64 wait = bucket_level(*state, step->now);
-	__u64 gap = LB_EARLY_INTERVAL + level;
+	__u64 reach = LB_EARLY_FIRST_GAP + step->terms.capacity;
+	bool recent = *state + reach - step->now <= 2 * reach + LB_EARLY_COUNT_MASK;
+	__u64 count = recent ? *state & LB_EARLY_COUNT_MASK : 0;
+	bool is_short = level <= bits_max(LB_EARLY_TARGET, step->need);
 
-	if (level <= bits_max(LB_EARLY_TARGET, step->need)) {
+	if (is_short && count < 2) {
 		*state = 0;
 		return false;
 	}
-	if (!root || wait > 2 * LB_EARLY_INTERVAL + step->terms.capacity) {
-		*state =
-			((step->now + LB_EARLY_INTERVAL) & ~LB_EARLY_ROOT_MASK) | LB_EARLY_ROOT_ONE;
+	if (count && step->now < *state)
+		return false;
+	/* A short queue lets the count fade, so that many flows need not start from scratch. */
+	if (is_short || !count) {
+		*state = early_look_at(step->now + LB_EARLY_INTERVAL, count ? count * 3 / 4 : 1);
 		return false;
 	}
-	if (wait)
-		return false;
-	gap = gap * LB_EARLY_ROOT_ONE / bits_max(root, LB_EARLY_ROOT_ONE);
-	/* The root of n + 1 is about 1 / (2 x root) more than that of n. */
-	root += LB_EARLY_ROOT_ONE * LB_EARLY_ROOT_ONE / (2 * root);
-	*state = ((step->now + gap) & ~LB_EARLY_ROOT_MASK) | root;
+	*state = early_look_at(step->now + (LB_EARLY_FIRST_GAP + level) * 2 / (count + 1),
+			       count + 1);
 	return true;
 }
 

@@ -177,7 +177,7 @@ def test_a_sender_that_ignores_marks_is_held_to_the_rate(tap):
     arrivals = collect(capture, limit["passed"]["packets"])
     assert 100 <= len(arrivals) <= 25 + 100 * sent.seconds + 1
     assert median_gap(arrivals) == pytest.approx(0.01, abs=0.002)
-    assert sum(each.frame[15] == 3 for each in arrivals) == limit["ecn_marks"] > 5
+    assert sum(each.frame[15] == 3 for each in arrivals) == limit["ecn_marks"] >= 3
 
 
 def test_a_ping_beside_a_delayed_bulk_transfer_stays_quick(net):

@@ -129,7 +129,7 @@ static void a_short_queue_is_left_alone(void **state)
 {
 	unsigned times[2000];
 
-	assert_int_equal(marks_at_level("--delay", 15, times, COUNT_OF(times)), 0);
+	assert_int_equal(marks_at_level("--delay", 17, times, COUNT_OF(times)), 0);
 }
 
 static void a_standing_queue_gets_ever_closer_signals(void **state)
@@ -137,10 +137,10 @@ static void a_standing_queue_gets_ever_closer_signals(void **state)
 	unsigned times[2000];
 	unsigned marks = marks_at_level("--delay", 51, times, COUNT_OF(times));
 
-	assert_in_range(marks, 30, 60);
+	assert_in_range(marks, 15, 30);
 	assert_in_range(times[0], 99, 101);
 	for (unsigned n = 1; n < marks; n++)
-		assert_in_range(times[n] - times[n - 1], 135 / sqrt(n), 152 / sqrt(n) + 1);
+		assert_in_range(times[n] - times[n - 1], 700 / (n + 1) - 1, 700 / (n + 1) + 2);
 }
 
 static void a_steady_level_is_signalled_seldom_and_only_above_half(void **state)

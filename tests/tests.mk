@@ -105,6 +105,10 @@ bench-ready: all tools $(BUILD)/tests/bare.bpf.o
 bench-policy: all
 	$(HARNESS) tests/bench/policy.py
 
+.PHONY: bench-flood
+bench-flood: all tools
+	$(HARNESS) tests/bench/flood.py
+
 .PHONY: bench-goodput
 bench-goodput: all
 	$(HARNESS) tests/bench/goodput.py

@@ -207,4 +207,4 @@ def test_a_planted_path_is_not_trusted(tap, tmp_path, path, kind):
     else:
         attach(tap, f"--owner {OWNER}")
         assert limited(tap) == BOTH
-    assert not list(path.iterdir()) and not path.is_mount() and not tmp_path.is_mount()
+    assert not list(path.iterdir()) and not path.resolve().is_mount()

@@ -9,7 +9,7 @@ from harness.frames import (ACK, CLIENT, IPV4, IPV6, SERVER, SYN, ether, fragmen
 from harness.host import OWNER
 from harness.traffic import span
 
-pytestmark = pytest.mark.datapath
+pytestmark = [pytest.mark.datapath, pytest.mark.host_only]
 
 FIRST_FRAGMENT, LATER_FRAGMENT = fragments(udp(size=2000))
 FIRST_FRAGMENT_6, LATER_FRAGMENT_6 = fragments(udp(size=2000, family=6))

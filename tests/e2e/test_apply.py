@@ -90,6 +90,12 @@ def test_a_file_saved_on_windows_reads_as_a_clean_one(lbctl):
     assert lbctl("show").stdout == POLICY
 
 
+def test_an_empty_file_clears_the_policy_with_a_warning(lbctl):
+    lbctl("apply -", input=POLICY)
+    assert "no commands" in lbctl("apply /dev/null").stderr
+    assert lbctl("show").stdout == ""
+
+
 def test_check_needs_no_attachment_and_no_privilege(tap):
     checked = tap.lbctl.as_user(STRANGER)("apply --check -", input=POLICY)
     assert "valid: 3 limits, 3 --for prefixes, 2 allows" in checked.stdout

@@ -64,12 +64,17 @@ static int replace(const struct args *args, struct policy **policy)
 	TRY(ssh_guard_protect(&guard, *policy));
 
 	struct phrase summary = summarise(*policy);
+	bool is_empty =
+		!(*policy)->limit_count && !(*policy)->allow_count && !policy_prefix_count(*policy);
 
 	TRY(change_begin_replacing(attachment, policy, &change));
 	TRY(change_commit(change));
 	change_end(&change);
 	echo(attachment->name, "applied", &summary);
 	ssh_guard_report(&guard);
+	if (is_empty)
+		complain("warning: the file holds no commands, so nothing on %s is limited now",
+			 attachment->name);
 	return 0;
 }
 

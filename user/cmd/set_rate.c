@@ -28,11 +28,12 @@ static int edit(struct policy *policy, void *context)
 static void print_terms(const struct limit *limit)
 {
 	const struct rate *rate = &limit->rate;
+	double per_second = rate_per_second(rate);
 
 	fputs(rate_text(rate).text, stdout);
 	if (rate_has_bucket(rate))
-		printf(" (%.12g %s a second), burst %s", rate_per_second(rate),
-		       rate->kind == RATE_BYTES ? "bytes" : "packets",
+		printf(" (%.*g %s%s a second), burst %s", per_second < 1000 ? 6 : 12, per_second,
+		       rate->kind == RATE_BYTES ? "byte" : "packet", per_second == 1 ? "" : "s",
 		       burst_describe(rate, &limit->burst).text);
 	else
 		fputs(rate->kind == RATE_BLOCK ? " (drops all that match)" : " (only counts)",

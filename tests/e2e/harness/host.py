@@ -116,7 +116,8 @@ class Lbctl:
 
     def through_sudo(self, user):
         """Root, with the environment that sudo leaves."""
-        return Lbctl(self._host, env={"SUDO_UID": str(user), "SUDO_GID": str(user)})
+        return Lbctl(self._host, env={"SUDO_UID": str(user), "SUDO_GID": str(user),
+                                      "SSH_CONNECTION": ""})  # or the guard finds the tester's
 
     def through_netns_exec(self):
         return Lbctl(self._host, ("ip", "netns", "exec", self._host.name))

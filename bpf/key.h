@@ -4,18 +4,18 @@
 #include "bits.h"
 #include "platform.h"
 
-LB_INLINE struct lb_key key_of(const struct lb_limit *limit, const struct lb_packet *packet)
+/* Keeps the fields of the limit's scope. */
+LB_INLINE void key_cut(struct lb_key *key, const struct lb_limit *limit,
+		       const struct lb_packet *packet)
 {
 	const struct lb_key *mask = &limit->masks[packet->key.family & 1];
 	const struct lb_key lengths = {.src_length = 0xff, .dst_length = 0xff};
-	struct lb_key key;
 
-	key.src.halves[0] = packet->key.src.halves[0] & mask->src.halves[0];
-	key.src.halves[1] = packet->key.src.halves[1] & mask->src.halves[1];
-	key.dst.halves[0] = packet->key.dst.halves[0] & mask->dst.halves[0];
-	key.dst.halves[1] = packet->key.dst.halves[1] & mask->dst.halves[1];
-	key.rest = (packet->key.rest | lengths.rest) & mask->rest;
-	return key;
+	key->src.halves[0] = packet->key.src.halves[0] & mask->src.halves[0];
+	key->src.halves[1] = packet->key.src.halves[1] & mask->src.halves[1];
+	key->dst.halves[0] = packet->key.dst.halves[0] & mask->dst.halves[0];
+	key->dst.halves[1] = packet->key.dst.halves[1] & mask->dst.halves[1];
+	key->rest = (packet->key.rest | lengths.rest) & mask->rest;
 }
 
 /* The address that --for applies to is cut to the customer's length in place of the scope's. */

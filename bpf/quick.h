@@ -60,9 +60,10 @@ LB_INLINE int quick_open(lb_memory memory, const struct lb_limit *limit,
 LB_INLINE int quick_judge(lb_memory memory, const struct lb_limit *limit,
 			  const struct lb_packet *packet, __u64 now)
 {
-	struct lb_key key = key_of(limit, packet);
 	struct lb_step step = {.now = now};
+	struct lb_key key;
 
+	key_cut(&key, limit, packet);
 	key_place(memory, limit, &key, limit->terms.unit, &step);
 
 	struct lb_bucket *bucket = table_find(memory, &step);

@@ -24,7 +24,10 @@ LB_FUNCTION int record_name(lb_memory memory, struct lb_bucket *bucket,
 
 	if (!record)
 		return 0;
-	*record = (struct lb_record){.key = key_of(limit, packet), .limit_id = limit->id};
+	key_cut(&record->key, limit, packet);
+	record->limit_id = limit->id;
+	record->drops = 0;
+	record->banned_at = 0;
 	if (step->customer_length != LB_NO_CUSTOMER)
 		key_cut_for_customer(&record->key, limit, packet, step->customer_length);
 	step->history = LB_HISTORY_CLEAN;

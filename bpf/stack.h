@@ -124,11 +124,9 @@ LB_FUNCTION int stack_count_refusal(lb_memory memory, const struct lb_limit *lim
 }
 
 /* Narrowest first, so the first to refuse is the one to blame. */
-LB_FUNCTION int stack_check_all(lb_memory memory, const struct lb_policy *policy,
-				const struct lb_packet *packet, struct lb_workspace *workspace)
+LB_INLINE int stack_check_all(lb_memory memory, const struct lb_policy *policy,
+			      const struct lb_packet *packet, struct lb_workspace *workspace)
 {
-	if (!workspace)
-		return LB_REASON_NONE;
 	LB_NO_UNROLL
 	for (__u64 i = 0; i < LB_LIMITS; i++) {
 		struct lb_step *step = &workspace->steps[i];
@@ -147,11 +145,9 @@ LB_FUNCTION int stack_check_all(lb_memory memory, const struct lb_policy *policy
 	return LB_REASON_NONE;
 }
 
-LB_FUNCTION int stack_charge_all(lb_memory memory, const struct lb_policy *policy,
-				 const struct lb_packet *packet, struct lb_workspace *workspace)
+LB_INLINE int stack_charge_all(lb_memory memory, const struct lb_policy *policy,
+			       const struct lb_packet *packet, struct lb_workspace *workspace)
 {
-	if (!workspace)
-		return LB_REASON_NONE;
 	LB_NO_UNROLL
 	for (__u64 i = 0; i < LB_LIMITS && i <= workspace->at; i++) {
 		int reason = stack_charge(memory, policy, packet, &workspace->steps[i]);
@@ -165,25 +161,19 @@ LB_FUNCTION int stack_charge_all(lb_memory memory, const struct lb_policy *polic
 }
 
 /* Undoes the steps before the one that refused. */
-LB_FUNCTION int stack_refund_all(lb_memory memory, const struct lb_workspace *workspace)
+LB_INLINE void stack_refund_all(lb_memory memory, const struct lb_workspace *workspace)
 {
-	if (!workspace)
-		return 0;
 	LB_NO_UNROLL
 	for (__u64 i = 0; i < LB_LIMITS && i < workspace->at; i++)
 		stack_refund(memory, &workspace->steps[i]);
-	return 0;
 }
 
-LB_FUNCTION int stack_count_passes(lb_memory memory, const struct lb_policy *policy,
-				   const struct lb_packet *packet, struct lb_workspace *workspace)
+LB_INLINE void stack_count_passes(lb_memory memory, const struct lb_policy *policy,
+				  const struct lb_packet *packet, struct lb_workspace *workspace)
 {
-	if (!workspace)
-		return 0;
 	LB_NO_UNROLL
 	for (__u64 i = 0; i < LB_LIMITS && i <= workspace->at; i++)
 		stack_count_pass(memory, policy, packet, &workspace->steps[i], &workspace->outcome);
-	return 0;
 }
 
 /* Returns whether one of workspace->limits, which must not be empty, refused the packet. */
@@ -197,8 +187,10 @@ LB_FUNCTION int stack_judge(lb_memory memory, const struct lb_policy *policy,
 
 	if (!reason) {
 		reason = stack_charge_all(memory, policy, packet, workspace);
-		if (!reason)
-			return stack_count_passes(memory, policy, packet, workspace);
+		if (!reason) {
+			stack_count_passes(memory, policy, packet, workspace);
+			return false;
+		}
 		stack_refund_all(memory, workspace);
 	}
 

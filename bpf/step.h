@@ -77,8 +77,9 @@ LB_FUNCTION int step_place(lb_memory memory, const struct lb_limit *limit,
 	step->need = step_need(&step->terms, packet);
 	step->customer_length = LB_NO_CUSTOMER;
 
-	struct lb_key key = key_of(limit, packet);
+	struct lb_key key;
 
+	key_cut(&key, limit, packet);
 	if (customer)
 		step_key_for_customer(&key, limit, packet, customer, step);
 	key_place(memory, limit, &key, step->terms.unit, step);

@@ -186,7 +186,7 @@ static void locate_bucket(struct engine *engine, const struct lb_packet *packet,
 	__builtin_prefetch(memory_set(engine, step->sets[1]));
 	step->cost = bucket_cost(&step->terms, step_units(step, packet));
 	found->identity = (uint64_t)step->sets[1] << 32 | step->fingerprint;
-	found->key = key_of(limit, packet);
+	key_cut(&found->key, limit, packet);
 	if (step->customer_length != LB_NO_CUSTOMER)
 		key_cut_for_customer(&found->key, limit, packet, step->customer_length);
 	found->limit = index;

@@ -50,8 +50,7 @@ static void print_reach(const struct limit *limit)
 	printf("  %s%s, for %s %s packets%s%s\n",
 	       limit->scope.fields ? "a bucket for each " : "one bucket",
 	       limit->scope.fields ? scope_text(&limit->scope).text : "", *match ? "the" : "all",
-	       limit->match.direction == MATCH_EGRESS ? "egress" : "ingress",
-	       *match ? " that match" : "", match);
+	       direction_name(match_hook(&limit->match)), *match ? " that match" : "", match);
 }
 
 static void print_features(const struct limit *limit)

@@ -2,6 +2,7 @@
 
 #include "kernel/link.h"
 #include "kernel/shape.h"
+#include "policy/allow.h"
 #include "policy/match.h"
 #include "policy/statement.h"
 #include "policy/terms.h"
@@ -61,21 +62,21 @@ static int check_fq(const struct attachment *attachment, const struct limit *lim
 	return 0;
 }
 
-int capability_check_limit(const struct attachment *attachment, const struct policy *policy,
-			   const struct limit *limit)
+static int check_limit(const struct attachment *attachment, const struct policy *policy,
+		       const struct limit *limit)
 {
-	bool egress = limit->match.direction == MATCH_EGRESS;
+	enum lb_direction direction = match_hook(&limit->match);
 
-	if (attachment->hooks[egress ? LB_EGRESS : LB_INGRESS] == HOOK_MISSING)
+	if (attachment->hooks[direction] == HOOK_MISSING)
 		return fail("the %s hook of %s is gone, so '%s' would not hold; run `sudo lbctl "
 			    "attach %s`",
-			    egress ? "egress" : "ingress", attachment->name, limit->name,
+			    direction_name(direction), attachment->name, limit->name,
 			    attachment->name);
 	TRY(capability_check_match(attachment, &limit->match));
 	if (!limit->delay)
 		return 0;
 	TRY(check_delay(attachment, limit, prefix_table_census(policy->prefixes, limit->owner)));
-	return check_fq(attachment, limit, egress ? LB_EGRESS : LB_INGRESS);
+	return check_fq(attachment, limit, direction);
 }
 
 static bool has_same_limit(const struct policy *policy, const struct limit *limit)
@@ -90,14 +91,6 @@ static bool has_same_limit(const struct policy *policy, const struct limit *limi
 	return strcmp(one, other) == 0;
 }
 
-static bool has_same_allow(const struct policy *policy, const struct match *allow)
-{
-	for (size_t i = 0; i < policy->allow_count; i++)
-		if (match_equal(&policy->allows[i], allow))
-			return true;
-	return false;
-}
-
 int capability_check(const struct attachment *attachment, const struct policy *policy,
 		     const struct policy *before)
 {
@@ -106,10 +99,10 @@ int capability_check(const struct attachment *attachment, const struct policy *p
 
 		if (!before || !has_same_limit(before, limit) ||
 		    prefix_table_touched(policy->prefixes, limit->owner))
-			TRY(capability_check_limit(attachment, policy, limit));
+			TRY(check_limit(attachment, policy, limit));
 	}
 	for (size_t i = 0; i < policy->allow_count; i++)
-		if (!before || !has_same_allow(before, &policy->allows[i]))
+		if (!before || !policy_find_allow(before, &policy->allows[i]))
 			TRY(capability_check_match(attachment, &policy->allows[i]));
 	return 0;
 }

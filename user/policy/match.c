@@ -19,7 +19,17 @@ static const char *const proto_names[MATCH_PROTO_ICMP + 1] = {
 	[MATCH_PROTO_ICMP] = "icmp",
 };
 
-int proto_parse(const char *text, uint16_t *proto)
+const char *direction_name(enum lb_direction direction)
+{
+	return option_specs[direction == LB_EGRESS ? OPT_EGRESS : OPT_INGRESS].name;
+}
+
+enum lb_direction match_hook(const struct match *match)
+{
+	return match->direction == MATCH_EGRESS ? LB_EGRESS : LB_INGRESS;
+}
+
+static int proto_parse(const char *text, uint16_t *proto)
 {
 	int named = text_choice(text, proto_names, COUNT_OF(proto_names));
 	uint64_t number = (uint64_t)named;

@@ -5,8 +5,11 @@
 #include "util/args.h"
 #include "util/text.h"
 
-/* "tcp", "udp", "icmp" (MATCH_PROTO_ICMP), a few more names, or a number. */
-int proto_parse(const char *text, uint16_t *proto);
+/* "ingress" or "egress". */
+const char *direction_name(enum lb_direction direction);
+/* The direction of the packets that a match describes. */
+enum lb_direction match_hook(const struct match *match);
+
 /* As --proto takes it, so 1, which is less than "icmp", stays a number. */
 struct phrase proto_text(uint16_t proto);
 /* For the protocol of one packet: 1 is "icmp" and 58 "icmpv6". */

@@ -1,6 +1,7 @@
 #include "policy/snapshot.h"
 
 #include "policy/image.h"
+#include "policy/match.h"
 #include "util/error.h"
 
 #include <stdarg.h>
@@ -44,8 +45,7 @@ static uint64_t longest_delay(const struct lb_limit *compiled, const struct lb_c
 static enum limit_state state_of(const struct snapshot *snapshot, const struct limit *limit,
 				 uint64_t deadline)
 {
-	enum hook_state hook =
-		snapshot->hooks[limit->match.direction == MATCH_EGRESS ? LB_EGRESS : LB_INGRESS];
+	enum hook_state hook = snapshot->hooks[match_hook(&limit->match)];
 
 	if (deadline && deadline <= snapshot->now)
 		return LIMIT_EXPIRED;

@@ -28,7 +28,7 @@ const char *drop_policy_name(enum drop_policy drop)
 	return drop_names[drop];
 }
 
-void limit_canonical_name(const struct limit *limit, char name[LIMIT_NAME_SIZE])
+static void limit_canonical_name(const struct limit *limit, char name[LIMIT_NAME_SIZE])
 {
 	char whole[LB_STATEMENT_SIZE];
 	size_t length;

@@ -16,8 +16,7 @@ int allow_parse(const char *text, struct match *match);
  * CLOCK_REALTIME. A limit's direction is never MATCH_INGRESS: that is the same as unstated. */
 int limit_from_args(const struct args *args, uint64_t wall_clock, struct limit *limit);
 
-/* The name that it has without --name. */
-void limit_canonical_name(const struct limit *limit, char name[LIMIT_NAME_SIZE]);
+/* Whether its name is the one that it would have without --name. */
 bool limit_has_canonical_name(const struct limit *limit);
 
 const char *drop_policy_name(enum drop_policy drop);

@@ -69,6 +69,15 @@ def test_a_customer_who_lost_a_prefix_keeps_their_level_across_apply(tap):
     assert through(tap.ingress, src="198.51.100.3") == 10
 
 
+@pytest.mark.fq
+def test_delay_goes_by_the_bursts_that_customers_have_now(tap):
+    tap.attach("set-rate src 100/s", "set-rate src 100/s --burst 500 --for 198.51.100.7",
+               "set-rate src 100/s --burst 100 --for 198.51.100.8", options="--shape --queue 100")
+    assert "500 packets" in tap.lbctl("set-rate src 100/s --delay", status=2).stderr
+    tap.lbctl("set-rate src 100/s --burst 50 --for 198.51.100.7")
+    tap.lbctl("set-rate src 100/s --delay")
+
+
 def test_each_of_many_customers_has_their_own_burst(tap):
     addresses = [f"198.18.{number >> 8}.{number & 255}" for number in range(5000)]
     tap.attach().lbctl("apply -", input="set-rate src 0/s\n" + "".join(

@@ -75,7 +75,15 @@ static int check_limit(const struct attachment *attachment, const struct policy 
 	TRY(capability_check_match(attachment, &limit->match));
 	if (!limit->delay)
 		return 0;
-	TRY(check_delay(attachment, limit, prefix_table_census(policy->prefixes, limit->owner)));
+
+	const struct lb_prefix_census *customers =
+		prefix_table_census(policy->prefixes, limit->owner);
+
+	/* The census still remembers the deep queues of customers who have changed or gone. */
+	if (check_delay(attachment, limit, customers) < 0) {
+		TRY(prefix_table_tighten_bounds(policy->prefixes, limit->owner));
+		TRY(check_delay(attachment, limit, customers));
+	}
 	return check_fq(attachment, limit, direction);
 }
 

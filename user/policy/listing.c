@@ -40,8 +40,7 @@ static int index_rules(struct listing *listing)
 
 		if (rule->owner >= LB_OWNERS || !prefix_is_valid(&rule->prefix) ||
 		    rate_check(&rule->rate, &rule->burst) < 0)
-			return fail(
-				"the policy's prefixes are damaged; replace the policy with 'lbctl apply FILE'");
+			return prefix_table_damaged();
 		listing->starts[rule->owner + 1]++;
 	}
 	for (size_t owner = 0; owner < LB_OWNERS; owner++)

@@ -1,7 +1,6 @@
 #include "policy/prefix_table.h"
 
 #include "bpf/prefix_hash.h"
-#include "policy/terms.h"
 #include "util/error.h"
 
 #include <string.h>
@@ -42,16 +41,7 @@ struct prefix_table *prefix_table_new(void)
 	return table_with_pages(0, 0);
 }
 
-size_t prefix_census_count(const struct lb_prefix_census *census)
-{
-	size_t count = 0;
-
-	for (size_t unit = 0; unit < COUNT_OF(census->by_unit); unit++)
-		count += census->by_unit[unit];
-	return count;
-}
-
-static int damaged(void)
+int prefix_table_damaged(void)
 {
 	return fail("the stored prefixes are damaged; replace the policy with `lbctl apply FILE`");
 }
@@ -64,7 +54,7 @@ int prefix_table_open(const struct lb_policy *image, prefix_page_reader *read, v
 	for (size_t owner = 0; owner < LB_OWNERS; owner++)
 		count += prefix_census_count(&image->catalog.census[owner]);
 	if (image->prefixes.pages > LB_PREFIX_PAGES || count > PREFIX_TABLE_MAX)
-		return damaged();
+		return prefix_table_damaged();
 
 	struct prefix_table *table = table_with_pages(image->prefixes.pages, image->prefixes.seed);
 
@@ -91,13 +81,6 @@ void prefix_table_free(struct prefix_table *table)
 	free(table);
 }
 
-static bool entry_is_sound(const struct lb_prefix *entry)
-{
-	return !entry->id.whole || (entry->id.used == 1 && entry->id.owner < LB_OWNERS &&
-				    entry->id.family < LB_FAMILIES &&
-				    entry->id.length <= (entry->id.family == LB_IPV4 ? 32 : 128));
-}
-
 static int need_page(struct prefix_table *table, uint32_t number, struct lb_prefix_page **page)
 {
 	struct page_slot *slot = &table->pages[number];
@@ -109,8 +92,8 @@ static int need_page(struct prefix_table *table, uint32_t number, struct lb_pref
 			TRY(table->read(table->source, prefix_page_key(&table->stored, number),
 					fetched));
 		for (size_t i = 0; i < LB_PREFIXES_PER_PAGE; i++)
-			if (!entry_is_sound(&fetched->entries[i]))
-				return damaged();
+			if (!prefix_entry_is_sound(&fetched->entries[i]))
+				return prefix_table_damaged();
 		slot->page = TAKE(fetched);
 	}
 	*page = slot->page;
@@ -158,78 +141,44 @@ static bool place_is_taken(const struct place *place)
 	return place->entry && place->entry->id.whole;
 }
 
-static union lb_prefix_id id_of(uint8_t owner, const struct prefix *prefix)
+static void count_entry(struct prefix_table *table, const struct lb_prefix *entry, bool added)
 {
-	return (union lb_prefix_id){
-		.used = 1, .owner = owner, .family = prefix->family, .length = prefix->length};
-}
-
-static struct prefix_rule rule_of(const struct lb_prefix *entry)
-{
-	return (struct prefix_rule){
-		.prefix = {entry->address, entry->id.family, entry->id.length},
-		.owner = entry->id.owner,
-		.flags = entry->flags,
-		.group = entry->group,
-		.rate = {entry->rate, entry->rate_kind, entry->rate_spelling},
-		.burst = {entry->burst, entry->burst_kind},
-	};
-}
-
-static struct lb_prefix entry_of(const struct prefix_rule *rule)
-{
-	return (struct lb_prefix){
-		.address = rule->prefix.address,
-		.id = id_of(rule->owner, &rule->prefix),
-		.flags = rule->flags,
-		.rate_kind = rule->rate.kind,
-		.rate_spelling = rule->rate.spelling,
-		.burst_kind = rule->burst.kind,
-		.group = rule->group,
-		.terms = terms_make(&rule->rate, burst_time(&rule->rate, &rule->burst)),
-		.rate = rule->rate.amount,
-		.burst = rule->burst.amount,
-	};
-}
-
-static void census_note(struct prefix_table *table, const struct lb_prefix *entry, bool added)
-{
-	struct lb_prefix_census *census = &table->census[entry->id.owner];
-	struct prefix_rule rule = rule_of(entry);
-	uint32_t change = added ? 1 : UINT32_MAX;
-
 	table->touched[entry->id.owner] = true;
 	table->count += added ? 1 : SIZE_MAX;
-	census->by_length[entry->id.family][entry->id.length] += change;
-	census->by_unit[entry->terms.unit] += change;
-	if (terms_need_precise_clock(&entry->terms))
-		census->needing_precise_clock += change;
-	if (!added)
-		return;
-	census->longest_capacity = MAX(census->longest_capacity, entry->terms.capacity);
-	census->deepest_queue = MAX(census->deepest_queue, burst_queue(&rule.rate, &rule.burst));
+	prefix_census_note(&table->census[entry->id.owner], entry, added);
+}
+
+/* The next entry from `*cursor` on, which starts at 0. Returns 1, or 0 after the last. */
+static int next_entry(struct prefix_table *table, size_t *cursor, const struct lb_prefix **entry)
+{
+	while (*cursor / LB_PREFIXES_PER_PAGE < table->page_count) {
+		struct lb_prefix_page *page;
+
+		TRY(need_page(table, (uint32_t)(*cursor / LB_PREFIXES_PER_PAGE), &page));
+		*entry = &page->entries[(*cursor)++ % LB_PREFIXES_PER_PAGE];
+		if ((*entry)->id.whole)
+			return 1;
+	}
+	return 0;
 }
 
 /* Returns 0 if a page of the new table overflows. */
 static int copy_entries(struct prefix_table *from, struct prefix_table *to, int but_owner)
 {
-	for (uint32_t number = 0; number < from->page_count; number++) {
-		struct lb_prefix_page *page;
+	const struct lb_prefix *entry;
+	int more;
 
-		TRY(need_page(from, number, &page));
-		for (size_t i = 0; i < LB_PREFIXES_PER_PAGE; i++) {
-			const struct lb_prefix *entry = &page->entries[i];
-			struct place place;
+	for (size_t cursor = 0; (more = next_entry(from, &cursor, &entry)) > 0;) {
+		struct place place;
 
-			if (!entry->id.whole || entry->id.owner == but_owner)
-				continue;
-			TRY(locate(to, &entry->address, entry->id, &place));
-			if (!place.entry)
-				return 0;
-			*place.entry = *entry;
-		}
+		if (entry->id.owner == but_owner)
+			continue;
+		TRY(locate(to, &entry->address, entry->id, &place));
+		if (!place.entry)
+			return 0;
+		*place.entry = *entry;
 	}
-	return 1;
+	return more ?: 1;
 }
 
 /* Moves every entry but one owner's into new pages, with room for `capacity` entries. */
@@ -255,7 +204,7 @@ static int rebuild(struct prefix_table *table, size_t capacity, int but_owner)
 		prefix_table_free(fresh);
 		TRY(fitted);
 	}
-	return damaged();
+	return prefix_table_damaged();
 }
 
 int prefix_table_get(struct prefix_table *table, uint8_t owner, const struct prefix *prefix,
@@ -263,10 +212,10 @@ int prefix_table_get(struct prefix_table *table, uint8_t owner, const struct pre
 {
 	struct place place;
 
-	TRY(locate(table, &prefix->address, id_of(owner, prefix), &place));
+	TRY(locate(table, &prefix->address, prefix_entry_id(owner, prefix), &place));
 	if (!place_is_taken(&place))
 		return 0;
-	*rule = rule_of(place.entry);
+	*rule = prefix_entry_rule(place.entry);
 	return 1;
 }
 
@@ -280,7 +229,7 @@ static bool wants_to_grow(const struct prefix_table *table)
 
 int prefix_table_put(struct prefix_table *table, const struct prefix_rule *rule)
 {
-	struct lb_prefix entry = entry_of(rule);
+	struct lb_prefix entry = prefix_entry_make(rule);
 	struct place place;
 
 	TRY(locate(table, &entry.address, entry.id, &place));
@@ -288,7 +237,7 @@ int prefix_table_put(struct prefix_table *table, const struct prefix_rule *rule)
 		return refuse("an interface holds at most 1,000,000 prefixes");
 	for (int tries = 0; !place.entry || (!place.entry->id.whole && wants_to_grow(table));) {
 		if (tries++ == REBUILD_TRIES)
-			return damaged();
+			return prefix_table_damaged();
 		table->seed += !place.entry;
 		TRY(rebuild(table, table->count + table->count / 2 + 1, -1));
 		TRY(locate(table, &entry.address, entry.id, &place));
@@ -296,10 +245,10 @@ int prefix_table_put(struct prefix_table *table, const struct prefix_rule *rule)
 	if (memcmp(place.entry, &entry, sizeof(entry)) == 0)
 		return 0;
 	if (place.entry->id.whole)
-		census_note(table, place.entry, false);
+		count_entry(table, place.entry, false);
 	*place.entry = entry;
 	table->pages[place.page].changed = true;
-	census_note(table, &entry, true);
+	count_entry(table, &entry, true);
 	return 0;
 }
 
@@ -307,10 +256,10 @@ int prefix_table_remove(struct prefix_table *table, uint8_t owner, const struct 
 {
 	struct place place;
 
-	TRY(locate(table, &prefix->address, id_of(owner, prefix), &place));
+	TRY(locate(table, &prefix->address, prefix_entry_id(owner, prefix), &place));
 	if (!place_is_taken(&place))
 		return 0;
-	census_note(table, place.entry, false);
+	count_entry(table, place.entry, false);
 	place.entry->id.whole = 0;
 
 	/* The hole may cut other entries off from their home, so the page is filled afresh. */
@@ -326,7 +275,7 @@ int prefix_table_remove(struct prefix_table *table, uint8_t owner, const struct 
 			continue;
 		TRY(locate(table, &entry->address, entry->id, &place));
 		if (!place.entry)
-			return damaged();
+			return prefix_table_damaged();
 		*place.entry = *entry;
 	}
 	return 1;
@@ -337,7 +286,7 @@ int prefix_table_remove_owner(struct prefix_table *table, uint8_t owner)
 	size_t count = prefix_census_count(&table->census[owner]);
 
 	if (count > table->count)
-		return damaged();
+		return prefix_table_damaged();
 	if (count) {
 		TRY(rebuild(table, table->count - count, owner));
 		table->count -= count;
@@ -350,22 +299,33 @@ int prefix_table_remove_owner(struct prefix_table *table, uint8_t owner)
 int prefix_table_list(struct prefix_table *table, struct prefix_rule **rules, size_t *count)
 {
 	AUTO_FREE struct prefix_rule *list = allocate(table->count, sizeof(*list));
+	const struct lb_prefix *entry;
 	size_t listed = 0;
+	int more;
 
-	for (uint32_t number = 0; number < table->page_count; number++) {
-		struct lb_prefix_page *page;
-
-		TRY(need_page(table, number, &page));
-		for (size_t i = 0; i < LB_PREFIXES_PER_PAGE; i++) {
-			if (!page->entries[i].id.whole)
-				continue;
-			if (listed == table->count)
-				return damaged();
-			list[listed++] = rule_of(&page->entries[i]);
-		}
+	for (size_t cursor = 0; (more = next_entry(table, &cursor, &entry)) > 0;) {
+		if (listed == table->count)
+			return prefix_table_damaged();
+		list[listed++] = prefix_entry_rule(entry);
 	}
+	TRY(more);
 	*rules = TAKE(list);
 	*count = listed;
+	return 0;
+}
+
+int prefix_table_tighten_bounds(struct prefix_table *table, uint8_t owner)
+{
+	struct lb_prefix_census exact = {0};
+	const struct lb_prefix *entry;
+	int more;
+
+	for (size_t cursor = 0; (more = next_entry(table, &cursor, &entry)) > 0;)
+		if (entry->id.owner == owner)
+			prefix_census_note(&exact, entry, true);
+	TRY(more);
+	table->census[owner].longest_capacity = exact.longest_capacity;
+	table->census[owner].deepest_queue = exact.deepest_queue;
 	return 0;
 }
 
@@ -377,14 +337,6 @@ const struct lb_prefix_census *prefix_table_census(const struct prefix_table *ta
 bool prefix_table_touched(const struct prefix_table *table, uint8_t owner)
 {
 	return table->touched[owner];
-}
-
-static void list_lengths(const __u32 by_length[LB_PREFIX_LENGTHS], struct lb_lengths *list)
-{
-	*list = (struct lb_lengths){0};
-	for (int length = LB_PREFIX_LENGTHS - 1; length >= 0; length--)
-		if (by_length[length])
-			list->lengths[list->count++] = (uint8_t)length;
 }
 
 int prefix_table_store(struct prefix_table *table, const struct lb_prefix_index *live,
@@ -409,8 +361,7 @@ int prefix_table_store(struct prefix_table *table, const struct lb_prefix_index 
 
 		if (prefix_census_count(census))
 			next->catalog.census[owner] = *census;
-		for (size_t family = 0; family < LB_FAMILIES; family++)
-			list_lengths(census->by_length[family], &index->lengths[owner][family]);
+		prefix_census_lengths(census, index->lengths[owner]);
 	}
 	return 0;
 }

@@ -2,18 +2,10 @@
  * Pages of a live policy are fetched when first needed, so a small change stays small. */
 #pragma once
 
-#include "policy/limit.h"
+#include "policy/prefix_census.h"
+#include "policy/prefix_entry.h"
 
 #define PREFIX_TABLE_MAX 1000000
-
-struct prefix_rule {
-	struct prefix prefix;
-	uint8_t owner; /* limit.owner, or LB_OWNER_ALLOW_* */
-	uint8_t flags; /* LB_PREFIX_* */
-	uint64_t group;
-	struct rate rate; /* RATE_UNLIMITED for an allow */
-	struct burst burst;
-};
 
 struct prefix_table;
 
@@ -22,7 +14,7 @@ typedef int prefix_page_writer(void *sink, uint32_t key, const struct lb_prefix_
 
 struct prefix_table *prefix_table_new(void);
 int prefix_table_open(const struct lb_policy *image, prefix_page_reader *read, void *source,
-		      struct prefix_table **table);
+		      struct prefix_table **opened);
 /* Fetches every page, so that the table can be stored somewhere else. */
 int prefix_table_fetch_all(struct prefix_table *table);
 void prefix_table_free(struct prefix_table *table);
@@ -40,7 +32,8 @@ int prefix_table_remove_owner(struct prefix_table *table, uint8_t owner);
 int prefix_table_list(struct prefix_table *table, struct prefix_rule **rules, size_t *count);
 
 const struct lb_prefix_census *prefix_table_census(const struct prefix_table *table, uint8_t owner);
-size_t prefix_census_count(const struct lb_prefix_census *census);
+/* Makes the census's upper bounds exact. Reads the whole table. */
+int prefix_table_tighten_bounds(struct prefix_table *table, uint8_t owner);
 
 /* Whether any entry of this owner was put or removed since the table was made or opened. */
 bool prefix_table_touched(const struct prefix_table *table, uint8_t owner);
@@ -49,5 +42,8 @@ bool prefix_table_touched(const struct prefix_table *table, uint8_t owner);
  * `next`. Nothing that `live` refers to is touched. */
 int prefix_table_store(struct prefix_table *table, const struct lb_prefix_index *live,
 		       struct lb_policy *next, prefix_page_writer *write, void *sink);
+
+/* Fails, with the remedy. */
+int prefix_table_damaged(void);
 
 bool prefix_index_holds(const struct lb_prefix_index *index, uint32_t key);

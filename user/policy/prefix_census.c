@@ -1,0 +1,41 @@
+#include "policy/prefix_census.h"
+
+#include "policy/prefix_entry.h"
+#include "policy/terms.h"
+
+void prefix_census_note(struct lb_prefix_census *census, const struct lb_prefix *entry, bool added)
+{
+	struct prefix_rule rule = prefix_entry_rule(entry);
+	uint32_t change = added ? 1 : UINT32_MAX;
+
+	census->by_length[entry->id.family][entry->id.length] += change;
+	census->by_unit[entry->terms.unit] += change;
+	if (terms_need_precise_clock(&entry->terms))
+		census->needing_precise_clock += change;
+	if (!added)
+		return;
+	census->longest_capacity = MAX(census->longest_capacity, entry->terms.capacity);
+	census->deepest_queue = MAX(census->deepest_queue, burst_queue(&rule.rate, &rule.burst));
+}
+
+size_t prefix_census_count(const struct lb_prefix_census *census)
+{
+	size_t count = 0;
+
+	for (size_t unit = 0; unit < COUNT_OF(census->by_unit); unit++)
+		count += census->by_unit[unit];
+	return count;
+}
+
+void prefix_census_lengths(const struct lb_prefix_census *census,
+			   struct lb_lengths lists[LB_FAMILIES])
+{
+	for (size_t family = 0; family < LB_FAMILIES; family++) {
+		struct lb_lengths *list = &lists[family];
+
+		*list = (struct lb_lengths){0};
+		for (int length = LB_PREFIX_LENGTHS - 1; length >= 0; length--)
+			if (census->by_length[family][length])
+				list->lengths[list->count++] = (uint8_t)length;
+	}
+}

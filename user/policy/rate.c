@@ -45,6 +45,8 @@ static const struct unit byte_units[] = {
 	{"kibit", 1 << 10},
 	{"mibit", 1 << 20},
 	{"gibit", 1 << 30},
+	{"tbit tbits", (GIGA * KILO)},
+	{"tibit", UINT64_C(1) << 40},
 };
 
 enum {
@@ -127,16 +129,19 @@ struct phrase rate_text(const struct rate *rate)
 			 unit_name(&periods[period]).text);
 }
 
-static int refuse_bits_or_bytes(const char *text, const char *unit)
+static int refuse_bits_or_bytes(const char *text, const char *unit, int period)
 {
 	int digits = (int)strspn(text, "0123456789.");
-	const char *scale = strchr("kmgKMG", *unit) ? unit : "";
-	char lower[] = {(char)tolower(*scale), 0};
-	char upper[] = {(char)toupper(*scale), 0};
+	const char *scale = strchr("kmgtKMGT", *unit) ? unit : "";
+	char binary = *scale && tolower(scale[1]) == 'i' ? 'i' : '\0';
+	char lower[] = {(char)tolower(*scale), binary, 0};
+	char upper[] = {(char)toupper(*scale), binary, 0};
+	struct phrase per = phrase_of("/%s", unit_name(&periods[period]).text);
 
 	return refuse(
-		"rate '%.80s' means bits to some tools and bytes to others; write %.*s%sbit for bits or %.*s%sB/s for bytes",
-		text, digits, text, lower, digits, text, upper);
+		"rate '%.80s' means bits to some tools and bytes to others; write %.*s%sbit%s for bits or %.*s%sB%s for bytes",
+		text, digits, text, lower, period == PER_SECOND ? "" : per.text, digits, text,
+		upper, per.text);
 }
 
 /* Fills in the kind and the spelling from what follows the number. */
@@ -154,7 +159,7 @@ static int parse_spelling(const char *text, const char *name, struct rate *rate)
 	int bytes = unit_find(byte_units, COUNT_OF(byte_units), name, length);
 
 	if (bytes >= 0 && strchr(ends_in_ps ? "bB" : "b", name[length - 1]))
-		return refuse_bits_or_bytes(text, name);
+		return refuse_bits_or_bytes(text, name, MAX(period, PER_SECOND));
 	if (!*name)
 		return refuse(
 			"rate '%.40s' has no unit; write %.40s/s or %.40s/min for packets, %.40smbit for bits or %.40sKB/s for bytes",

@@ -47,6 +47,18 @@ def test_set_rate_echoes_what_it_understood(lbctl):
     assert "limit src:dport=80,443: 10MiB/s (10485760 bytes a second), burst 2621440 bytes" in echo
 
 
+def test_set_rate_prints_the_whole_of_a_limit_that_it_changes(lbctl):
+    former = "set-rate src 5/s --burst 100 --ban 1h"
+    assert "it was" not in lbctl(former).stdout + lbctl(former).stdout
+    echo = lbctl("set-rate src 6/min").stdout
+    assert "(a packet every 10 seconds)" in echo and echo.endswith(f"it was: {former}\n")
+
+
+def test_unset_rate_says_how_many_prefixes_go_with_a_limit(lbctl):
+    lbctl("apply -", input=POLICY)
+    assert lbctl("unset-rate src").stdout == "eth0: limit src: removed, with 3 --for prefixes\n"
+
+
 def test_show_as_json(lbctl):
     lbctl("apply -", input=POLICY)
     shown = lbctl.json("show")
@@ -92,7 +104,7 @@ def test_a_file_saved_on_windows_reads_as_a_clean_one(lbctl):
 
 def test_an_empty_file_clears_the_policy_with_a_warning(lbctl):
     lbctl("apply -", input=POLICY)
-    assert "no commands" in lbctl("apply /dev/null").stderr
+    assert "no limits" in lbctl("apply /dev/null").stderr
     assert lbctl("show").stdout == ""
 
 

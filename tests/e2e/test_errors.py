@@ -51,6 +51,11 @@ def test_an_unknown_interface(tap, command):
     assert_refused(tap, f"lbctl {command}", 2, "eth9")
 
 
+@pytest.mark.parametrize("command", ["stats eth0", "set-rate eth0 flow 5/s"])
+def test_an_interface_without_its_option(tap, command):
+    assert_refused(tap.attach(), f"lbctl {command}", 2, "usage: .*--dev DEV")
+
+
 @pytest.mark.parametrize("command", ["stats", "stats --dev eth0", "set-rate flow 5/s",
                                      "unset-rate flow", "show"])
 @pytest.mark.parametrize("user", [None, OWNER])

@@ -100,7 +100,7 @@ static void all_bad_lines_are_reported_by_number(void **state)
 	assert_bad("# one\r\nset-rate flow 600\r\n\r\nset-rate src 5/s\rallow\n",
 		   "lbctl: f:2: rate");
 	assert_holds(grammar_complaints, "lbctl: f:5: an empty match");
-	assert_holds(error_message(), "2 bad lines");
+	assert_holds(error_message(), "2 bad lines, so none of it was used; start with line 2");
 }
 
 static void files_read_the_same_however_they_were_saved(void **state)
@@ -184,6 +184,37 @@ static void a_customer_must_suit_the_limit(void **state)
 			"set-rate src 1mbit --egress\n"
 			"set-rate src unlimited --egress --for 192.0.2.0/24 --each\n"
 			"set-rate src unlimited --egress --for 2001:db8::/32 --each\n");
+}
+
+static void a_prefix_that_a_file_names_twice_draws_a_warning(void **state)
+{
+	assert_shown_as("set-rate src 1/s\nset-rate src 2/s --for 192.0.2.1,192.0.2.2\n"
+			"set-rate src 3/s --for 192.0.2.0/24\nset-rate src 4/s --for 192.0.2.2",
+			"set-rate src 1/s\nset-rate src 3/s --for 192.0.2.0/24\n"
+			"set-rate src 2/s --for 192.0.2.1\nset-rate src 4/s --for 192.0.2.2\n");
+	assert_string_equal(
+		grammar_complaints,
+		"lbctl: f:4: warning: this repeats a --for prefix, and the last rate wins (1 such line in all)\n");
+}
+
+/* 1 if it calls for a regroup, which reads the whole table. */
+static int set_customer(struct policy *policy, const char *prefixes)
+{
+	struct rate_request request = {.limit = policy->limits[0]};
+
+	assert_accepted(prefix_list_parse("--for", prefixes, &request.customer));
+	return policy_set_rate(policy, &request, GRAMMAR_NOW);
+}
+
+static void only_a_customer_who_is_split_costs_a_regroup(void **state)
+{
+	AUTO_POLICY struct policy *policy = grammar_policy("set-rate src 5/s");
+
+	assert_int_equal(set_customer(policy, "::1,::3"), 0);
+	assert_int_equal(set_customer(policy, "::1,::3,::5"), 0);
+	assert_int_equal(set_customer(policy, "::2,::4"), 0);
+	assert_int_equal(set_customer(policy, "::1,::2,::3,::4,::5"), 0);
+	assert_int_equal(set_customer(policy, "::1,::2,::6"), 1);
 }
 
 static void a_pool_has_one_limit(void **state)
@@ -307,6 +338,8 @@ int main(void)
 		cmocka_unit_test(a_trial_never_replaces_protection),
 		cmocka_unit_test(a_replaced_limit_keeps_its_customers),
 		cmocka_unit_test(a_customer_must_suit_the_limit),
+		cmocka_unit_test(a_prefix_that_a_file_names_twice_draws_a_warning),
+		cmocka_unit_test(only_a_customer_who_is_split_costs_a_regroup),
 		cmocka_unit_test(a_pool_has_one_limit),
 		cmocka_unit_test(a_prefix_is_allowed_in_each_direction_on_its_own),
 		cmocka_unit_test(lists_end_at_their_stated_sizes),

@@ -5,21 +5,16 @@
 #include "policy/customers.h"
 #include "policy/file.h"
 
-static struct phrase counted(size_t count, const char *one, const char *several)
-{
-	return phrase_of("%zu %s", count, count == 1 ? one : several);
-}
-
 static struct phrase summarise(const struct policy *policy)
 {
 	size_t customers = 0;
 
 	for (size_t i = 0; i < policy->limit_count; i++)
 		customers += customers_count(policy, &policy->limits[i]);
-	return phrase_of("%s, %s, %s", counted(policy->limit_count, "limit", "limits").text,
-			 counted(customers, "--for prefix", "--for prefixes").text,
-			 counted(policy->allow_count + policy_prefix_count(policy) - customers,
-				 "allow", "allows")
+	return phrase_of("%s, %s, %s", text_count(policy->limit_count, "limit", "limits").text,
+			 text_count(customers, "--for prefix", "--for prefixes").text,
+			 text_count(policy->allow_count + policy_prefix_count(policy) - customers,
+				    "allow", "allows")
 				 .text);
 }
 
@@ -64,8 +59,7 @@ static int replace(const struct args *args, struct policy **policy)
 	TRY(ssh_guard_protect(&guard, *policy));
 
 	struct phrase summary = summarise(*policy);
-	bool is_empty =
-		!(*policy)->limit_count && !(*policy)->allow_count && !policy_prefix_count(*policy);
+	bool is_empty = !(*policy)->limit_count;
 
 	TRY(change_begin_replacing(attachment, policy, &change));
 	TRY(change_commit(change));
@@ -73,7 +67,7 @@ static int replace(const struct args *args, struct policy **policy)
 	echo(attachment->name, "applied", &summary);
 	ssh_guard_report(&guard);
 	if (is_empty)
-		complain("warning: the file holds no commands, so nothing on %s is limited now",
+		complain("warning: the file holds no limits, so nothing on %s is limited now",
 			 attachment->name);
 	return 0;
 }

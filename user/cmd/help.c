@@ -61,10 +61,8 @@ void help_print_overview(FILE *out)
 
 void help_print_command(const struct command *command)
 {
-	const char *usage = command->usage ?: "";
-
 	printf("lbctl %s: %s\n\n", command->name, command->summary);
-	print_lines(usage, printf("Usage: lbctl %s%s", command->name, *usage ? " " : ""));
+	print_lines(command->usage, printf("Usage: lbctl %s ", command->name));
 	if (command->details) {
 		putchar('\n');
 		print_lines(command->details, 0);

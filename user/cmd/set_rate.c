@@ -7,11 +7,12 @@
 #include "policy/terms.h"
 #include "policy/units.h"
 
+#include <string.h>
+
 struct setting {
 	struct rate_request request;
 	uint64_t wall_clock;
-	bool replaces;
-	struct rate old_rate;
+	char before[LB_STATEMENT_SIZE]; /* the limit that was replaced, if one was */
 };
 
 static int edit(struct policy *policy, void *context)
@@ -19,9 +20,8 @@ static int edit(struct policy *policy, void *context)
 	struct setting *setting = context;
 	const struct limit *old = policy_find(policy, setting->request.limit.name);
 
-	setting->replaces = old && !setting->request.customer.count;
 	if (old)
-		setting->old_rate = old->rate;
+		limit_format(old, setting->before);
 	return policy_set_rate(policy, &setting->request, setting->wall_clock);
 }
 
@@ -31,13 +31,16 @@ static void print_terms(const struct limit *limit)
 	double per_second = rate_per_second(rate);
 
 	fputs(rate_text(rate).text, stdout);
-	if (rate_has_bucket(rate))
-		printf(" (%.*g %s%s a second), burst %s", per_second < 1000 ? 6 : 12, per_second,
-		       rate->kind == RATE_BYTES ? "byte" : "packet", per_second == 1 ? "" : "s",
-		       burst_describe(rate, &limit->burst).text);
+	if (!rate_has_bucket(rate)) {
+		puts(rate->kind == RATE_BLOCK ? " (drops all that match)" : " (only counts)");
+		return;
+	}
+	if (per_second < 1)
+		printf(" (a packet every %.5g seconds)", 1 / per_second);
 	else
-		fputs(rate->kind == RATE_BLOCK ? " (drops all that match)" : " (only counts)",
-		      stdout);
+		printf(" (%.*g %s%s a second)", per_second < 1000 ? 6 : 12, per_second,
+		       rate->kind == RATE_BYTES ? "byte" : "packet", per_second == 1 ? "" : "s");
+	printf(", burst %s\n", burst_describe(rate, &limit->burst).text);
 }
 
 static void print_reach(const struct limit *limit)
@@ -69,16 +72,24 @@ static void print_features(const struct limit *limit)
 		printf("  shared in the pool %s while 'lbctl sync' runs\n", limit->pool);
 }
 
+/* In full, since an option that was left out this time is gone. */
+static void print_former(const struct limit *limit, const char *before)
+{
+	char now[LB_STATEMENT_SIZE];
+
+	limit_format(limit, now);
+	if (*before && strcmp(before, now) != 0)
+		printf("  it was: %s\n", before);
+}
+
 static void echo(const char *dev, const void *context)
 {
 	const struct setting *setting = context;
 	const struct rate_request *request = &setting->request;
 
-	printf("%s: limit %s: ", dev, request->limit.name);
+	printf("%s: %slimit %s: ", dev, request->customer.count ? "within " : "",
+	       request->limit.name);
 	print_terms(&request->limit);
-	if (setting->replaces)
-		printf("; it was %s", rate_text(&setting->old_rate).text);
-	putchar('\n');
 	if (request->customer.count) {
 		printf("  for %s", request->each ? "each bucket within " : "one customer: ");
 		prefix_list_print(&request->customer, stdout);
@@ -87,6 +98,7 @@ static void echo(const char *dev, const void *context)
 	}
 	print_reach(&request->limit);
 	print_features(&request->limit);
+	print_former(&request->limit, setting->before);
 }
 
 static int run(const struct args *args)

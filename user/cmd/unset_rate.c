@@ -1,17 +1,21 @@
 #include "cmd/command.h"
 #include "cmd/live_edit.h"
-#include "policy/edit.h"
+#include "policy/customers.h"
 
 struct removal {
 	const char *name;
 	struct prefix_list customer;
+	size_t prefixes_lost;
 };
 
 static int edit(struct policy *policy, void *context)
 {
-	const struct removal *removal = context;
+	struct removal *removal = context;
+	size_t before = policy_prefix_count(policy);
+	int split = policy_unset_rate(policy, removal->name, &removal->customer);
 
-	return policy_unset_rate(policy, removal->name, &removal->customer);
+	removal->prefixes_lost = before - policy_prefix_count(policy);
+	return split;
 }
 
 static void echo(const char *dev, const void *context)
@@ -21,6 +25,9 @@ static void echo(const char *dev, const void *context)
 	printf("%s: limit %s: removed%s", dev, removal->name,
 	       removal->customer.count ? " the rate for " : "");
 	prefix_list_print(&removal->customer, stdout);
+	if (!removal->customer.count && removal->prefixes_lost)
+		printf(", with %s",
+		       text_count(removal->prefixes_lost, "--for prefix", "--for prefixes").text);
 	putchar('\n');
 }
 

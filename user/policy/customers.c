@@ -26,6 +26,34 @@ static uint64_t group_of(const struct prefix_list *customer)
 	return hash ?: 1;
 }
 
+/* Whether taking `prefixes` out of their groups would leave some of a group behind. */
+static int splits_a_group(struct policy *policy, uint8_t owner, const struct prefix_list *prefixes)
+{
+	uint64_t groups[PREFIX_LIST_MAX];
+	struct prefix_list members;
+
+	for (size_t i = 0; i < prefixes->count; i++) {
+		struct prefix_rule old;
+		int found = prefix_table_get(policy->prefixes, owner, &prefixes->prefixes[i], &old);
+
+		TRY(found);
+		groups[i] = found ? old.group : 0;
+	}
+	for (size_t first = 0; first < prefixes->count; first++) {
+		uint64_t group = groups[first];
+
+		members.count = 0;
+		for (size_t i = first; group && i < prefixes->count; i++)
+			if (groups[i] == group) {
+				members.prefixes[members.count++] = prefixes->prefixes[i];
+				groups[i] = 0;
+			}
+		if (group_of(&members) != group)
+			return 1;
+	}
+	return 0;
+}
+
 size_t customers_count(const struct policy *policy, const struct limit *limit)
 {
 	return prefix_census_count(prefix_table_census(policy->prefixes, limit->owner));
@@ -51,14 +79,13 @@ int customers_check_kept(const struct policy *policy, const struct limit *limit)
 int customers_put(struct policy *policy, const struct limit *limit,
 		  const struct rate_request *request)
 {
-	struct prefix_rule old, rule = {
-					.owner = limit->owner,
-					.flags = request->each ? LB_PREFIX_EACH : 0,
-					.group = request->each ? 0 : group_of(&request->customer),
-					.rate = request->limit.rate,
-					.burst = request->limit.burst,
-				};
-	bool split = false;
+	struct prefix_rule rule = {
+		.owner = limit->owner,
+		.flags = request->each ? LB_PREFIX_EACH : 0,
+		.group = request->each ? 0 : group_of(&request->customer),
+		.rate = request->limit.rate,
+		.burst = request->limit.burst,
+	};
 
 	if (rate_has_bucket(&rule.rate) && rate_has_bucket(&limit->rate) &&
 	    rule.rate.kind != limit->rate.kind)
@@ -66,13 +93,12 @@ int customers_put(struct policy *policy, const struct limit *limit,
 			"limit '%s' counts %s, but %s is in %s; give the customer's rate in %s",
 			limit->name, unit_of(&limit->rate), rate_text(&rule.rate).text,
 			unit_of(&rule.rate), unit_of(&limit->rate));
+
+	int split = splits_a_group(policy, limit->owner, &request->customer);
+
+	TRY(split);
 	for (size_t i = 0; i < request->customer.count; i++) {
 		rule.prefix = request->customer.prefixes[i];
-
-		int found = prefix_table_get(policy->prefixes, rule.owner, &rule.prefix, &old);
-
-		TRY(found);
-		split |= found && old.group && old.group != rule.group;
 		TRY(prefix_table_put(policy->prefixes, &rule));
 	}
 	return split;
@@ -81,21 +107,18 @@ int customers_put(struct policy *policy, const struct limit *limit,
 int customers_remove(struct policy *policy, const struct limit *limit,
 		     const struct prefix_list *customer)
 {
-	uint64_t whole_group = group_of(customer);
-	bool split = false;
+	int split = splits_a_group(policy, limit->owner, customer);
 
+	TRY(split);
 	for (size_t i = 0; i < customer->count; i++) {
 		const struct prefix *prefix = &customer->prefixes[i];
-		struct prefix_rule old;
-		int found = prefix_table_get(policy->prefixes, limit->owner, prefix, &old);
+		int found = prefix_table_remove(policy->prefixes, limit->owner, prefix);
 
 		TRY(found);
 		if (!found)
 			return refuse(
 				"limit '%s' has no entry for %s; 'lbctl show' lists its entries",
 				limit->name, prefix_text(prefix).text);
-		split |= old.group && old.group != whole_group;
-		TRY(prefix_table_remove(policy->prefixes, limit->owner, prefix));
 	}
 	return split;
 }

@@ -9,16 +9,28 @@
 #include <string.h>
 #include <sys/stat.h>
 
+/* Lines of one kind. */
+struct tally {
+	size_t count, first;
+};
+
 struct reader {
 	FILE *file;
 	const char *name;
 	uint64_t wall_clock;
 	struct policy *policy;
-	size_t bytes, line_number, bad_lines;
+	size_t bytes, line_number;
+	struct tally bad, repeating;
 	size_t length; /* of the line, which may be more than was kept */
 	bool needs_regroup;
 	char line[POLICY_LINE_MAX + 1];
 };
+
+static void count_line(const struct reader *reader, struct tally *tally)
+{
+	if (!tally->count++)
+		tally->first = reader->line_number;
+}
 
 static int refuse_size(const struct reader *reader)
 {
@@ -76,15 +88,19 @@ static int run_set_rate(struct reader *reader, const struct args *args)
 	TRY(args_check(args, OPTIONS_SET_RATE, 2));
 	TRY(rate_request_from_args(args, reader->wall_clock, &request));
 
-	bool replaces = !request.customer.count && policy_find(reader->policy, request.limit.name);
+	const struct limit *limit = policy_find(reader->policy, request.limit.name);
+	size_t customers = limit ? customers_count(reader->policy, limit) : 0;
 	int split = policy_set_rate(reader->policy, &request, reader->wall_clock);
 
 	TRY(split);
 	reader->needs_regroup |= split > 0;
-	if (replaces)
+	if (limit && !request.customer.count)
 		complain(
 			"%s:%zu: warning: this replaces the earlier limit '%s'; to keep both, give one a --name",
 			reader->name, reader->line_number, request.limit.name);
+	else if (limit &&
+		 customers_count(reader->policy, limit) < customers + request.customer.count)
+		count_line(reader, &reader->repeating);
 	return 0;
 }
 
@@ -133,7 +149,7 @@ static int run_lines(struct reader *reader)
 		if (run_line(reader) == 0)
 			continue;
 		complain("%s:%zu: %s", reader->name, reader->line_number, error_message());
-		reader->bad_lines++;
+		count_line(reader, &reader->bad);
 		/* Every further prefix would draw the same complaint. */
 		if (policy_prefix_count(reader->policy) >= PREFIX_TABLE_MAX)
 			return 0;
@@ -151,9 +167,15 @@ int policy_read(FILE *file, const char *name, uint64_t wall_clock, struct policy
 	if (fstat(fileno(file), &status) == 0 && status.st_size > POLICY_FILE_MAX)
 		return refuse_size(&reader);
 	TRY(run_lines(&reader));
-	if (reader.bad_lines)
-		return refuse("%s has %zu bad line%s, so none of it was used", name,
-			      reader.bad_lines, reader.bad_lines == 1 ? "" : "s");
+	if (reader.bad.count)
+		return refuse("%s has %s, so none of it was used; start with line %zu", name,
+			      text_count(reader.bad.count, "bad line", "bad lines").text,
+			      reader.bad.first);
+	if (reader.repeating.count)
+		complain(
+			"%s:%zu: warning: this repeats a --for prefix, and the last rate wins (%s in all)",
+			name, reader.repeating.first,
+			text_count(reader.repeating.count, "such line", "such lines").text);
 	if (reader.needs_regroup)
 		TRY(customers_regroup(draft));
 	*policy = TAKE(draft);

@@ -16,6 +16,11 @@ struct phrase phrase_of(const char *format, ...)
 	return phrase;
 }
 
+struct phrase text_count(size_t count, const char *one, const char *several)
+{
+	return phrase_of("%zu %s", count, count == 1 ? one : several);
+}
+
 void text_append(char *text, size_t size, const char *format, ...)
 {
 	size_t used = strlen(text);

@@ -10,6 +10,9 @@ struct phrase {
 
 __attribute__((format(printf, 1, 2))) struct phrase phrase_of(const char *format, ...);
 
+/* "1 limit", "2 limits". */
+struct phrase text_count(size_t count, const char *one, const char *several);
+
 /* Adds to the string in `text`, and cuts what does not fit in `size` bytes. */
 __attribute__((format(printf, 3, 4))) void text_append(char *text, size_t size, const char *format,
 						       ...);

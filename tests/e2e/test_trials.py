@@ -49,6 +49,13 @@ def test_a_limit_lapses_in_the_kernel_and_apply_does_not_extend_it(tap):
     assert "has passed" in tap.lbctl(shown, status=2).stderr
 
 
+def test_a_customer_hears_that_their_limit_does_not_hold(tap):
+    tap.attach().lbctl("apply -", input="set-rate src 1/h --dry-run\n"
+                                        "set-rate dst 1/h --until 2020-01-01")
+    assert "dry run" in tap.lbctl("set-rate src 0/s --for 192.0.2.1").stdout
+    assert "lapsed" in tap.lbctl("set-rate dst 0/s --for 192.0.2.1", status=2).stderr
+
+
 def test_a_ban_drops_all_of_one_key_and_ends_on_time_under_traffic(tap):
     tap.attach(f"set-rate src 10/s --burst 2 --dport 9000 --ban {SECONDS}s")
     start = time.monotonic()

@@ -7,12 +7,10 @@
 #include "policy/terms.h"
 #include "policy/units.h"
 
-#include <string.h>
-
 struct setting {
 	struct rate_request request;
 	uint64_t wall_clock;
-	char before[LB_STATEMENT_SIZE]; /* the limit that was replaced, if one was */
+	struct limit before; /* the limit of that name; without a name if there was none */
 };
 
 static int edit(struct policy *policy, void *context)
@@ -21,7 +19,11 @@ static int edit(struct policy *policy, void *context)
 	const struct limit *old = policy_find(policy, setting->request.limit.name);
 
 	if (old)
-		limit_format(old, setting->before);
+		setting->before = *old;
+	if (old && setting->request.customer.count && limit_has_lapsed(old, setting->wall_clock))
+		return refuse(
+			"limit '%s' lapsed at %s, so --for would not hold; set the limit again first",
+			old->name, date_text(old->until).text);
 	return policy_set_rate(policy, &setting->request, setting->wall_clock);
 }
 
@@ -63,7 +65,10 @@ static void print_features(const struct limit *limit)
 	if (limit->until)
 		printf("  lapses at %s\n", date_text(limit->until).text);
 	if (limit->ban)
-		printf("  a key that overflows is banned for %s\n", time_text(limit->ban).text);
+		printf("  %s banned for %s\n",
+		       limit->scope.fields ? "a key that overflows is"
+					   : "after an overflow, all that match are",
+		       time_text(limit->ban).text);
 	if (limit->delay)
 		puts("  packets wait their turn, and leave evenly spaced");
 	if (limit->drop != DROP_TAIL)
@@ -73,13 +78,22 @@ static void print_features(const struct limit *limit)
 }
 
 /* In full, since an option that was left out this time is gone. */
-static void print_former(const struct limit *limit, const char *before)
+static void print_former(const struct limit *limit, const struct limit *before)
 {
-	char now[LB_STATEMENT_SIZE];
+	char text[LB_STATEMENT_SIZE];
 
-	limit_format(limit, now);
-	if (*before && strcmp(before, now) != 0)
-		printf("  it was: %s\n", before);
+	if (!*before->name || limit_equal(limit, before))
+		return;
+	limit_format(before, text);
+	printf("  it was: %s\n", text);
+}
+
+static void print_customer(const struct rate_request *request, const struct limit *limit)
+{
+	printf("  for %s", request->each ? "each bucket within " : "one customer: ");
+	prefix_list_print(&request->customer, stdout);
+	putchar('\n');
+	print_features(limit);
 }
 
 static void echo(const char *dev, const void *context)
@@ -91,14 +105,12 @@ static void echo(const char *dev, const void *context)
 	       request->limit.name);
 	print_terms(&request->limit);
 	if (request->customer.count) {
-		printf("  for %s", request->each ? "each bucket within " : "one customer: ");
-		prefix_list_print(&request->customer, stdout);
-		putchar('\n');
+		print_customer(request, &setting->before);
 		return;
 	}
 	print_reach(&request->limit);
 	print_features(&request->limit);
-	print_former(&request->limit, setting->before);
+	print_former(&request->limit, &setting->before);
 }
 
 static int run(const struct args *args)

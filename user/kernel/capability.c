@@ -10,7 +10,6 @@
 #include "util/error.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 int capability_check_match(const struct attachment *attachment, const struct match *match)
 {
@@ -90,13 +89,8 @@ static int check_limit(const struct attachment *attachment, const struct policy 
 static bool has_same_limit(const struct policy *policy, const struct limit *limit)
 {
 	const struct limit *namesake = policy_find(policy, limit->name);
-	char one[LB_STATEMENT_SIZE], other[LB_STATEMENT_SIZE];
 
-	if (!namesake)
-		return false;
-	limit_format(limit, one);
-	limit_format(namesake, other);
-	return strcmp(one, other) == 0;
+	return namesake && limit_equal(limit, namesake);
 }
 
 int capability_check(const struct attachment *attachment, const struct policy *policy,

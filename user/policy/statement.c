@@ -173,6 +173,15 @@ void limit_format(const struct limit *limit, char text[LB_STATEMENT_SIZE])
 		append_option(text, OPT_SHARED, limit->pool);
 }
 
+bool limit_equal(const struct limit *one, const struct limit *other)
+{
+	char texts[2][LB_STATEMENT_SIZE];
+
+	limit_format(one, texts[0]);
+	limit_format(other, texts[1]);
+	return strcmp(texts[0], texts[1]) == 0;
+}
+
 void allow_format(const struct match *match, char text[LB_STATEMENT_SIZE])
 {
 	snprintf(text, LB_STATEMENT_SIZE, "allow");

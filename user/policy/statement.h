@@ -8,6 +8,9 @@
 void limit_format(const struct limit *limit, char text[LB_STATEMENT_SIZE]);
 void allow_format(const struct match *match, char text[LB_STATEMENT_SIZE]);
 
+/* Whether their statements are the same. */
+bool limit_equal(const struct limit *one, const struct limit *other);
+
 /* The text is untrusted: it need not end within LB_STATEMENT_SIZE bytes. */
 int limit_parse(const char *text, struct limit *limit);
 int allow_parse(const char *text, struct match *match);

@@ -43,6 +43,9 @@ def measure(lbctl: Lbctl, lines: int) -> None:
            ONE_MORE_TARGET)
     report(lines, "one more --for, slowest", max(times), ONE_MORE_TARGET)
     assert lbctl.limit()["for_prefixes"] == lines
+    pair = [customer(lines + number).split()[-1] for number in range(2)]
+    lbctl(f"set-rate dst 1gbit --egress --for {','.join(pair)}")
+    report(lines, "splitting a customer", seconds(lbctl, f"unset-rate dst:egress --for {pair[0]}"))
 
 
 sandbox.isolate()

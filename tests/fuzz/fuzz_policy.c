@@ -2,16 +2,19 @@
  * and must compile to an image that can be read back. */
 #include "fuzz.h"
 #include "policy/image.h"
+#include "policy/listing.h"
 #include "policy/match.h"
 
 static char *text_of(const struct policy *policy)
 {
+	AUTO_LISTING struct listing listing = {0};
 	char *text;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
 	fputs("#\n", out);
-	assert(policy_print(policy, out) == 0);
+	assert(listing_make(policy, &listing) == 0);
+	listing_print(&listing, out);
 	fclose(out);
 	return text;
 }

@@ -1,6 +1,7 @@
 #include "grammar.h"
 
 #include "policy/file.h"
+#include "policy/listing.h"
 
 char grammar_complaints[8192];
 
@@ -31,11 +32,13 @@ struct policy *grammar_policy(const char *text)
 
 char *grammar_print(const struct policy *policy)
 {
+	AUTO_LISTING struct listing listing = {0};
 	char *text;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	assert_accepted(policy_print(policy, out));
+	assert_accepted(listing_make(policy, &listing));
+	listing_print(&listing, out);
 	fclose(out);
 	return text;
 }

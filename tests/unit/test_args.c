@@ -44,6 +44,8 @@ static void wrong_options_are_refused(void **state)
 	assert_refused(parse("x --name ''"), "--name needs a value");
 	assert_refused(parse("x --name --dry-run"), "--name needs a value");
 	assert_refused(parse("x --dry-run=no"), "--dry-run takes no value");
+	assert_refused(parse("x --dport 80, 443"), "'80, 443' has a space");
+	assert_refused(parse("x src/24, 48"), "without spaces");
 	assert_refused(parse("x 1 2 3 4 5 6 7 8 9"), "too many arguments");
 }
 

@@ -1,6 +1,7 @@
 #include "grammar.h"
 #include "policy/customers.h"
 #include "policy/file.h"
+#include "policy/listing.h"
 #include "policy/statement.h"
 
 static void assert_shown_as(const char *text, const char *expected)
@@ -318,10 +319,11 @@ static void unset_rate_removes_what_it_names(void **state)
 static void damaged_entries_are_not_shown(void **state)
 {
 	AUTO_POLICY struct policy *policy = grammar_policy("set-rate src 5/s");
+	AUTO_LISTING struct listing listing = {0};
 	struct prefix_rule rule = {.rate = {.amount = UINT64_MAX, .kind = RATE_PACKETS}};
 
 	assert_accepted(prefix_table_put(policy->prefixes, &rule));
-	assert_int_equal(policy_print(policy, stdout), ERROR_FAILED);
+	assert_int_equal(listing_make(policy, &listing), ERROR_FAILED);
 	assert_holds(error_message(), "damaged");
 }
 

@@ -30,8 +30,8 @@ static int check_delay(const struct attachment *attachment, const struct limit *
 
 	if (!config->shaped)
 		return refuse(
-			"--delay needs fq on the interface; run `sudo lbctl attach %s --shape`",
-			attachment->name);
+			"'%s' has --delay, which needs fq on the interface; run `sudo lbctl attach %s --shape`",
+			limit->name, attachment->name);
 	if (queue > config->queue)
 		return refuse("'%s' could queue %" PRIu64
 			      " packets, and fq was set up for %u; lower "

@@ -14,11 +14,11 @@ struct change {
 
 /* Takes the writers' lock and reads the policy. Without a commit nothing changes, so this is also
  * the way to read a policy with its prefixes. */
-int change_begin(struct attachment *attachment, struct change **change);
+int change_begin(struct attachment *attachment, struct change **begun);
 
 /* The same, but change->policy is `*policy`, which it takes. It also mends a damaged policy. */
 int change_begin_replacing(struct attachment *attachment, struct policy **policy,
-			   struct change **change);
+			   struct change **begun);
 
 /* Refuses what the attachment cannot enforce: see capability_check(). */
 int change_commit(struct change *change);

@@ -11,6 +11,3 @@ int policy_read_file(const char *path, struct policy **policy);
 
 /* The same, from a stream that messages call `name`. `wall_clock` is CLOCK_REALTIME. */
 int policy_read(FILE *file, const char *name, uint64_t wall_clock, struct policy **policy);
-
-/* Equal policies print equally, and reading the text gives the policy back. */
-int policy_print(const struct policy *policy, FILE *out);

@@ -34,13 +34,11 @@ static int take_word(char **cursor)
 			quote = 0;
 		else if (!quote && (*from == '"' || *from == '\''))
 			quote = *from;
-		else if (*from != '\\' || quote == '\'')
-			*to++ = *from;
-		else if (*++from)
-			*to++ = *from;
-		else
+		else if (*from == '\\' && quote != '\'' && !*++from)
 			return refuse(
 				"the line ends in a backslash; write each command on one line");
+		else
+			*to++ = *from;
 	}
 	if (quote)
 		return refuse("a %c quote is not closed", quote);

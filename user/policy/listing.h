@@ -33,5 +33,5 @@ void listing_visit_customers(const struct listing *listing, const struct limit *
 typedef void allow_visitor(void *context, const struct match *match);
 void listing_visit_allows(const struct listing *listing, allow_visitor *visit, void *context);
 
-/* As a policy file. */
+/* As a policy file. Equal policies print equally, and reading the text gives the policy back. */
 void listing_print(const struct listing *listing, FILE *out);

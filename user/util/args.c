@@ -86,6 +86,11 @@ static int add_token(struct args *args, int code, const char *token)
 	return add_option(args, id, code == ':' ? NULL : optarg);
 }
 
+static bool ends_in_comma(const char *token)
+{
+	return *token && token[strlen(token) - 1] == ',';
+}
+
 int args_parse(int argc, char *const *argv, struct args *args)
 {
 	*args = (struct args){0};
@@ -98,6 +103,10 @@ int args_parse(int argc, char *const *argv, struct args *args)
 				TRY(add_word(args, argv[optind++]));
 			break;
 		}
+		if (code == GETOPT_WORD && next > 1 && ends_in_comma(argv[next - 1]))
+			return refuse(
+				"'%.80s %.80s' has a space after its comma; write lists without spaces",
+				argv[next - 1], argv[next]);
 		TRY(add_token(args, code, argv[next]));
 	}
 	return 0;

@@ -1,11 +1,9 @@
 /* A policy as a file. */
-#include "policy/file.h"
 #include "policy/listing.h"
 #include "policy/match.h"
 #include "policy/scope.h"
 #include "policy/statement.h"
 #include "policy/units.h"
-#include "util/error.h"
 
 #include <string.h>
 
@@ -59,13 +57,4 @@ void listing_print(const struct listing *listing, FILE *out)
 		format_reference(listing->limits[i], printer.reference);
 		listing_visit_customers(listing, listing->limits[i], print_customer, &printer);
 	}
-}
-
-int policy_print(const struct policy *policy, FILE *out)
-{
-	AUTO_LISTING struct listing listing = {0};
-
-	TRY(listing_make(policy, &listing));
-	listing_print(&listing, out);
-	return 0;
 }

@@ -57,26 +57,44 @@ LB_FUNCTION int fair_admits(lb_memory memory, const struct lb_packet *packet,
 {
 	struct lb_share share;
 
-	if (!packet || !step || !fair_share_of(memory, packet, step, &share))
+	if (!packet || !step)
 		return true;
 
 	__u64 pressure = fair_pressure(step);
+
+	if (!pressure || !fair_share_of(memory, packet, step, &share))
+		return true;
+
 	__u64 spent = fair_spent_until(&share);
 
-	return !pressure || !spent || spent + fair_price(step->need, pressure) <= step->now;
+	return !spent || spent + fair_price(step->need, pressure) <= step->now;
 }
 
-/* A source can save up for an eighth of the burst, or a few packets if that is more. */
+/* How long a source can save up: for an eighth of the burst, but no more than its share of the
+ * burst, or a crowd that arrives together would fill the bucket. Always for a few packets. */
+LB_INLINE __u64 fair_savings(const struct lb_step *step, __u64 pressure)
+{
+	__u64 capacity = step->terms.capacity;
+
+	return bits_max(bits_min(fair_price(capacity / 8, pressure), capacity),
+			fair_price(3 * step->need, pressure));
+}
+
+/* All buckets use the same cells, so those with room to spare keep out of them. */
 LB_FUNCTION int fair_charge(lb_memory memory, const struct lb_packet *packet,
 			    const struct lb_step *step)
 {
 	struct lb_share share;
 
-	if (!packet || !step || !fair_share_of(memory, packet, step, &share))
+	if (!packet || !step)
 		return 0;
 
 	__u64 pressure = fair_pressure(step);
-	__u64 savings = fair_price(bits_max(step->terms.capacity / 8, 3 * step->need), pressure);
+
+	if (!pressure || !fair_share_of(memory, packet, step, &share))
+		return 0;
+
+	__u64 savings = fair_savings(step, pressure);
 	__u64 spent = bits_max(fair_spent_until(&share), step->now - bits_min(savings, step->now));
 	/* Only a super-packet's later segments, which pass on the first one's turn, run one up. */
 	__u64 debt = fair_price(step->cost - bits_min(step->need, step->cost), pressure);

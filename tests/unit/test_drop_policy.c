@@ -8,6 +8,7 @@ struct crowd {
 	unsigned sources;
 	unsigned rate;	   /* of each */
 	unsigned segments; /* in each of its packets */
+	unsigned targets;  /* it spreads over so many destinations of its own, if not 0 */
 	unsigned sent, passed;
 };
 
@@ -36,6 +37,8 @@ static void play(const char *limit, struct crowd *crowds, size_t count, unsigned
 		struct lb_packet packet = packet_from(source);
 
 		packet.segments = crowd->segments;
+		if (crowd->targets)
+			packet.key.dst.words[0] = source % crowd->targets;
 		if (!engine_decide(engine, &packet, START + time).drop && time >= SECOND)
 			crowd->passed += packet.segments;
 		crowd->sent += time >= SECOND ? packet.segments : 0;
@@ -75,6 +78,17 @@ static void light_sources_get_through_many_heavy_ones(void **state)
 		assert_in_range(crowds[1].passed, crowds[1].sent * 99 / 100, crowds[1].sent);
 		assert_in_range(crowds[0].passed + crowds[1].passed, 39000, 41000);
 	}
+}
+
+static void buckets_under_their_rate_do_not_disturb_a_contended_one(void **state)
+{
+	struct crowd crowds[] = {CROWD(50, 100), CROWD(100, 2), CROWD(100000, 2)};
+
+	seed_with(8);
+	crowds[2].targets = 5000;
+	play("dst 1000/s --drop fair", crowds, COUNT_OF(crowds), 2);
+	assert_in_range(crowds[1].passed, crowds[1].sent * 99 / 100, crowds[1].sent);
+	assert_int_equal(crowds[2].passed, crowds[2].sent);
 }
 
 static void super_packets_get_about_the_same_share(void **state)
@@ -179,6 +193,7 @@ int main(void)
 		cmocka_unit_test(light_sources_get_through_a_flood),
 		cmocka_unit_test(heavy_sources_split_the_rest_evenly),
 		cmocka_unit_test(light_sources_get_through_many_heavy_ones),
+		cmocka_unit_test(buckets_under_their_rate_do_not_disturb_a_contended_one),
 		cmocka_unit_test(super_packets_get_about_the_same_share),
 		cmocka_unit_test(fairness_holds_with_the_smallest_default_burst),
 		cmocka_unit_test(fairness_drops_nothing_under_the_rate),

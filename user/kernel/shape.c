@@ -87,9 +87,6 @@ int shape_set_up(int ifindex, uint32_t queue, uint64_t horizon, int detour_fd,
 	struct link link;
 	struct link ifb;
 
-	if (queue > SHAPE_MAX_QUEUE || horizon > SHAPE_MAX_HORIZON)
-		return refuse("--queue is at most %d packets, and --horizon at most 1h",
-			      SHAPE_MAX_QUEUE);
 	TRY(link_get(ifindex, &link));
 	TRY(ifb_set_up(ifindex, &ifb));
 	TRY(fq_set_up(&ifb, size));

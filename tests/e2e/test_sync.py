@@ -75,6 +75,23 @@ def test_the_manuals_redis_user_has_all_that_it_needs(fleet):
     assert fleet.redis.cli("acl log").strip() == ""
 
 
+def test_a_password_for_a_redis_without_one_is_named_as_the_cause(fleet):
+    refused = fleet.add().lbctl(f"sync --redis {REDIS_URL}", status=1,
+                                env={"LBCTL_REDIS_PASSWORD": PASSWORD})
+    assert "has no password set" in refused.stderr and "horse" not in refused.stderr
+
+
+def test_it_reconnects_after_a_failover_whatever_its_password(net):
+    """The refusal is not shown, since it happens to hold the password."""
+    fleet = Fleet(net)
+    fleet.redis.start(f"--requirepass replica --replicaof {REDIS_ADDRESS} 1")
+    member = fleet.add().start_sync(env={"LBCTL_REDIS_PASSWORD": "replica"})
+    await_log(member, "trying again")
+    fleet.redis.cli("-a replica replicaof no one")
+    member.await_lease(hosts=1)
+    assert "replica" not in member.log()
+
+
 def test_it_waits_for_redis_and_stops_cleanly(net):
     fleet = Fleet(net)
     member = fleet.add().start_sync()
@@ -146,6 +163,17 @@ def test_it_follows_resets_removals_and_attachments(fleet):
     other.await_lease(hosts=1)
     member.tap.attach("set-rate total 1000/s --shared web", options=f"--owner {OWNER}")
     member.await_lease(hosts=2)
+
+
+def test_a_limit_that_it_can_no_longer_read_keeps_its_place_in_the_pool(fleet):
+    other, member = fleet.add().start_sync(), fleet.add().start_sync()
+    member.await_lease(hosts=2)
+    member.tap.attach(options=f"--owner {STRANGER}")
+    await_log(member, "can no longer read")
+    wait_until(lambda: member.tap.lbctl.limit()["pool"]["lease"] == "lapsed")
+    assert other.pool()["hosts"] == 2 and "left" not in member.log()
+    member.tap.lbctl("detach eth0")
+    other.await_lease(hosts=1)
 
 
 def test_a_second_sync_on_one_host_is_pointed_out(fleet):

@@ -119,13 +119,21 @@ static int renew_if_due(struct agent *agent, uint64_t now)
 	return 0;
 }
 
-/* If Redis does not hear of it, the pool forgets the member by itself. */
+/* A limit that may still be in force keeps its place, so that the pool sets its fallback aside. If
+ * Redis does not hear that a member has left, the pool forgets it by itself. */
 static void dismiss_absent(struct agent *agent, uint64_t now)
 {
 	for (struct seat *seat = agent->roster.seats, *next; seat; seat = next) {
 		next = seat->next;
 		if (seat->present || now < seat->member.read_at + ABSENCE_BEFORE_LEAVING)
 			continue;
+		if (seat_is_hidden(seat)) {
+			notice_raise(&seat->refusal,
+				     ABOUT "this sync can no longer read the interface, so the "
+					   "lease will lapse",
+				     ABOUT_SEAT(seat));
+			continue;
+		}
 		if (agent->redis.context && pool_leave(&agent->redis, &seat->member) == 0)
 			complain(ABOUT "left, as the limit is no longer in force",
 				 ABOUT_SEAT(seat));
@@ -148,6 +156,20 @@ static void read_kernel(struct agent *agent, struct attachment **attachments)
 		notice_clear(&agent->reading);
 }
 
+static void install_leases(struct agent *agent, struct attachment *attachments)
+{
+	const struct seat *seat = agent->roster.seats;
+
+	while (seat && !seat->granted)
+		seat = seat->next;
+	if (!seat)
+		return;
+	if (roster_install(&agent->roster, attachments) < 0)
+		notice_raise(&agent->installing, "cannot install a lease: %s", error_message());
+	else
+		notice_clear(&agent->installing);
+}
+
 int agent_tick(struct agent *agent)
 {
 	AUTO_ATTACHMENT struct attachment *attachments = NULL;
@@ -155,10 +177,7 @@ int agent_tick(struct agent *agent)
 
 	read_kernel(agent, &attachments);
 	TRY(renew_if_due(agent, now));
-	if (roster_install(&agent->roster, attachments) < 0)
-		notice_raise(&agent->installing, "cannot install a lease: %s", error_message());
-	else if (agent->roster.seats && agent->roster.seats->granted)
-		notice_clear(&agent->installing);
+	install_leases(agent, attachments);
 	dismiss_absent(agent, now);
 	return 0;
 }

@@ -94,8 +94,7 @@ int pool_receive_grant(struct redis *redis, struct member *member, struct grant 
 
 	uint64_t share = (uint64_t)((unsigned __int128)lowest * parts / POOL_PARTS);
 
-	/* Counted from before the request, so the lease ends here no later than it does in Redis.
-	 */
+	/* Counted from before the request, so it ends here no later than it does in Redis. */
 	grant->lease = (struct lb_lease){
 		.renewed = member->read_at,
 		.end = member->read_at + POOL_LEASE_TIME,

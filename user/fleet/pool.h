@@ -12,8 +12,7 @@
 
 struct grant {
 	struct lb_lease lease;
-	uint64_t other_unit_hosts;	  /* in a pool of this name, but in bytes for packets or the
-					     reverse */
+	uint64_t other_unit_hosts;	  /* that name this pool, but count in the other unit */
 	char dissenter[MEMBER_NAME_SIZE]; /* one with another rate, if there is any */
 };
 

@@ -93,6 +93,8 @@ static bool has_code(const char *error, const char *code)
 static int report_refusal(struct redis *redis, const char *error)
 {
 	const char *password = redis->server->password;
+	/* A new connection loads the script again, and may find the new primary. */
+	bool reconnect = has_code(error, "NOSCRIPT") || has_code(error, "READONLY");
 
 	if (has_code(error, "NOAUTH")) {
 		redis->login_refused = true;
@@ -102,10 +104,8 @@ static int report_refusal(struct redis *redis, const char *error)
 	}
 	if (*password && strstr(error, password))
 		error = "an error that is not shown, as it holds the password";
-	/* A new connection loads the script again, and may find the new primary. */
-	if (has_code(error, "NOSCRIPT") || has_code(error, "READONLY"))
-		return hang_up(redis, error);
-	return fail("Redis at %s: %.200s", redis->server->label, error);
+	return reconnect ? hang_up(redis, error)
+			 : fail("Redis at %s: %.200s", redis->server->label, error);
 }
 
 int redis_receive(struct redis *redis, char text[REDIS_TEXT_SIZE])
@@ -141,6 +141,8 @@ static int log_in(struct redis *redis)
 	if (has_code(reply->str, "DENIED"))
 		return hang_up(redis, "it is in protected mode; set a password on it");
 	redis->login_refused = true;
+	if (has_code(reply->str, "ERR AUTH <password> called without any password"))
+		return hang_up(redis, "it has no password set, but sync was given one");
 	return hang_up(redis, "it refused the password; check that, and the user");
 }
 

@@ -1,5 +1,4 @@
-/* A connection to Redis that runs one script. It neither trusts the server nor waits long for it.
- */
+/* A connection to Redis for one script. It neither trusts the server nor waits long for it. */
 #pragma once
 
 #include "fleet/server.h"

@@ -2,6 +2,7 @@
 
 #include "kernel/change.h"
 #include "kernel/observe.h"
+#include "kernel/tc_hook.h"
 #include "policy/units.h"
 #include "util/error.h"
 
@@ -51,8 +52,11 @@ static int read_interface(struct roster *roster, struct attachment *attachment)
 		struct seat *seat = seat_for(roster, attachment->name, &limit->limit);
 
 		member_observe(&seat->member, limit, snapshot->now);
+		seat->ifindex = attachment->ifindex;
 		seat->present = true;
 	}
+	for (struct seat *seat = roster->seats; seat; seat = seat->next)
+		seat->interface_read |= seat->ifindex == attachment->ifindex;
 	return 0;
 }
 
@@ -61,11 +65,19 @@ int roster_read(struct roster *roster, struct attachment *attachments)
 	int status = 0;
 
 	for (struct seat *seat = roster->seats; seat; seat = seat->next)
-		seat->present = seat->granted = false;
+		seat->interface_read = seat->present = seat->granted = false;
 	for (struct attachment *each = attachments; each; each = each->next)
 		if (!each->device_gone && read_interface(roster, each) < 0)
 			status = ERROR_FAILED;
 	return status;
+}
+
+bool seat_is_hidden(const struct seat *seat)
+{
+	struct tc_hook hook;
+
+	return !seat->interface_read &&
+	       (tc_hook_inspect(seat->ifindex, LB_EGRESS, &hook) < 0 || hook.ours.program_id);
 }
 
 static int install_on(struct roster *roster, struct attachment *attachment)

@@ -9,8 +9,10 @@
 struct seat {
 	struct member member;
 	char interface[IF_NAMESIZE];
-	bool present; /* its limit was in force at the last reading */
-	bool granted; /* it has a lease to install */
+	int ifindex;
+	bool interface_read; /* at the last reading */
+	bool present;	     /* its limit was in force then */
+	bool granted;	     /* it has a lease to install */
 	struct grant grant;
 	struct notice refusal, rates, units, rival;
 	struct seat *next;
@@ -23,6 +25,10 @@ struct roster {
 
 /* Reads the shared limits of every interface. One that fails does not hold up the others. */
 int roster_read(struct roster *roster, struct attachment *attachments);
+
+/* Whether lbctl is still on the seat's interface, but this process could not read it: it may have
+ * another owner by now, another layout or another name. */
+bool seat_is_hidden(const struct seat *seat);
 
 /* Installs the leases that were granted, with one change for each interface. */
 int roster_install(struct roster *roster, struct attachment *attachments);

@@ -1,4 +1,5 @@
-/* Simulated hosts against a real Redis: its load, and how soon the shares are right. */
+/* Simulated hosts against a real Redis: its load, and how soon the shares are right. The exit
+ * status is 1 if a target is missed. */
 #include "../unit/fleet_model.h"
 #include "policy/units.h"
 #include "util/error.h"
@@ -15,6 +16,11 @@
 #define PATIENCE_SECONDS 10
 
 static struct model model;
+
+struct phase {
+	double seconds;	    /* until it converged */
+	double peak_shares; /* as a part of the rate */
+};
 
 static double pool_rate(void)
 {
@@ -48,7 +54,7 @@ static double redis_cpu_seconds(void)
 }
 
 /* The time is that after which it stayed converged; the load is over the same time. */
-static void measure_phase(const char *name, bool steady)
+static struct phase measure_phase(const char *name, bool steady)
 {
 	uint64_t start = model.now;
 	double cpu_at_start = redis_cpu_seconds(), seconds = 0, cpu = 0, renewals = 0, elapsed = 0;
@@ -71,9 +77,16 @@ static void measure_phase(const char *name, bool steady)
 	printf("%-22s %9.2f %12.0f %10.1f%% %12.1f%% %9.1f%%\n", name, steady ? 0 : seconds,
 	       renewals / seconds, 100 * cpu / seconds, 100 * model.highest_sum / pool_rate(),
 	       100 * model_all_passing(&model) / pool_rate());
+	return (struct phase){seconds, model.highest_sum / pool_rate()};
 }
 
-static void measure_convergence(size_t hosts)
+static bool judge(bool met, const char *target)
+{
+	printf("%-8s%s\n", met ? "met" : "MISSED", target);
+	return met;
+}
+
+static bool measure_convergence(size_t hosts)
 {
 	AUTO_FREE struct redis *connections = allocate(hosts, sizeof(*connections));
 
@@ -88,13 +101,24 @@ static void measure_convergence(size_t hosts)
 	       "peak shares", "passing");
 	draw_demands();
 	measure_phase("all start together", false);
-	measure_phase("steady", true);
+
+	struct phase steady = measure_phase("steady", true);
+
 	draw_demands();
-	measure_phase("every demand changes", false);
+
+	struct phase change = measure_phase("every demand changes", false);
+
 	model_command(&model, "FLUSHALL");
-	measure_phase("Redis loses its keys", false);
+
+	struct phase loss = measure_phase("Redis loses its keys", false);
+	double peak = fmax(steady.peak_shares, fmax(change.peak_shares, loss.peak_shares));
+	bool met = judge(change.seconds <= 3, "shares follow demand within 3 s");
+
+	met &= judge(loss.seconds <= 5, "shares recover from the loss within 5 s");
+	met &= judge(peak <= 1 + 1e-6, "once all have a lease, shares add up to the rate at most");
 	for (size_t i = 0; i < hosts; i++)
 		redis_disconnect(&connections[i]);
+	return met;
 }
 
 static double pool_bytes(void)
@@ -109,7 +133,8 @@ static double pool_bytes(void)
 	return bytes;
 }
 
-static void measure_cost(size_t hosts)
+/* Returns the microseconds that the script takes for a renewal. */
+static double measure_cost(size_t hosts)
 {
 	model.real_time = false;
 	model_reset(&model, hosts, RATE_A_HOST * (double)hosts);
@@ -117,9 +142,23 @@ static void measure_cost(size_t hosts)
 	model_run(&model, 3);
 	model_command(&model, "CONFIG RESETSTAT");
 	model_run(&model, ceil(3000 / (double)hosts));
-	printf("%6zu %16.0f %14.0f\n", hosts,
-	       model_info(&model, "cmdstat_evalsha:", "usec_per_call="),
-	       pool_bytes() / (double)hosts);
+
+	double cost = model_info(&model, "cmdstat_evalsha:", "usec_per_call=");
+
+	printf("%6zu %16.0f %14.0f\n", hosts, cost, pool_bytes() / (double)hosts);
+	return cost;
+}
+
+static bool measure_growth(void)
+{
+	printf("\nSteady pools, on a simulated clock\n%6s %16s %14s\n", "hosts", "us a renewal",
+	       "bytes a host");
+
+	double smallest = measure_cost(10), dearest = 0;
+
+	for (size_t hosts = 100; hosts <= 10000; hosts *= 10)
+		dearest = fmax(dearest, measure_cost(hosts));
+	return judge(dearest < 2 * smallest, "1000 times the hosts do not double a renewal's cost");
 }
 
 int main(int argc, char **argv)
@@ -135,11 +174,10 @@ int main(int argc, char **argv)
 	setrlimit(RLIMIT_NOFILE, &files);
 	srand48(1);
 	model_start(&model);
-	measure_convergence(fleet_size);
-	printf("\nSteady pools, on a simulated clock\n%6s %16s %14s\n", "hosts", "us a renewal",
-	       "bytes a host");
-	for (size_t hosts = 10; hosts <= 10000; hosts *= 10)
-		measure_cost(hosts);
+
+	bool met = measure_convergence(fleet_size);
+
+	met &= measure_growth();
 	model_stop(&model);
-	return 0;
+	return met ? EXIT_SUCCESS : EXIT_FAILURE;
 }

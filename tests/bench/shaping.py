@@ -1,21 +1,23 @@
 """One cubic flow through 20mbit: goodput, retransmits and queueing delay, beside other limiters.
 
-Contenders that the running kernel lacks are named and left out. The exit status is 1 if a target
-is missed.
+Contenders that the running kernel lacks are named and left out, and so are the targets that need
+them. The exit status is 1 if a target is missed.
 """
 import argparse
+import itertools
 import platform
 import sys
 from collections import namedtuple
 
 from harness import sandbox, transfer
-from harness.network import Network
+from harness.network import fresh_network
 
 RATE = 20_000_000
 BURST = RATE // 8 // 4  # lbctl's default: 250 ms
 
 Contender = namedtuple("Contender", "name commands ecn needs", defaults=(False, None))
 Result = namedtuple("Result", "share retransmits queue")
+Target = namedtuple("Target", "name keys holds")
 
 EVERY_PACKET = "tc filter add dev eth0 ingress u32 match u32 0 0 action"
 FQ = "tc qdisc add dev eth0 root fq"
@@ -51,26 +53,34 @@ CONTENDERS = {
 }
 
 
-def misses(key, result, tail):
-    least = {"delay": 0.93, "delay-early": 0.85, "delay-early-ecn": 0.85, "early-ecn": 0.80}
-    if result.share < least.get(key, 0):
-        yield f"goodput is under {least[key]:.0%}"
-    if key.startswith("delay-early") and result.queue >= 0.020:
-        yield "the median queue is 20 ms or more"
-    if key == "early-ecn" and tail and result.retransmits > tail.retransmits / 10:
-        yield "retransmits are over a tenth of tail drop's"
+def goodput(key, least):
+    return Target(f"goodput of at least {least:.0%}", [key], lambda result: result.share >= least)
+
+
+def short_queue(key):
+    return Target("a median queue under 20 ms", [key], lambda result: result.queue < 0.020)
+
+
+TARGETS = [
+    goodput("delay", 0.93),
+    goodput("delay-early", 0.85), short_queue("delay-early"),
+    goodput("delay-early-ecn", 0.85), short_queue("delay-early-ecn"),
+    goodput("early-ecn", 0.80),
+    Target("at most a tenth of tail drop's retransmits", ["early-ecn", "tail"],
+           lambda result, tail: result.retransmits <= tail.retransmits / 10),
+]
 
 
 def available(contender):
     if not contender.needs:
         return True
-    with sandbox.fresh_machine(), Network() as net:
+    with fresh_network() as net:
         return net.tap().host.run(contender.needs, status=None).returncode == 0
 
 
 def measure(cases, seconds):
     """Runs the cases at once, each on a link of its own."""
-    with sandbox.fresh_machine(), Network() as net:
+    with fresh_network() as net:
         flows = []
         for key, round_trip in cases:
             link = transfer.LongLink(net, round_trip / 1000)
@@ -87,12 +97,18 @@ def report(results):
     print("| limiter | round trip | goodput | retransmits | median queue |\n|---|--:|--:|--:|--:|")
     for (key, round_trip), result in results.items():
         print(f"| {CONTENDERS[key].name} | {round_trip} ms | {result.share:.1%} "
-              f"| {result.retransmits:,} | {result.queue * 1000:.0f} ms |")
-    missed = [f"{CONTENDERS[key].name} at {round_trip} ms: {miss}"
-              for (key, round_trip), result in results.items()
-              for miss in misses(key, result, results.get(("tail", round_trip)))]
-    print(*missed or ["No target is missed."], sep="\n")
-    return bool(missed)
+              f"| {result.retransmits:,} | {result.queue * 1000:.1f} ms |")
+
+
+def judge(results, round_trips):
+    """Prints each target's verdict, and returns whether any was missed."""
+    verdicts = []
+    for target, round_trip in itertools.product(TARGETS, round_trips):
+        measured = [results.get((key, round_trip)) for key in target.keys]
+        verdicts.append("not run" if None in measured
+                        else "met" if target.holds(*measured) else "MISSED")
+        print(f"{verdicts[-1]:8}{CONTENDERS[target.keys[0]].name}, {round_trip} ms: {target.name}")
+    return "MISSED" in verdicts
 
 
 def main():
@@ -112,7 +128,8 @@ def main():
     results = {}
     for first in range(0, len(cases), options.at_once):
         results.update(measure(cases[first:first + options.at_once], options.seconds))
-    return report(results)
+    report(results)
+    return judge(results, options.round_trips)
 
 
 if __name__ == "__main__":

@@ -87,7 +87,9 @@ def test_the_worked_example_leaves_evenly_in_both_directions_and_families(tap):
             arrivals = [each for each in both if frames.version(each.frame[14:]) == family]
             sent_in = [number(each) // 100 for each in arrivals]
             left_in = [int(each.time - arrivals[0].time + SLACK) for each in arrivals]
-            assert [count - sent_in.count(at) for at, count in enumerate(INCOMING)] == DROPPED
+            dropped = [count - sent_in.count(at) for at, count in enumerate(INCOMING)]
+            print(f"IPv{family}: dropped {dropped}, median gap {median_gap(arrivals):.4f} s")
+            assert dropped == DROPPED
             assert [left_in.count(second) for second in range(9)] == [5] * 9
             assert median_gap(arrivals) == pytest.approx(0.2, abs=0.005)
 
@@ -98,6 +100,7 @@ def test_a_deep_queue_arrives_whole_and_in_order(tap, way):
     capture = path.capture()
     path.send(numbered(500))
     arrivals = collect(capture, 500)
+    print(f"span {span(arrivals):.3f} s, median gap {median_gap(arrivals):.4f} s")
 
     assert [number(each) for each in arrivals] == list(range(500))
     assert span(arrivals) == pytest.approx(4.99, abs=2 * SLACK)
@@ -125,9 +128,11 @@ def test_many_flows_wait_each_on_its_own_and_hold_up_nothing_else(tap, way):
         times.setdefault(number(arrival), []).append(arrival.time)
     # Two flows share one of fq's four million queues now and then, and one waits for the other.
     gaps = [times[flow][1] - times[flow][0] for flow in range(1000)]
-    assert sum(gap == pytest.approx(5, abs=0.5) for gap in gaps) >= 995
+    paced = sum(gap == pytest.approx(5, abs=0.5) for gap in gaps)
+    prompt = sum(times[1000 + flow][0] < sent + 0.5 for flow in range(200))
+    print(f"{paced} flows paced, median gap {statistics.median(gaps):.4f} s, {prompt} not held up")
+    assert paced >= 995 and prompt >= 198
     assert statistics.median(gaps) == pytest.approx(5, abs=0.02)
-    assert sum(times[1000 + flow][0] < sent + 0.5 for flow in range(200)) >= 198
 
 
 def test_a_byte_rate_spaces_packets_by_their_size(tap, way):

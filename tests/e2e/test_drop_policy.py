@@ -16,7 +16,7 @@ def by_source(arrivals):
     return collections.Counter(arrival.frame[26:30] for arrival in arrivals)
 
 
-def flood(tap, sources, seconds=4):
+def flood(tap, sources, seconds=8):
     """Runs each (packet, options) side by side. Returns what was sent, and what got through."""
     capture = tap.ingress.capture()
     start = time.monotonic() + 0.3
@@ -29,8 +29,9 @@ def flood(tap, sources, seconds=4):
 def test_fair_lets_light_sources_through_a_flood(tap):
     tap.attach("set-rate total 1000/s --drop fair")
     runs, arrivals = flood(tap, [(frames.udp(), {"rate": 50_000}),
-                                 (frames.udp(CROWD[4]), {"rate": 200, "flows": 20})], seconds=8)
+                                 (frames.udp(CROWD[4]), {"rate": 200, "flows": 20})])
     light = len(arrivals) - by_source(arrivals)[frames.address(frames.CLIENT[4])]
+    print(f"{light} of {runs[1].count} light packets, {len(arrivals) / span(*runs):.0f}/s in all")
     assert light >= 0.99 * runs[1].count
     assert len(arrivals) == pytest.approx(1000 * span(*runs), rel=0.03)
 
@@ -42,6 +43,7 @@ def test_fair_splits_the_rest_evenly_between_heavy_sources(tap):
     _, arrivals = flood(tap, [(frames.udp(CROWD[4]), {"rate": 200, "flows": 20}),
                               *((frames.udp(src), {"rate": rate}) for src, rate in heavy.items())])
     louder, quieter = (by_source(arrivals)[frames.address(src)] for src in heavy)
+    print(f"{louder} and {quieter} packets")
     assert louder == pytest.approx(quieter, rel=0.1)
 
 

@@ -109,8 +109,7 @@ def test_wrong_options_change_nothing(tap, options, named):
 
 
 def assert_refused(link, limit, remedy):
-    result = link.lbctl(f"set-rate {limit}", status=None)
-    assert result.returncode in (1, 2) and remedy in result.stderr
+    assert remedy in link.lbctl(f"set-rate {limit}", status=2).stderr
     assert link.lbctl.stats()["limits"] == []
 
 

@@ -1,12 +1,13 @@
-"""How long large policies take to apply, to add to and to show, as the owner without root."""
-import statistics
+"""How long large policies take to apply, to change and to show, as the owner without root."""
+import resource
 import subprocess
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import sandbox
 from harness.host import OWNER, Lbctl
-from harness.network import Network
+from harness.network import fresh_network
 
 APPLY_TARGETS = {100_000: 2.0, 1_000_000: 20.0}  # seconds
 ONE_MORE_TARGET = 0.05
@@ -14,41 +15,57 @@ ADDITIONS = 9
 PLANS = ("10mbit", "50mbit --burst 2MB", "100mbit", "1gbit")
 
 
+class Seconds(NamedTuple):
+    wall: float
+    cpu: float
+
+
+def prefix(number: int) -> str:
+    return f"2001:db8:{number >> 8:x}:{number & 255:x}00::/56"
+
+
 def customer(number: int) -> str:
-    prefix = f"2001:db8:{number >> 8:x}:{number & 255:x}00::/56"
-    return f"set-rate dst {PLANS[number % len(PLANS)]} --egress --for {prefix}"
+    return f"set-rate dst {PLANS[number % len(PLANS)]} --egress --for {prefix(number)}"
 
 
-def seconds(lbctl: Lbctl, command: str) -> float:
-    start = time.monotonic()
+def clocks() -> Seconds:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Seconds(time.monotonic(), usage.ru_utime + usage.ru_stime)
+
+
+def timed(lbctl: Lbctl, command: str) -> Seconds:
+    start = clocks()
     lbctl(command, stdout=subprocess.DEVNULL)
-    return time.monotonic() - start
+    end = clocks()
+    return Seconds(end.wall - start.wall, end.cpu - start.cpu)
 
 
-def report(lines: int, step: str, taken: float, target: float | None = None) -> None:
-    verdict = f"  target {target * 1000:.0f} ms" + "  MISSED" * (taken >= target) if target else ""
-    print(f"{lines:9,} lines  {step:34} {taken * 1000:7.0f} ms{verdict}", flush=True)
+def report(lines: int, step: str, taken: Seconds, target: float | None = None) -> None:
+    verdict = f"  target {target * 1000:.0f} ms" if target else ""
+    missed = "  MISSED" if target and taken.wall >= target else ""
+    print(f"{lines:9,} lines  {step:28} {taken.wall * 1000:6.0f} ms, {taken.cpu * 1000:5.0f} of CPU"
+          f"{verdict}{missed}", flush=True)
 
 
 def measure(lbctl: Lbctl, lines: int) -> None:
     Path("/run/plans.conf").write_text(
         "\n".join(["set-rate dst 1mbit --egress", *map(customer, range(lines))]))
-    report(lines, "apply", seconds(lbctl, "apply /run/plans.conf"), APPLY_TARGETS[lines])
-    report(lines, "apply again", seconds(lbctl, "apply /run/plans.conf"), APPLY_TARGETS[lines])
-    report(lines, "show", seconds(lbctl, "show"))
+    report(lines, "apply", timed(lbctl, "apply /run/plans.conf"), APPLY_TARGETS[lines])
+    report(lines, "apply again", timed(lbctl, "apply /run/plans.conf"), APPLY_TARGETS[lines])
+    report(lines, "show", timed(lbctl, "show"))
+
     for number in range(ADDITIONS):  # a million leave no room for more
-        lbctl(f"unset-rate dst:egress --for {customer(number).split()[-1]}")
-    times = [seconds(lbctl, customer(lines + number)) for number in range(ADDITIONS)]
-    report(lines, f"one more --for, median of {ADDITIONS}", statistics.median(times),
-           ONE_MORE_TARGET)
-    report(lines, "one more --for, slowest", max(times), ONE_MORE_TARGET)
+        lbctl(f"unset-rate dst:egress --for {prefix(number)}")
+    times = sorted(timed(lbctl, customer(lines + number)) for number in range(ADDITIONS))
+    report(lines, f"one more --for, median of {ADDITIONS}", times[ADDITIONS // 2], ONE_MORE_TARGET)
+    report(lines, "one more --for, slowest", times[-1], ONE_MORE_TARGET)
     assert lbctl.limit()["for_prefixes"] == lines
-    pair = [customer(lines + number).split()[-1] for number in range(2)]
-    lbctl(f"set-rate dst 1gbit --egress --for {','.join(pair)}")
-    report(lines, "splitting a customer", seconds(lbctl, f"unset-rate dst:egress --for {pair[0]}"))
+
+    lbctl(f"{customer(lines)},{prefix(lines + 1)}")
+    report(lines, "splitting a customer", timed(lbctl, customer(lines)))
 
 
 sandbox.isolate()
 for size in APPLY_TARGETS:
-    with sandbox.fresh_machine(), Network() as network:
+    with fresh_network() as network:
         measure(network.tap().attach(options=f"--owner {OWNER}").lbctl.as_user(OWNER), size)

@@ -16,7 +16,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.limit }} on {{ $labels.interface }} limits nothing"
-          description: Its hook was removed. `lbctl attach` puts it back.
+          description: "`lbctl stats` names the cause, such as a hook that was removed, and the remedy."
 
       - alert: LbctlNeedsAttention
         expr: lbctl_warnings > 0 or lbctl_unreadable_interfaces > 0

@@ -145,6 +145,28 @@ def test_slow_and_malformed_clients_do_not_stall_it(tap):
     assert silent[0].recv(1, socket.MSG_WAITALL) == b"" and server.poll() is None
 
 
+def test_new_connections_push_out_the_oldest(tap):
+    _, _, port = serve(tap.attach(LIMIT).lbctl)
+    request = b"GET /metrics HTTP/1.1\r\nHost: lbctl\r\n\r\n"
+    clients = [connect(tap.host, port) for _ in range(256 + 2)]
+    clients[1].settimeout(5)  # less than its own timeout
+    assert clients[0].recv(1) == clients[1].recv(1) == b""
+    for client in clients[2], clients[-1]:
+        client.sendall(request)
+        assert client.recv(100).startswith(b"HTTP/1.1 200")
+
+
+def test_a_client_that_asks_and_never_reads_is_not_buffered(tap):
+    for buffer in "ipv4/tcp_rmem", "ipv4/tcp_wmem":
+        tap.host.sysctl(buffer, "4096 16384 16384")
+    _, _, port = serve(tap.attach(LIMIT, options="--flows 100").lbctl)
+    client = connect(tap.host, port)
+    client.settimeout(1)
+    with pytest.raises(TimeoutError):
+        client.sendall(b"GET /metrics HTTP/1.1\r\nHost: lbctl\r\n\r\n" * 50_000)
+    assert DROPPED in get(tap.host, port)[1]
+
+
 def test_it_recovers_from_running_out_of_descriptors(tap):
     server, _, port = serve(tap.attach(LIMIT).lbctl)
     tap.host.run(f"prlimit --nofile=64 --pid {server.pid}")

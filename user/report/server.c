@@ -1,6 +1,7 @@
 #include "report/server.h"
 
 #include "policy/units.h"
+#include "report/connections.h"
 #include "report/prometheus.h"
 #include "util/error.h"
 
@@ -14,8 +15,6 @@
 #include <sys/resource.h>
 
 #define LOOPBACK "127.0.0.1"
-#define CLIENT_TIMEOUT_SECONDS 10
-#define LONGEST_HEADERS 8192
 
 struct server {
 	page_writer *write;
@@ -24,6 +23,7 @@ struct server {
 	struct event_base *base;
 	struct evhttp *http;
 	struct event *signals[2];
+	struct connections connections;
 };
 
 static void server_free(struct server *server)
@@ -144,8 +144,8 @@ static int start_listening(struct server *server, const char *text)
 	return 0;
 }
 
-/* Idle clients hold a descriptor each, and a scrape needs some of its own. */
-static void allow_many_clients(void)
+/* A scrape needs several for each interface. */
+static void allow_many_descriptors(void)
 {
 	struct rlimit files;
 
@@ -163,9 +163,7 @@ static int set_up(struct server *server)
 	if (!server->http)
 		return fail("cannot start the HTTP server: %m");
 	evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
-	evhttp_set_timeout(server->http, CLIENT_TIMEOUT_SECONDS);
-	evhttp_set_max_headers_size(server->http, LONGEST_HEADERS);
-	evhttp_set_max_body_size(server->http, 0);
+	connections_bound(&server->connections, server->http);
 	evhttp_set_cb(server->http, "/metrics", serve_page, server);
 	evhttp_set_gencb(server->http, serve_other, NULL);
 	for (size_t i = 0; i < COUNT_OF(signals); i++) {
@@ -173,7 +171,7 @@ static int set_up(struct server *server)
 		evsignal_add(server->signals[i], NULL);
 	}
 	signal(SIGPIPE, SIG_IGN);
-	allow_many_clients();
+	allow_many_descriptors();
 	return 0;
 }
 

@@ -100,6 +100,18 @@ def test_reset_shows_and_zeroes_the_counters_but_gives_no_fresh_burst(tap):
     assert owner.counts() == (0, 3)
 
 
+def test_no_packet_falls_between_the_figures_of_two_resets(tap):
+    tap.attach(LIMIT, "set-rate total unlimited --proto tcp")
+    traffic = tap.ingress.traffic(udp(), rate=20_000, seconds=30)
+    wait_until(lambda: tap.lbctl.counts("flow")[1])
+    reports = [tap.lbctl.json("stats --reset") for _ in range(3)]
+    sent = traffic.stop().count
+    reports.append(tap.lbctl.json("stats"))
+    assert sent == sum(limit[verdict]["packets"] for report in reports
+                       for limit in report["interfaces"][0]["limits"]
+                       for verdict in ("passed", "dropped"))
+
+
 def test_several_interfaces_are_all_shown_but_not_all_reset(net, tap):
     tap.attach(LIMIT).ingress.send([udp()])
     net.tap(tap.host, dev="eth1").attach()

@@ -1,6 +1,7 @@
 #include "report/stats.h"
 #include "cmd/command.h"
 #include "kernel/change.h"
+#include "kernel/observe.h"
 #include "report/stats_live.h"
 #include "report/survey.h"
 #include "report/watch.h"
@@ -34,48 +35,67 @@ static void print_live(void *context, size_t width, FILE *out)
 	stats_live_print(&state->trends, state->survey.snapshots, state->survey.count, width, out);
 }
 
-static void print_json(void *context, const char *time, FILE *out)
+static void print_document(const struct snapshot *snapshots, size_t count, const char *time,
+			   FILE *out)
 {
-	const struct state *state = context;
-	AUTO_JSON json_object *document = stats_json(state->survey.snapshots, state->survey.count);
+	AUTO_JSON json_object *document = stats_json(snapshots, count);
 
 	if (time)
 		json_add_text(document, "time", time);
 	json_print(document, out);
 }
 
-static int reset_counters(const char *dev)
+static void print_json(void *context, const char *time, FILE *out)
+{
+	const struct state *state = context;
+
+	print_document(state->survey.snapshots, state->survey.count, time, out);
+}
+
+/* `last` gets all that was counted up to the reset. */
+static int reset_counters(const char *dev, struct snapshot *last)
 {
 	AUTO_ATTACHMENT struct attachment *attachment = NULL;
 	AUTO_CHANGE struct change *change = NULL;
 
 	TRY(attachment_open_one(dev, &attachment));
 	TRY(change_begin(attachment, &change));
+	TRY(observe_snapshot(attachment, true, last));
 	change->reset_counters = true;
-	return change_commit(change);
+	TRY(change_commit(change));
+	return observe_until_reset(attachment, change->live, last);
+}
+
+static void print_once(const struct snapshot *snapshots, size_t count, bool json)
+{
+	if (json)
+		print_document(snapshots, count, NULL, stdout);
+	else
+		stats_print(snapshots, count, stdout);
 }
 
 static int run(const struct args *args)
 {
 	static const struct view view = {"lbctl stats", update, print_live, print_json};
 	CLEANUP(state_free) struct state state = {.dev = args->value[OPT_DEV]};
-	bool reset = args->value[OPT_RESET];
+	AUTO_FREE struct snapshot *last = NULL;
 	struct watch watch;
 
 	TRY(watch_from_args(args, &watch));
-	if (args->value[OPT_WATCH]) {
-		TRY(reset ? reset_counters(state.dev) : 0);
+	if (args->value[OPT_RESET]) {
+		last = allocate(1, sizeof(*last));
+		TRY(reset_counters(state.dev, last));
+	}
+	if (args->value[OPT_WATCH])
 		return watch_run(&watch, &view, &state);
-	}
-	TRY(update(&state));
-	TRY(reset ? reset_counters(state.dev) : 0);
-	if (watch.json) {
-		print_json(&state, NULL, stdout);
-	} else {
-		stats_print(state.survey.snapshots, state.survey.count, stdout);
-		if (reset)
+	if (last) {
+		print_once(last, 1, watch.json);
+		if (!watch.json)
 			puts("\nThe counters above now start again from zero.");
+		return 0;
 	}
+	TRY(survey_take(state.dev, true, &state.survey));
+	print_once(state.survey.snapshots, state.survey.count, watch.json);
 	return survey_check(&state.survey);
 }
 

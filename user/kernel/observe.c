@@ -144,3 +144,22 @@ int observe_snapshot(struct attachment *attachment, bool count_flows, struct sna
 	}
 	return look_at_interface(attachment, snapshot);
 }
+
+int observe_until_reset(struct attachment *attachment, const struct lb_policy *before,
+			struct snapshot *snapshot)
+{
+	AUTO_FREE struct lb_counters *at_reset = allocate(1, sizeof(*at_reset));
+	AUTO_FREE struct snapshot *last = allocate(1, sizeof(*last));
+	AUTO_FREE struct lb_policy *after = NULL;
+
+	TRY(observe_image(attachment, &after));
+	at_reset->interface = after->catalog.baseline;
+	for (size_t i = 0; i < snapshot->limit_count; i++)
+		at_reset->cells[after->limits[i].cell % LB_CELLS].counters =
+			after->catalog.limits[i].baseline;
+	TRY(snapshot_fill(last, before, at_reset, 1));
+	snapshot->counters = last->counters;
+	for (size_t i = 0; i < snapshot->limit_count; i++)
+		snapshot->limits[i].counters = last->limits[i].counters;
+	return 0;
+}

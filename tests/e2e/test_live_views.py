@@ -82,6 +82,10 @@ def test_keys_and_resizes_act_at_once_however_long_the_interval(tap):
     assert "n39" not in terminal.wait_for(r"(?s)arrows scroll.*n00")
     terminal.tmux("send-keys", *["NPage"] * 9)
     assert "n00" not in terminal.wait_for("n39")
+    terminal.tmux("send-keys", "Home")
+    terminal.wait_for("n00")
+    terminal.tmux("send-keys", "End")
+    terminal.wait_for("n39")
     terminal.resize(120, 50)
     assert "arrows" not in terminal.wait_for(r"(?s)n00.*n39")
 

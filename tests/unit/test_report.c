@@ -131,6 +131,42 @@ static void a_grid_gives_up_spare_columns_and_then_text_but_never_digits(void **
 	}
 }
 
+static const struct grid_column name_and_count[] = {{.title = "NAME"},
+						    {.title = "N", .right = true, .spare = 1}};
+
+static void a_very_long_name_gets_its_own_line_and_costs_no_column(void **state)
+{
+	const char *name = "udp [2001:db8:1:2:3:4:5:6]:1000 > [2001:db8:1:2:3:4:5:7]:9000";
+	AUTO_GRID struct grid *grid = grid_new(name_and_count, COUNT_OF(name_and_count));
+
+	for (size_t row = 0; row < 2; row++) {
+		grid_add_row(grid);
+		grid_set(grid, 0, "%s", row ? "short" : name);
+		grid_set_count(grid, 1, 10 + row);
+	}
+	assert_string_equal(PRINTED(grid_print(grid, strlen(name), out)),
+			    phrase_of("NAME    N\n%s\n       10\nshort  11\n", name).text);
+}
+
+static void a_long_table_has_one_heading_and_stays_aligned(void **state)
+{
+	AUTO_GRID struct grid *grid = grid_new(name_and_count, COUNT_OF(name_and_count));
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	for (size_t row = 0; row <= 3000; row++) {
+		grid_add_row(grid);
+		grid_set(grid, 0, row == 1500 ? "longer" : "a");
+		grid_set_count(grid, 1, row);
+	}
+	grid_print(grid, GRID_ANY_WIDTH, out);
+	fclose(out);
+	assert_int_equal(size, 3002 * strlen("longer  1500\n"));
+	assert_memory_equal(text, "NAME       N\na          0\n", 26);
+	assert_string_equal(text + size - 13, "a       3000\n");
+}
+
 static void bars_show_anything_above_nothing(void **state)
 {
 	struct history history = {0};
@@ -250,6 +286,8 @@ int main(void)
 		TEST(numbers_and_times_are_rounded_without_exponents),
 		TEST(a_key_shows_the_fields_of_its_scope),
 		TEST(a_grid_gives_up_spare_columns_and_then_text_but_never_digits),
+		TEST(a_very_long_name_gets_its_own_line_and_costs_no_column),
+		TEST(a_long_table_has_one_heading_and_stays_aligned),
 		TEST(bars_show_anything_above_nothing),
 		TEST(counters_keep_all_their_bits),
 		TEST(an_unlimited_rate_is_null_and_has_no_series),

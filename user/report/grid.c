@@ -6,55 +6,78 @@
 
 #define SEPARATOR "  "
 #define CELL_SIZE 512
+/* libsmartcols takes about 1 KB for a row, so a long table goes through it in parts. */
+#define ROWS_AT_ONCE 1024
+/* Any IPv4 flow fits. */
+#define LONGEST_NAME_IN_LINE 49
 
 struct grid {
-	struct libscols_table *table;
-	struct libscols_line *row;
 	const struct grid_column *columns;
 	size_t count;
-	size_t widths[]; /* 0 for a column that is left out */
+	size_t rows;
+	char *cells; /* of the finished rows, one string after another */
+	size_t used, capacity;
+	size_t short_names_width; /* of the first column, without cells that are too long */
+	size_t longest_name;	  /* in line; a longer one gets a line of its own */
+	struct column {
+		size_t width;	      /* 0 if it is left out */
+		char cell[CELL_SIZE]; /* of the last row */
+	} state[];
 };
 
 struct grid *grid_new(const struct grid_column *columns, size_t count)
 {
-	struct grid *grid = allocate(1, sizeof(*grid) + count * sizeof(grid->widths[0]));
+	struct grid *grid = allocate(1, sizeof(*grid) + count * sizeof(grid->state[0]));
 
-	*grid = (struct grid){.table = scols_new_table(), .columns = columns, .count = count};
-	scols_table_set_column_separator(grid->table, SEPARATOR);
-	scols_table_set_termforce(grid->table, SCOLS_TERMFORCE_NEVER);
-	for (size_t i = 0; i < count; i++)
-		scols_table_new_column(grid->table, columns[i].title, 0, 0);
+	*grid = (struct grid){.columns = columns, .count = count, .longest_name = CELL_SIZE};
 	return grid;
 }
 
 void grid_free(struct grid **grid)
 {
 	if (*grid)
-		scols_unref_table((*grid)->table);
+		free((*grid)->cells);
 	free(TAKE(*grid));
+}
+
+static void finish_row(struct grid *grid)
+{
+	if (grid->capacity - grid->used < grid->count * CELL_SIZE) {
+		grid->capacity = 2 * grid->capacity + grid->count * CELL_SIZE;
+		grid->cells = reallocate(grid->cells, grid->capacity, 1);
+	}
+	for (size_t i = 0; i < grid->count; i++) {
+		char *end = stpcpy(grid->cells + grid->used, grid->state[i].cell);
+
+		grid->used = (size_t)(end + 1 - grid->cells);
+		grid->state[i].cell[0] = '\0';
+	}
 }
 
 void grid_add_row(struct grid *grid)
 {
-	grid->row = scols_table_new_line(grid->table, NULL);
+	if (grid->rows++)
+		finish_row(grid);
 }
 
 void grid_set(struct grid *grid, size_t column, const char *format, ...)
 {
-	char text[CELL_SIZE];
+	struct column *state = &grid->state[column];
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
+	vsnprintf(state->cell, sizeof(state->cell), format, arguments);
 	va_end(arguments);
-	if (!text[0])
+	if (!state->cell[0])
 		return;
-	scols_line_set_data(grid->row, column, text);
 
-	size_t characters = mbstowcs(NULL, text, 0);
-	size_t width = MAX(MIN(characters, strlen(text)), strlen(grid->columns[column].title));
+	size_t characters = mbstowcs(NULL, state->cell, 0);
+	size_t width =
+		MAX(MIN(characters, strlen(state->cell)), strlen(grid->columns[column].title));
 
-	grid->widths[column] = MAX(grid->widths[column], width);
+	state->width = MAX(state->width, width);
+	if (column == 0 && width <= LONGEST_NAME_IN_LINE)
+		grid->short_names_width = MAX(grid->short_names_width, width);
 }
 
 void grid_set_count(struct grid *grid, size_t column, uint64_t count)
@@ -67,8 +90,8 @@ static size_t full_width(const struct grid *grid)
 	size_t width = 0;
 
 	for (size_t i = 0; i < grid->count; i++)
-		if (grid->widths[i])
-			width += grid->widths[i] + (width ? strlen(SEPARATOR) : 0);
+		if (grid->state[i].width)
+			width += grid->state[i].width + (width ? strlen(SEPARATOR) : 0);
 	return width;
 }
 
@@ -78,71 +101,140 @@ static void choose_columns(struct grid *grid, size_t width)
 	AUTO_FREE size_t *wanted = allocate(grid->count, sizeof(*wanted));
 
 	for (size_t i = 0; i < grid->count; i++) {
-		wanted[i] = grid->widths[i];
+		wanted[i] = grid->state[i].width;
 		if (grid->columns[i].spare)
-			grid->widths[i] = 0;
+			grid->state[i].width = 0;
 	}
 	for (unsigned int spare = 1; spare <= UINT8_MAX; spare++)
 		for (size_t i = 0; i < grid->count; i++) {
 			if (grid->columns[i].spare != spare)
 				continue;
-			grid->widths[i] = wanted[i];
+			grid->state[i].width = wanted[i];
 			if (full_width(grid) > width)
-				grid->widths[i] = 0;
+				grid->state[i].width = 0;
 		}
 }
 
-/* A mark shows the cut, because a cut address would pass for another one. */
-static void shorten_first_column(struct grid *grid, size_t excess)
+static void fit(struct grid *grid, size_t width)
 {
+	size_t *names = &grid->state[0].width;
 	size_t least = strlen(grid->columns[0].title);
-	size_t width = grid->widths[0] > least + excess ? grid->widths[0] - excess : least;
 
-	for (size_t row = 0; row < scols_table_get_nlines(grid->table); row++) {
-		struct libscols_line *line = scols_table_get_line(grid->table, row);
-		const char *text = scols_cell_get_data(scols_line_get_cell(line, 0));
-		char cut[CELL_SIZE];
+	if (full_width(grid) <= width)
+		return;
+	grid->longest_name = LONGEST_NAME_IN_LINE;
+	*names = MAX(grid->short_names_width, least);
+	choose_columns(grid, width);
+	if (full_width(grid) > width)
+		*names -= MIN(full_width(grid) - width, *names - least);
+}
 
-		if (!text || strlen(text) <= width)
-			continue;
-		snprintf(cut, sizeof(cut), "%.*s~", (int)width - 1, text);
-		scols_line_set_data(line, 0, cut);
+/* A mark shows the cut, because a cut address would pass for another one. */
+static void cut(char *text, size_t width)
+{
+	if (strlen(text) > width)
+		memcpy(text + width - 1, "~", sizeof("~"));
+}
+
+static char *next_cell(char *cell)
+{
+	return cell + strlen(cell) + 1;
+}
+
+/* Padded titles give every part of a long table the same widths. */
+static struct libscols_table *table_new(const struct grid *grid)
+{
+	struct libscols_table *table = scols_new_table();
+
+	scols_table_set_column_separator(table, SEPARATOR);
+	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
+	for (size_t i = 0; i < grid->count; i++) {
+		const struct grid_column *column = &grid->columns[i];
+		char title[CELL_SIZE];
+
+		snprintf(title, sizeof(title), column->right ? "%*s" : "%-*s",
+			 (int)grid->state[i].width, column->title);
+		if (grid->state[i].width)
+			scols_table_new_column(table, title, 0, column->right ? SCOLS_FL_RIGHT : 0);
 	}
+	return table;
+}
+
+/* Returns the next row's first cell. */
+static char *add_line(const struct grid *grid, char *cell, struct libscols_table *table)
+{
+	struct libscols_line *line = scols_table_new_line(table, NULL);
+	char name[CELL_SIZE] = "";
+
+	if (strlen(cell) <= grid->longest_name)
+		stpcpy(name, cell);
+	cut(name, grid->state[0].width);
+	scols_line_set_data(line, 0, name);
+	for (size_t i = 1, shown = 1; i < grid->count; i++) {
+		cell = next_cell(cell);
+		if (grid->state[i].width)
+			scols_line_set_data(line, shown++, cell);
+	}
+	return next_cell(cell);
 }
 
 /* libsmartcols pads a row whose last cells are empty. */
-static void print_trimmed(char *text, FILE *out)
+static void print_trimmed(const char *line, FILE *out)
 {
-	for (const char *line; (line = strsep(&text, "\n"));) {
-		size_t length = strlen(line);
+	size_t length = line ? strlen(line) : 0;
 
-		while (length && line[length - 1] == ' ')
-			length--;
-		fprintf(out, "%.*s\n", (int)length, line);
+	while (length && line[length - 1] == ' ')
+		length--;
+	fprintf(out, "%.*s\n", (int)length, line ?: "");
+}
+
+/* Returns the first cell after those rows. */
+static char *print_rows(const struct grid *grid, char *cell, size_t rows, size_t width, FILE *out)
+{
+	struct libscols_table *table = table_new(grid);
+	bool with_titles = cell == grid->cells;
+	char *names[ROWS_AT_ONCE];
+	AUTO_FREE char *text = NULL;
+
+	for (size_t row = 0; row < rows; row++) {
+		names[row] = cell;
+		cell = add_line(grid, cell, table);
 	}
+	scols_print_table_to_string(table, &text);
+	scols_unref_table(table);
+
+	char *lines = text;
+	const char *titles = strsep(&lines, "\n");
+
+	if (with_titles)
+		print_trimmed(titles, out);
+	for (size_t row = 0; row < rows; row++) {
+		if (strlen(names[row]) > grid->longest_name) {
+			cut(names[row], width);
+			print_trimmed(names[row], out);
+		}
+		print_trimmed(strsep(&lines, "\n"), out);
+	}
+	return cell;
 }
 
 void grid_print(struct grid *grid, size_t width, FILE *out)
 {
-	AUTO_FREE char *text = NULL;
-
-	if (!grid->row)
+	if (!grid->rows)
 		return;
+	finish_row(grid);
 	if (width)
-		choose_columns(grid, width);
-	if (width && full_width(grid) > width)
-		shorten_first_column(grid, full_width(grid) - width);
-	for (size_t i = 0; i < grid->count; i++)
-		scols_column_set_flags(scols_table_get_column(grid->table, i),
-				       (grid->columns[i].right ? SCOLS_FL_RIGHT : 0) |
-					       (grid->widths[i] ? 0 : SCOLS_FL_HIDDEN));
-	if (scols_print_table_to_string(grid->table, &text) == 0)
-		print_trimmed(text, out);
+		fit(grid, width);
+
+	char *cell = grid->cells;
+
+	for (size_t row = 0; row < grid->rows; row += ROWS_AT_ONCE)
+		cell = print_rows(grid, cell, MIN(grid->rows - row, ROWS_AT_ONCE), width, out);
 }
 
 void grid_print_apart(struct grid *grid, size_t width, FILE *out)
 {
-	if (!grid->row)
+	if (!grid->rows)
 		return;
 	fputc('\n', out);
 	grid_print(grid, width, out);

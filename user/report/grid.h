@@ -24,7 +24,8 @@ void grid_set_count(struct grid *grid, size_t column, uint64_t count);
 
 #define GRID_ANY_WIDTH 0
 
-/* With a width, it drops spare columns and then shortens the first, until the table fits. */
+/* Once for each grid, whose first column is a name in ASCII. Until the table fits a width, very
+ * long names get a line of their own, spare columns go, and then names are cut. */
 void grid_print(struct grid *grid, size_t width, FILE *out);
 /* The same after a blank line, and nothing at all if it has no rows. */
 void grid_print_apart(struct grid *grid, size_t width, FILE *out);

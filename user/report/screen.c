@@ -9,6 +9,7 @@
 
 #define TOP_ROW 2
 #define KEYS_AT_ONCE 32
+#define FURTHEST_ROW (1 << 30) /* drawing comes back to the last page */
 
 static SCREEN *terminal;
 static int scrolled;
@@ -125,6 +126,8 @@ static int rows_moved_by(int key)
 		return LINES - TOP_ROW;
 	case KEY_HOME:
 		return -scrolled;
+	case KEY_END:
+		return FURTHEST_ROW - scrolled;
 	default:
 		return 0;
 	}

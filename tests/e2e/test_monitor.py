@@ -1,6 +1,7 @@
 """lbctl monitor: sampled drops as lines, as JSON and as a capture."""
 import json
 import re
+import shutil
 import signal
 import time
 
@@ -110,6 +111,16 @@ def test_tcpdump_reads_the_capture(net, tmp_path, kind, size):
     assert [each.split(" ", 1)[1] for each in packets] == 3 * [
         "IP 192.0.2.1.1000 > 192.0.2.2.9000: UDP, length 958"]
     assert began - 0.1 < float(packets[0].split()[0]) < time.time()
+
+
+@host_only
+@pytest.mark.skipif(not shutil.which("tshark"), reason="Wireshark's tools are not installed")
+def test_wireshark_reads_the_capture(tap):
+    monitor = listen(tap.attach(LIMIT).lbctl, "--count 2 --write -")
+    tap.ingress.send([udp(size=1000)] * 12)
+    fields = "-T fields -e ip.src -e udp.dstport -e frame.len -e frame.cap_len"
+    assert tap.host.run(f"tshark -nr - {fields}", stdin=monitor.stdout).stdout.split() == 2 * [
+        "192.0.2.1", "9000", "1000", "208"]
 
 
 @host_only

@@ -4,6 +4,7 @@ import os
 import statistics
 import struct
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,6 +14,8 @@ from harness.frames import ether, udp
 from harness.sandbox import BINARY
 
 RUNS = 3
+TARGET_PER_SECOND = 5e6
+MOST_GROWTH = 1.05  # in memory, for ten times the packets
 SOURCE_AT = 26
 STACKED = "set-rate flow 50/s\nset-rate src/24,48 10k/s\nset-rate total 500k/s\n"
 
@@ -47,21 +50,30 @@ def report(what, arguments, packets, flows):
     seconds, cpu, megabytes = map(statistics.median, zip(*runs))
     print(f"{what:22}{packets:>10}{flows:>8}{seconds:>9.2f}{cpu:>7.2f}"
           f"{packets / seconds / 1e6:>13.2f}{megabytes:>5.0f}", flush=True)
+    return packets / seconds, megabytes
 
 
 def main():
     print(f"{'':22}{'packets':>10}{'flows':>8}{'seconds':>9}{'CPU':>7}{'M packets/s':>13}{'MB':>5}")
+    plain = {}
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         capture, policy = Path(folder, "bench.pcap"), Path(folder, "policy")
         policy.write_text(STACKED)
         for seconds, flows in (1, 10_000), (10, 10_000), (10, 100_000):
             write_capture(capture, seconds, flows)
             size = seconds * 10**6, flows
-            report("one limit", f"flow {500_000 // flows}/s --pcap {capture}", *size)
+            plain[seconds, flows] = report(
+                "one limit", f"flow {500_000 // flows}/s --pcap {capture}", *size)
             if (seconds, flows) == (10, 10_000):
                 report("three stacked limits", f"--config {policy} --pcap {capture}", *size)
             if seconds == 1:
                 report("one limit, --suggest", f"flow 50/s --pcap {capture} --suggest", *size)
+    slowest = min(plain[10, flows][0] for flows in (10_000, 100_000))
+    growth = plain[10, 10_000][1] / plain[1, 10_000][1]
+    print(f"one limit, 10M packets: {slowest / 1e6:.2f}M a second or more (the target is "
+          f"{TARGET_PER_SECOND / 1e6:.0f}M), in {growth:.2f} times the memory of 1M")
+    return int(slowest < TARGET_PER_SECOND or growth > MOST_GROWTH)
 
 
-main()
+if __name__ == "__main__":
+    sys.exit(main())

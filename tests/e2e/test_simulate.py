@@ -3,6 +3,7 @@ import os
 import pty
 import random
 import shlex
+import shutil
 import struct
 import subprocess
 import time
@@ -87,6 +88,18 @@ def test_arrivals_take_a_size_and_an_interval():
     result = simulate("total 8kbit --burst 2KB --size 500 --interval 500ms --arrivals '9, 9, 0, 0'")
     assert column(result, "sent_bytes") == [2000, 500, 0, 0]
     assert column(result, "level") == [2000, 2000, 1500, 1000]
+
+
+@pytest.mark.parametrize("text", ["7,0,12,", " 7 , 0,12 ", "7\r\n0\r\n12\r\n", "7 0\t12"])
+def test_arrivals_are_read_as_people_and_scripts_write_them(text):
+    assert column(simulate(f"flow 5/s --arrivals '{text}'"), "incoming") == [7, 0, 12]
+
+
+def test_a_trial_lapses_on_time_but_suggestions_cover_all_the_traffic():
+    result = simulate("flow 5/s --expire 1s --arrivals 20,20,20 --suggest")
+    assert column(result, "incoming") == [20, 0, 0]
+    assert result["suggestions"][0]["all_flows"]["smallest_burst"]["command"] == (
+        "set-rate flow 5/s --burst 50")
 
 
 def test_a_dry_run_sends_everything():
@@ -275,6 +288,8 @@ def test_a_terminal_is_shown_progress():
     ("flow --arrivals 1", None, "SCOPE RATE"),
     ("flow 5mbps --arrivals 1", None, "5mbit"),
     ("flow 5/s --arrivals 1,,2", None, "whole number"),
+    ("flow 5/s --arrivals ,", None, "whole number"),
+    ("flow 5/s --arrivals 1 --svg - --json", None, "standard output"),
     ("flow 5/s --arrivals 1,-2", None, "whole number"),
     ("flow 5/s --arrivals 1000M,1", None, "give fewer"),
     ("flow 5/s --arrivals 1", pcap.header(), "--arrivals"),
@@ -293,6 +308,22 @@ def test_a_terminal_is_shown_progress():
 def test_bad_input_is_refused_with_its_cause(arguments, capture, words):
     text, message = run(arguments, capture, status=2)
     assert text == "" and words in message and len(message.splitlines()) == 1
+
+
+def with_two_snap_lengths():
+    capture = pcap.next_generation(WORKED, [pcap.ETHERNET] * 2)
+    return capture.replace(struct.pack("<I", 1 << 18), struct.pack("<I", 1 << 16), 1)
+
+
+@pytest.mark.skipif(not shutil.which("tshark"), reason="Wireshark's tools are not installed")
+@pytest.mark.parametrize("capture", [
+    pcap.next_generation(WORKED, [pcap.ETHERNET, pcap.COOKED]), with_two_snap_lengths(),
+    pcap.classic(WORKED) + b"\xff" * 99], ids=["links", "snap-lengths", "damaged"])
+def test_the_way_out_of_a_refused_capture_works(tmp_path, capture):
+    (tmp_path / "FILE").write_bytes(capture)
+    remedy = run("flow 5/s --pcap FILE", status=2)[1].split("`")[1]
+    subprocess.run(remedy, shell=True, capture_output=True)
+    assert counts(simulate("flow 5/s --pcap out.pcap")) == {"flow": (45, 53)}
 
 
 def test_the_picture_never_replaces_the_capture(tmp_path):

@@ -43,6 +43,11 @@ static int read_settings(const struct args *args, struct settings *settings)
 	return read_count(args, OPT_FLOWS, 1, TABLE_MAX_FLOWS, &settings->flows);
 }
 
+static bool is_standard_stream(const char *path)
+{
+	return path && strcmp(path, "-") == 0;
+}
+
 static bool is_same_file(const char *one, const char *other)
 {
 	struct stat a, b;
@@ -57,11 +62,13 @@ static int check_inputs(const struct args *args)
 
 	if (!capture && !args->value[OPT_ARRIVALS])
 		return refuse("no traffic to simulate; give --arrivals 10,5,20 or --pcap FILE");
-	if (capture && config && strcmp(capture, "-") == 0 && strcmp(config, "-") == 0)
+	if (is_standard_stream(capture) && is_standard_stream(config))
 		return refuse("--config and --pcap cannot both read standard input; name a file");
 	if (is_same_file(args->value[OPT_SVG], capture) ||
 	    is_same_file(args->value[OPT_SVG], config))
 		return refuse("--svg would overwrite the input; name another file");
+	if (args->value[OPT_JSON] && is_standard_stream(args->value[OPT_SVG]))
+		return refuse("--json and --svg - both need standard output; draw into a file");
 	TRY(args_exclude(args, OPT_ARRIVALS, OPT_PCAP));
 	TRY(args_require(args, OPT_SIZE, OPT_ARRIVALS));
 	TRY(args_require(args, OPT_LOCAL, OPT_PCAP));
@@ -159,7 +166,7 @@ static int report(const struct args *args, const struct simulation *simulation, 
 	warn_of_doubts(simulation);
 	if (args->value[OPT_SUGGEST] && !simulation->suggestion_count)
 		complain("nothing to suggest: no packet met a limit that has a rate and a burst");
-	if (picture && strcmp(picture, "-") == 0) {
+	if (is_standard_stream(picture)) {
 		simulation_draw(simulation, stdout);
 		return 0;
 	}
@@ -172,7 +179,8 @@ static int run(const struct args *args)
 	AUTO_POLICY struct policy *policy = NULL;
 	AUTO_TRAFFIC struct traffic *traffic = NULL;
 	AUTO_SIMULATION struct simulation *simulation = NULL;
-	uint64_t wall_clock = clock_ns(CLOCK_REALTIME);
+	/* A whole second, so that rounding cannot move an --expire past the packets due then. */
+	uint64_t wall_clock = clock_ns(CLOCK_REALTIME) / NS_PER_SECOND * NS_PER_SECOND;
 	struct settings settings;
 
 	TRY(check_inputs(args));
@@ -197,7 +205,7 @@ const struct command command_simulate = {
 		"(--arrivals N,N,... [--size BYTES] | --pcap FILE [--local PREFIX,...] [--mtu BYTES])\n"
 		"[--suggest] [--svg FILE] [--interval TIME] [--top N|all] [--flows N] [--json]",
 	.details =
-		"It runs the limiter's own code, and takes the options of set-rate.\n"
+		"It runs the limiter's own code, and takes the options of set-rate but --for.\n"
 		"--arrivals is one flow, whose packets come together at the start of each second.",
 	.example = "lbctl simulate flow 5/s --burst 10 --arrivals 10,5,20,3,15,8,25,12\n"
 		   "lbctl simulate src 20/s --syn --pcap web.pcap --suggest",

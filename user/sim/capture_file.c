@@ -92,16 +92,20 @@ void capture_file_close(struct capture_file **file)
 
 static int refuse_capture(const struct capture_file *file, const char *cause)
 {
+	if (strstr(cause, "different from the type"))
+		return refuse(
+			"%s mixes interfaces of different kinds, which libpcap cannot read (%s); keep the Ethernet ones with `tshark -r FILE -Y 'frame.encap_type == 1' -w - | editcap -F pcap -T ether - out.pcap`",
+			file->name, cause);
 	if (strstr(cause, "different from"))
 		return refuse(
-			"%s mixes interfaces of different kinds, which libpcap cannot read (%s); keep one with `tshark -r FILE -Y 'frame.interface_id == 0' -F pcap -w one.pcap`",
+			"%s mixes interfaces of different settings, which libpcap cannot read (%s); convert it with `editcap -F pcap FILE out.pcap`",
 			file->name, cause);
 	if (!file->pcap)
 		return refuse(
 			"%s is not a pcap or pcapng capture (%s); unpack it if it is compressed, or convert it with `editcap -F pcap FILE out.pcap`",
 			file->name, cause);
 	return refuse(
-		"%s is damaged (%s); keep the part before that with `tcpdump -r FILE -w good.pcap`",
+		"%s is damaged (%s); keep the part before that with `editcap -F pcap FILE out.pcap`",
 		file->name, cause);
 }
 

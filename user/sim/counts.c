@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define MOST_PACKETS UINT64_C(1000000000)
+#define BLANKS " \t\r\n"
 
 struct counts {
 	struct traffic traffic;
@@ -96,28 +97,26 @@ static struct lb_packet packet_within(const struct match *match, uint32_t size)
 	};
 }
 
-static char *trimmed(char *text)
-{
-	text += strspn(text, " \t\r\n");
-	for (char *end = text + strlen(text); end > text && strchr(" \t\r\n", end[-1]); end--)
-		end[-1] = '\0';
-	return text;
-}
-
+/* Blanks separate numbers too, as in "$(cat FILE)", and the last number may have its comma. */
 static int parse_counts(const char *text, struct counts *counts)
 {
-	AUTO_FREE char *copy = memcpy(allocate(strlen(text) + 1, 1), text, strlen(text) + 1);
 	uint64_t total = 0;
 
 	counts->totals = allocate(strlen(text) + 1, sizeof(*counts->totals));
-	for (char *rest = copy; rest;) {
+	do {
+		text += strspn(text, BLANKS);
+
+		size_t length = strcspn(text, "," BLANKS);
 		uint64_t count;
 
-		TRY(count_parse("--arrivals", trimmed(strsep(&rest, ",")), 0, MOST_PACKETS,
-				&count));
+		TRY(count_parse("--arrivals", phrase_of("%.*s", (int)length, text).text, 0,
+				MOST_PACKETS, &count));
 		total += count;
 		counts->totals[counts->count++] = total;
-	}
+		text += length;
+		text += strspn(text, BLANKS);
+		text += *text == ',';
+	} while (text[strspn(text, BLANKS)]);
 	if (total > MOST_PACKETS)
 		return refuse("--arrivals add up to more than %ju packets; give fewer",
 			      (uintmax_t)MOST_PACKETS);

@@ -36,12 +36,7 @@ int replay_step(struct replay *replay, const struct replayed **replayed)
 	TRY(read_ahead(replay));
 	if (replay->judged == replay->read)
 		return 0;
-
-	struct replayed *next = &replay->ring[replay->judged++ % REPLAY_AHEAD];
-
-	next->outcome = engine_decide(replay->engine, &next->arrival.packet,
-				      ENGINE_EPOCH + next->arrival.time);
-	*replayed = next;
+	*replayed = &replay->ring[replay->judged++ % REPLAY_AHEAD];
 	return 1;
 }
 

@@ -11,10 +11,9 @@ struct scenario {
 	uint64_t wall_clock; /* when the first packet arrives, for --expire and --until */
 };
 
-/* A packet, and what became of it. */
+/* A packet, and the buckets that it meets. */
 struct replayed {
 	struct arrival arrival;
-	struct lb_outcome outcome;
 	size_t bucket_count; /* 0 if no limit applies to it */
 	struct engine_bucket buckets[LB_LIMITS];
 };
@@ -33,6 +32,13 @@ struct replay {
 int replay_begin(struct replay *replay, const struct scenario *scenario, const char *purpose);
 /* 1 for a packet, which is valid until the next step, and 0 at the end. */
 int replay_step(struct replay *replay, const struct replayed **replayed);
+
+/* Runs the step's packet through the limits. */
+static inline struct lb_outcome replay_judge(struct replay *replay, const struct replayed *replayed)
+{
+	return engine_decide(replay->engine, &replayed->arrival.packet,
+			     ENGINE_EPOCH + replayed->arrival.time);
+}
 
 /* The identity of the narrowest bucket of a packet to come. Near the end it is a stale one. */
 static inline uint64_t replay_peek(const struct replay *replay, unsigned int distance)

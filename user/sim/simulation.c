@@ -27,10 +27,9 @@ static void count_loss(struct simulation *simulation, const struct engine_bucket
 
 /* Returns how long the packet would wait if every limit had --delay. */
 static uint64_t see_buckets(struct simulation *simulation, struct engine *engine,
-			    const struct replayed *replayed)
+			    const struct replayed *replayed, const struct lb_outcome *outcome)
 {
 	const struct lb_limit *limits = engine_image(engine)->limits;
-	const struct lb_outcome *outcome = &replayed->outcome;
 	uint64_t wait = 0;
 
 	for (size_t i = 0; i < replayed->bucket_count; i++) {
@@ -49,14 +48,13 @@ static uint64_t see_buckets(struct simulation *simulation, struct engine *engine
 }
 
 static int count_packet(struct simulation *simulation, struct engine *engine,
-			const struct replayed *replayed)
+			const struct replayed *replayed, const struct lb_outcome *outcome)
 {
 	const struct arrival *arrival = &replayed->arrival;
-	const struct lb_outcome *outcome = &replayed->outcome;
 	const struct lb_tally size = {arrival->packet.segments, arrival->packet.bytes};
 	struct timeline *timeline = &simulation->timeline;
 	struct interval *interval = &timeline->intervals[timeline->current];
-	uint64_t possible_wait = see_buckets(simulation, engine, replayed);
+	uint64_t possible_wait = see_buckets(simulation, engine, replayed, outcome);
 	uint64_t wait = MAX(outcome->departure, outcome->now) - outcome->now;
 
 	tally_merge(&interval->incoming, size);
@@ -118,12 +116,14 @@ int simulation_run(const struct scenario *scenario, uint64_t interval,
 	made->delays_are_real = has_delay(scenario->policy);
 	TRY(replay_begin(&replay, scenario, "simulating"));
 	while ((status = replay_step(&replay, &replayed)) > 0) {
+		const struct lb_outcome outcome = replay_judge(&replay, replayed);
+
 		ledger_expect(&made->losers, replay_peek(&replay, REPLAY_AHEAD / 3),
 			      replay_peek(&replay, REPLAY_AHEAD - 2));
 		last_arrival = replayed->arrival.time;
 		TRY(timeline_advance(&made->timeline, last_arrival));
 		if (replayed->bucket_count)
-			TRY(count_packet(made, replay.engine, replayed));
+			TRY(count_packet(made, replay.engine, replayed, &outcome));
 		else
 			made->untouched++;
 	}

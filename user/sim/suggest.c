@@ -15,7 +15,7 @@
 struct search {
 	struct scenario scenario; /* its policy is `alone` */
 	struct policy alone;
-	const struct limit *given;
+	struct limit given;
 	struct burst given_burst; /* with a default filled in, which would follow the rate */
 
 	uint64_t units;	      /* packets or bytes that the limit meets */
@@ -80,7 +80,7 @@ static int is_enough(struct search *search, struct suggested_terms terms, size_t
 	while ((status = replay_step(&replay, &replayed)) > 0) {
 		const struct engine_bucket *bucket = own_bucket(replayed);
 
-		if (!bucket || !replayed->outcome.reason)
+		if (!replay_judge(&replay, replayed).reason || !bucket)
 			continue;
 		if (!(bucket->identity & search->sample_mask))
 			ledger_add(&losers, bucket, &replayed->arrival.packet);
@@ -112,7 +112,7 @@ static struct rate rate_at(enum rate_kind kind, uint64_t rung)
 static struct suggested_terms candidate(const struct search *search, enum suggestion_knob knob,
 					uint64_t step)
 {
-	struct suggested_terms terms = {.rate = search->given->rate, .burst = search->given_burst};
+	struct suggested_terms terms = {.rate = search->given.rate, .burst = search->given_burst};
 
 	if (knob == SUGGEST_BURST)
 		terms.burst = (struct burst){step, BURST_UNITS};
@@ -130,17 +130,15 @@ static uint64_t last_step(const struct search *search, enum suggestion_knob knob
 
 	if (knob == SUGGEST_RATE)
 		return LAST_RUNG;
-	return (uint64_t)fmin(ample, burst_units(&search->given->rate, &longest));
+	return (uint64_t)fmin(ample, burst_units(&search->given.rate, &longest));
 }
 
-/* Bisects between a step that is not enough and one that is. */
+/* Bisects between a step that is not enough and `*best`, whose terms `*least` are. */
 static int find_least(struct search *search, enum suggestion_knob knob, size_t tolerated,
-		      struct suggested_terms *least)
+		      uint64_t *best, struct suggested_terms *least)
 {
-	uint64_t low = 0, high = last_step(search, knob) + 1;
-
-	*least = (struct suggested_terms){0};
-	while (high - low > 1) {
+	for (uint64_t low = 0; *best - low > 1;) {
+		uint64_t high = *best;
 		/* Most bursts are far nearer to one packet than to all the traffic. */
 		uint64_t step = knob == SUGGEST_BURST && high > 4 * (low + 1)
 					? (uint64_t)sqrt((double)(low + 1) * (double)high)
@@ -149,7 +147,7 @@ static int find_least(struct search *search, enum suggestion_knob knob, size_t t
 		int enough = terms.found ? is_enough(search, terms, tolerated) : 0;
 
 		TRY(enough);
-		*(enough ? &high : &low) = step;
+		*(enough ? best : &low) = step;
 		if (enough)
 			*least = terms;
 	}
@@ -160,15 +158,17 @@ static int suggest_for(struct search *search, struct suggestion *suggestion)
 {
 	size_t tolerated = search->sampled_flows / 100;
 
-	suggestion->limit = *search->given;
+	suggestion->limit = search->given;
 	suggestion->flows = search->sampled_flows * (search->sample_mask + 1);
 	for (enum suggestion_knob knob = 0; knob < SUGGEST_KNOBS; knob++) {
-		TRY(find_least(search, knob, 0, &suggestion->terms[SPARE_ALL_FLOWS][knob]));
-		suggestion->terms[SPARE_99_PERCENT][knob] =
-			suggestion->terms[SPARE_ALL_FLOWS][knob];
+		uint64_t best = last_step(search, knob) + 1;
+		struct suggested_terms least = {0};
+
+		TRY(find_least(search, knob, 0, &best, &least));
+		suggestion->terms[SPARE_ALL_FLOWS][knob] = least;
 		if (tolerated)
-			TRY(find_least(search, knob, tolerated,
-				       &suggestion->terms[SPARE_99_PERCENT][knob]));
+			TRY(find_least(search, knob, tolerated, &best, &least));
+		suggestion->terms[SPARE_99_PERCENT][knob] = least;
 	}
 	return 0;
 }
@@ -178,11 +178,12 @@ static struct search *search_new(const struct scenario *scenario, const struct l
 	struct search *search = allocate(1, sizeof(*search));
 
 	search->alone = *scenario->policy;
-	search->alone.limits[0] = *limit;
+	search->given = *limit;
+	search->given.until = 0; /* or the traffic after it would fit any terms */
+	search->alone.limits[0] = search->given;
 	search->alone.limit_count = 1;
 	search->scenario = *scenario;
 	search->scenario.policy = &search->alone;
-	search->given = limit;
 	search->given_burst = limit->burst;
 	if (limit->burst.kind == BURST_DEFAULT)
 		search->given_burst = (struct burst){
@@ -198,7 +199,7 @@ int suggest_all(const struct scenario *scenario, struct suggestion suggestions[L
 		AUTO_FREE struct search *search =
 			search_new(scenario, &scenario->policy->limits[i]);
 
-		if (!rate_has_bucket(&search->given->rate))
+		if (!rate_has_bucket(&search->given.rate))
 			continue;
 		TRY(survey(search));
 		if (search->units)

@@ -23,7 +23,7 @@ struct suggested_terms {
 };
 
 struct suggestion {
-	struct limit limit; /* as it was given */
+	struct limit limit; /* as it was given, but lasting */
 	uint64_t flows;	    /* an estimate, if there are more than a ledger holds */
 	struct suggested_terms terms[SUGGEST_GOALS][SUGGEST_KNOBS];
 };

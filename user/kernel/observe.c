@@ -3,13 +3,12 @@
 #include "kernel/capability.h"
 #include "kernel/shape.h"
 #include "policy/image.h"
+#include "policy/match.h"
 #include "util/error.h"
 
 #include <string.h>
 
 #define COPY_TRIES 100
-
-static const char *const direction_names[LB_DIRECTIONS] = {"ingress", "egress"};
 
 /* A buffer is written only while the other one is in force, so a copy is whole if the generation
  * stayed the same. */
@@ -37,7 +36,7 @@ int observe_image(struct attachment *attachment, struct lb_policy **image)
 static void warn_of_hook(const struct attachment *attachment, enum lb_direction direction,
 			 struct snapshot *snapshot)
 {
-	const char *which = direction_names[direction];
+	const char *which = direction_name(direction);
 
 	if (attachment->hooks[direction] == HOOK_MISSING)
 		snapshot_warn(snapshot,
@@ -70,7 +69,7 @@ static int look_at_shaping(const struct attachment *attachment, struct snapshot 
 				      "%s is gone or down, so --delay does not pace %s; run `sudo "
 				      "lbctl attach %s`",
 				      direction == LB_INGRESS ? "the ifb or its fq" : "fq",
-				      direction_names[direction], attachment->name);
+				      direction_name(direction), attachment->name);
 	return 0;
 }
 
@@ -97,10 +96,9 @@ static void doubt_preceded_limits(const struct attachment *attachment, struct sn
 {
 	for (size_t i = 0; i < snapshot->limit_count; i++) {
 		struct limit_snapshot *each = &snapshot->limits[i];
-		bool egress = each->limit.match.direction == MATCH_EGRESS;
 
 		if (each->state == LIMIT_ACTIVE &&
-		    attachment->preceded[egress ? LB_EGRESS : LB_INGRESS])
+		    attachment->preceded[match_hook(&each->limit.match)])
 			each->state = LIMIT_UNVERIFIED;
 	}
 }

@@ -1,8 +1,8 @@
 #include "report/drop.h"
 
+#include "policy/match.h"
 #include "policy/prefix.h"
 #include "policy/units.h"
-#include "report/facts.h"
 #include "report/human.h"
 #include "report/key.h"
 #include "sim/engine.h"
@@ -60,7 +60,7 @@ void drop_print(const struct drop *drop, FILE *out)
 
 	fprintf(out, "%s.%06ju %s %s %s by %s (%s): %s", human_clock(drop->date).text,
 		(uintmax_t)(drop->date % NS_PER_SECOND / 1000), interface,
-		direction_word(drop->sample.direction),
+		direction_name(drop->sample.direction),
 		drop->sample.trial ? "would be dropped" : "dropped", limit,
 		reason_words[drop->sample.reason],
 		fields ? key_describe(&packet.key, fields).text : "unknown");
@@ -78,7 +78,7 @@ void drop_print_json(const struct drop *drop, FILE *out)
 
 	json_add_text(object, "time", date_text(drop->date - drop->date % NS_PER_MS).text);
 	json_add_text(object, "interface", drop->interface);
-	json_add_text(object, "direction", direction_word(drop->sample.direction));
+	json_add_text(object, "direction", direction_name(drop->sample.direction));
 	if (drop->limit)
 		json_add_text(object, "limit", drop->limit);
 	else

@@ -1,17 +1,13 @@
 #include "report/facts.h"
 
+#include "policy/match.h"
 #include "policy/terms.h"
 
 #include <math.h>
 
-const char *direction_word(enum lb_direction direction)
-{
-	return direction == LB_EGRESS ? "egress" : "ingress";
-}
-
 const char *limit_direction_word(const struct limit *limit)
 {
-	return direction_word(limit->match.direction == MATCH_EGRESS ? LB_EGRESS : LB_INGRESS);
+	return direction_name(match_hook(&limit->match));
 }
 
 const char *limit_state_word(enum limit_state state)

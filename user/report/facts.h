@@ -3,7 +3,6 @@
 
 #include "policy/snapshot.h"
 
-const char *direction_word(enum lb_direction direction);
 const char *limit_direction_word(const struct limit *limit);
 const char *limit_state_word(enum limit_state state);
 /* "packets" or "bytes" */

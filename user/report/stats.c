@@ -1,8 +1,8 @@
 #include "report/stats.h"
 
+#include "policy/match.h"
 #include "policy/units.h"
 #include "report/bar.h"
-#include "report/facts.h"
 #include "report/limits.h"
 
 #define TABLE_BAR_CELLS 10
@@ -59,7 +59,7 @@ static void print_special_packets(const struct snapshot *snapshot, FILE *out)
 static void print_shaping(const struct shaping_snapshot *shaping, FILE *out)
 {
 	for (enum lb_direction way = 0; way < LB_DIRECTIONS; way++) {
-		fprintf(out, "%s fq: ", direction_word(way));
+		fprintf(out, "%s fq: ", direction_name(way));
 		if (shaping->working[way])
 			fprintf(out,
 				"%ju of %u packets waiting, horizon %s, %ju drops of its own\n",
@@ -106,7 +106,7 @@ static void add_shaping(json_object *parent, const struct shaping_snapshot *shap
 	json_add_count(object, "queue", shaping->queue);
 	json_add_seconds(object, "horizon_seconds", shaping->horizon);
 	for (enum lb_direction way = 0; way < LB_DIRECTIONS; way++) {
-		json_object *queue = json_add_object(object, direction_word(way));
+		json_object *queue = json_add_object(object, direction_name(way));
 
 		json_add_flag(queue, "working", shaping->working[way]);
 		json_add_count(queue, "backlog", shaping->backlog[way]);
@@ -140,7 +140,7 @@ static void add_interface(json_object *object, const struct snapshot *snapshot)
 	json_object *warnings = json_add_array(object, "warnings");
 
 	for (enum lb_direction way = 0; way < LB_DIRECTIONS; way++)
-		json_add_text(hooks, direction_word(way), hook_words[snapshot->hooks[way]]);
+		json_add_text(hooks, direction_name(way), hook_words[snapshot->hooks[way]]);
 	for (size_t i = 0; i < snapshot->warning_count; i++)
 		json_append_text(warnings, snapshot->warnings[i]);
 	add_counts(object, snapshot);

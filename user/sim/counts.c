@@ -1,4 +1,5 @@
 /* Traffic made up from --arrivals. */
+#include "policy/match.h"
 #include "policy/units.h"
 #include "sim/traffic.h"
 #include "util/error.h"
@@ -89,7 +90,7 @@ static struct lb_packet packet_within(const struct match *match, uint32_t size)
 		.bytes = size,
 		.segment_bytes = size,
 		.vlan = match->vlan,
-		.direction = match->direction == MATCH_EGRESS ? LB_EGRESS : LB_INGRESS,
+		.direction = (uint8_t)match_hook(match),
 		.kind = match->syn	   ? LB_KIND_SYN
 			: match->fragments ? LB_KIND_FRAGMENT
 					   : LB_KIND_PLAIN,

@@ -87,13 +87,13 @@ static void numbers_and_times_are_rounded_without_exponents(void **state)
 
 static void a_key_shows_the_fields_of_its_scope(void **state)
 {
-	const struct lb_key key = {.src.bytes = {198, 51, 100},
-				   .dst.bytes = {192, 0, 2, 2},
-				   .sport = 1000,
-				   .dport = 53,
-				   .proto = 17,
-				   .src_length = 24,
-				   .dst_length = 32};
+	struct lb_key key = {.src.bytes = {198, 51, 100},
+			     .dst.bytes = {192, 0, 2, 2},
+			     .sport = 1000,
+			     .dport = 53,
+			     .proto = 17,
+			     .src_length = 24,
+			     .dst_length = 32};
 
 	assert_string_equal(key_describe(&key, 0).text, "all");
 	assert_string_equal(key_describe(&key, SCOPE_PROTO).text, "udp");
@@ -101,6 +101,11 @@ static void a_key_shows_the_fields_of_its_scope(void **state)
 	assert_string_equal(key_describe(&key, SCOPE_PROTO | SCOPE_SPORT).text, "udp *:1000");
 	assert_string_equal(key_describe(&key, SCOPE_SRC | SCOPE_DPORT).text,
 			    "198.51.100.0/24 > *:53");
+	key.sport = key.dport = 0;
+	key.proto = 1;
+	assert_string_equal(
+		key_describe(&key, SCOPE_PROTO | SCOPE_SRC | SCOPE_SPORT | SCOPE_DPORT).text,
+		"icmp 198.51.100.0/24");
 }
 
 static void a_grid_gives_up_spare_columns_and_then_text_but_never_digits(void **state)

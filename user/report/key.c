@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define PORTS ((unsigned int)(SCOPE_SPORT | SCOPE_DPORT))
+
 static struct phrase address_text(const struct lb_key *key, enum scope_field end)
 {
 	enum lb_family family = key->family == LB_IPV4 ? LB_IPV4 : LB_IPV6;
@@ -33,6 +35,9 @@ struct key_text key_describe(const struct lb_key *key, unsigned int fields)
 
 	if (!fields)
 		return (struct key_text){"all"};
+	if ((fields & (SCOPE_SRC | SCOPE_DST)) && !key->sport && !key->dport &&
+	    (fields & PORTS) == PORTS)
+		fields &= ~PORTS;
 	if (fields & SCOPE_PROTO)
 		text_append(text, size, "%s", proto_describe(key->proto).text);
 	if (fields != SCOPE_PROTO)

@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import random
+import re
 import shlex
 import shutil
 import struct
@@ -266,6 +267,12 @@ def test_the_picture_in_the_readme_is_what_the_command_draws(tmp_path):
     picture = (tmp_path / "out.svg").read_text()
     assert picture == (sandbox.ROOT / "docs/worked-example.svg").read_text()
     assert {"98 incoming", "53 dropped", "45 sent"} < set(ElementTree.XML(picture).itertext())
+
+
+def test_a_picture_of_many_intervals_draws_what_is_sent_as_a_line():
+    picture = ElementTree.XML(run(f"flow 10/s --svg - --arrivals {'20,0,' * 50}")[0])
+    heights = re.findall(r"([\d.]+)H", picture.find("{*}path").get("d"))
+    assert heights == ["206.00", "290.00"] * 50  # 10 and 0, on a scale up to 25
 
 
 def test_a_terminal_is_shown_progress():

@@ -14,6 +14,7 @@
 #define TITLE_CHARACTERS 72
 #define MOST_TIME_LABELS 10
 #define NARROWEST_LABELLED_SLOT 64
+#define NARROWEST_PAIRED_SLOT 16
 
 /* Blue and orange stay apart for colour-blind readers. */
 #define ADMITTED "#b9c6d3"
@@ -94,7 +95,7 @@ static double round_step(double least)
 
 static void draw_interval(const struct chart *chart, double place, const struct interval *interval)
 {
-	uint64_t lost = interval->dropped.packets + interval->would_drop.packets;
+	uint64_t lost = interval_refusals(interval);
 	double incoming = (double)interval->incoming.packets, sent = (double)interval->sent.packets;
 	double admitted = incoming - (double)lost;
 
@@ -109,6 +110,26 @@ static void draw_interval(const struct chart *chart, double place, const struct 
 			   "fill=\"#fff\"");
 }
 
+/* Pairs of columns this narrow would blur into stripes, so what is sent becomes a line. */
+static void draw_narrow_intervals(const struct chart *chart, const struct timeline *timeline)
+{
+	for (size_t i = 0; i < timeline->count; i++) {
+		const struct interval *interval = &timeline->intervals[i];
+		double incoming = (double)interval->incoming.packets;
+		double admitted = incoming - (double)interval_refusals(interval);
+
+		draw_column(chart, (double)i, 1, 0, admitted, ADMITTED);
+		draw_column(chart, (double)i, 1, admitted, incoming, DROPPED);
+	}
+	fprintf(chart->out, "<path fill=\"none\" stroke=\"" SENT "\" stroke-width=\"2\" d=\"M%.0f ",
+		LEFT);
+	for (size_t i = 0; i < timeline->count; i++)
+		fprintf(chart->out, "%s%.2fH%.3f", i ? "V" : "",
+			y_of(chart, (double)timeline->intervals[i].sent.packets),
+			LEFT + (double)(i + 1) * chart->slot);
+	fputs("\"/>\n", chart->out);
+}
+
 static void draw_packets(struct chart chart, const struct timeline *timeline)
 {
 	double busiest = fmax((double)timeline_busiest(timeline), 1);
@@ -121,8 +142,11 @@ static void draw_packets(struct chart chart, const struct timeline *timeline)
 							   ? "second"
 							   : time_text(timeline->width).text)
 			   .text);
-	for (size_t i = 0; i < timeline->count; i++)
-		draw_interval(&chart, (double)i, &timeline->intervals[i]);
+	if (chart.slot < NARROWEST_PAIRED_SLOT)
+		draw_narrow_intervals(&chart, timeline);
+	else
+		for (size_t i = 0; i < timeline->count; i++)
+			draw_interval(&chart, (double)i, &timeline->intervals[i]);
 }
 
 static void draw_levels(struct chart chart, const struct timeline *timeline)
@@ -144,7 +168,7 @@ static void draw_levels(struct chart chart, const struct timeline *timeline)
 static void draw_legend(const struct timeline *timeline, double y, FILE *out)
 {
 	const struct interval total = timeline_total(timeline);
-	uint64_t lost = total.dropped.packets + total.would_drop.packets;
+	uint64_t lost = interval_refusals(&total);
 	const struct {
 		const char *colour, *word;
 		uint64_t count;

@@ -90,7 +90,7 @@ static void add_bars(struct grid *grid, const struct layout *layout,
 		     const struct interval *interval)
 {
 	double incoming = (double)interval->incoming.packets;
-	double lost = (double)(interval->dropped.packets + interval->would_drop.packets);
+	double lost = (double)interval_refusals(interval);
 	double cells = ceil(incoming * TRAFFIC_CELLS / (double)layout->busiest);
 
 	if (layout->one_burst)

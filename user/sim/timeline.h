@@ -44,6 +44,12 @@ uint64_t timeline_busiest(const struct timeline *timeline);
 
 void timeline_free(struct timeline *timeline);
 
+/* Packets that were dropped or, under a dry run, would have been. */
+static inline uint64_t interval_refusals(const struct interval *interval)
+{
+	return interval->dropped.packets + interval->would_drop.packets;
+}
+
 static inline void tally_merge(struct lb_tally *sum, struct lb_tally more)
 {
 	sum->packets += more.packets;

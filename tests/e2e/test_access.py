@@ -37,6 +37,9 @@ def test_a_group_manages_it(tap):
     assert tap.ingress.passed([udp()] * 30) == 10
     assert member.counts() == (10, 20)
     assert_shut_out(tap.lbctl.as_user(STRANGER))
+    assert "Only root" in tap.lbctl.through_sudo(OWNER)("attach eth0 --group root").stdout
+    for group in (OWNER, 0):
+        assert_shut_out(tap.lbctl.as_user(STRANGER, group=group))
 
 
 @pytest.mark.host_only

@@ -1,5 +1,7 @@
 """attach and detach, killed at each step or failing at each step, by strace's fault injection."""
 import collections
+import fcntl
+import os
 import re
 import signal
 from pathlib import Path
@@ -7,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness.frames import udp
-from harness.host import OWNER
-from harness.lifecycle import (BOTH, LIBXDP_PINS, THOROUGH, attach, attach_command, limited,
+from harness.host import OWNER, wait_until
+from harness.lifecycle import (BOTH, LIBXDP_PINS, RUN, THOROUGH, attach, attach_command, limited,
                                reported_active, traces)
 
 CALLS = ("bpf,sendto,mkdir,mkdirat,mknodat,rmdir,unlink,unlinkat,rename,renameat,renameat2,mount,"
@@ -113,6 +115,23 @@ def test_detach(tap, fault):
             assert_works(tap)
         tap.lbctl("detach eth0", status=None)
         assert traces(tap.host) == clean
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("call", ["?mkdir,?mkdirat", "?chmod,?fchmodat", "flock"])
+def test_attach_goes_on_when_the_last_detach_removes_the_lock_under_it(tap, call):
+    RUN.mkdir()
+    held = os.open(RUN, os.O_RDONLY)
+    fcntl.flock(held, fcntl.LOCK_EX)
+    TRACE.touch()
+    waiting = tap.host.spawn(["strace", "-o", TRACE, "-e", f"inject={call}:signal=STOP:when=1",
+                              "lbctl", *attach_command(tap, OWNED).split()])
+    wait_until(lambda: "stopped by SIGSTOP" in TRACE.read_text())
+    RUN.rmdir()
+    os.close(held)
+    os.killpg(waiting.pid, signal.SIGCONT)
+    assert (waiting.communicate()[1], waiting.returncode) == ("", 0)
+    assert_works(tap)
 
 
 @pytest.mark.dispatcher

@@ -73,13 +73,14 @@ static void print_managers(const struct attach_result *result)
 {
 	const struct lb_config *config = &result->config;
 	bool has_owner = config->owner != LB_NOBODY && config->owner != 0;
+	bool has_group = config->group != LB_NOBODY && config->group != 0;
 
 	if (!result->has_pins) {
 		puts("Only root can manage it: there is no lasting bpffs here, as under `ip netns "
 		     "exec`.");
 		return;
 	}
-	if (!has_owner && config->group == LB_NOBODY)
+	if (!has_owner && !has_group)
 		puts("Only root can manage it; --owner and --group hand it to others.");
 	if (has_owner) {
 		const struct passwd *user = getpwuid(config->owner);
@@ -87,7 +88,7 @@ static void print_managers(const struct attach_result *result)
 		printf("User %s can manage it without sudo.\n",
 		       user ? user->pw_name : phrase_of("%u", config->owner).text);
 	}
-	if (config->group != LB_NOBODY) {
+	if (has_group) {
 		const struct group *group = getgrgid(config->group);
 
 		printf("Group %s can manage it without sudo.\n",

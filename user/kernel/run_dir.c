@@ -9,6 +9,7 @@
 #include <glob.h>
 #include <inttypes.h>
 #include <linux/magic.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -35,12 +36,17 @@ static int path_of(int ifindex, const char *suffix, struct phrase *path)
 	return 0;
 }
 
+static bool is_roots_directory(const struct stat *status)
+{
+	return S_ISDIR(status->st_mode) && status->st_uid == 0 &&
+	       !(status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
 bool directory_is_roots(const char *path)
 {
 	struct stat status;
 
-	return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == 0 &&
-	       !(status.st_mode & (S_IWGRP | S_IWOTH));
+	return lstat(path, &status) == 0 && is_roots_directory(&status);
 }
 
 bool directory_is_bpffs(const char *path)
@@ -50,13 +56,16 @@ bool directory_is_bpffs(const char *path)
 	return statfs(path, &status) == 0 && (uint32_t)status.f_type == BPF_FS_MAGIC;
 }
 
+/* The last detach may remove it at any moment, which is for the caller to notice. */
 static int prepare(void)
 {
+	struct stat status;
+
 	if (geteuid() == 0 && mkdir(RUN_DIR, RUN_DIR_MODE) < 0 && errno != EEXIST)
 		return fail("cannot create " RUN_DIR ": %m");
-	if (!directory_is_roots(RUN_DIR))
+	if (lstat(RUN_DIR, &status) == 0 && !is_roots_directory(&status))
 		return fail(RUN_DIR " is not a directory that only root can write; remove it");
-	if (geteuid() == 0 && chmod(RUN_DIR, RUN_DIR_MODE) < 0)
+	if (geteuid() == 0 && chmod(RUN_DIR, RUN_DIR_MODE) < 0 && errno != ENOENT)
 		return fail("cannot set the mode of " RUN_DIR ": %m");
 	return 0;
 }
@@ -71,7 +80,9 @@ static bool is_still_linked(int fd)
 /* A FIFO, because its owner could fill /run through a regular file. */
 static int create_lock(const char *path)
 {
-	return mkfifo(path, 0600) < 0 && errno != EEXIST ? fail("cannot create %s: %m", path) : 0;
+	if (mkfifo(path, 0600) < 0 && errno != EEXIST && errno != ENOENT)
+		return fail("cannot create %s: %m", path);
+	return 0;
 }
 
 /* The path is opened afresh each time, since whoever held the lock may have removed it. */
@@ -81,7 +92,7 @@ static int lock_path(const char *path, const char *holder)
 
 	while (clock_ns(CLOCK_MONOTONIC) < deadline) {
 		TRY(prepare());
-		if (geteuid() == 0)
+		if (geteuid() == 0 && strcmp(path, RUN_DIR) != 0)
 			TRY(create_lock(path));
 
 		int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -130,8 +141,10 @@ static uid_t id_or_root(uint32_t id)
 
 int run_dir_hand_over(const char *path, const struct lb_config *config)
 {
-	if (lchown(path, id_or_root(config->owner), id_or_root(config->group)) < 0 ||
-	    chmod(path, config->group == LB_NOBODY ? 0600 : 0660) < 0)
+	gid_t group = id_or_root(config->group);
+
+	if (lchown(path, id_or_root(config->owner), group) < 0 ||
+	    chmod(path, group ? 0660 : 0600) < 0)
 		return fail("cannot hand over %s: %m", path);
 	return 0;
 }

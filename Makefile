@@ -16,10 +16,17 @@ BPF_FLAGS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -Iinclude -I. \
 SOURCES := $(wildcard user/*.c user/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
-.PHONY: all clean
+.PHONY: all libraries clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/lbctl
+
+libraries:
+	@pkg-config --print-errors --short-errors --exists $(LIBRARIES) || { \
+		echo "On Debian 12, 'sudo tests/install-packages build' installs what is missing." >&2; \
+		exit 1; }
+
+$(OBJECTS) $(BUILD)/lbctl.bpf.o: | libraries
 
 $(BUILD)/lbctl: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)

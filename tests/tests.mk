@@ -89,6 +89,7 @@ HARNESS := PYTHONPATH=tests/e2e $(PYTHON)
 demo test bench:
 	@tests/install-packages $(if $(filter demo,$@),demo,test)
 	@mkdir -p $(BUILD)
+	@[ -e $(BUILD)/lbctl ] || echo "Building $(BUILD)/lbctl"
 	@trap 'chown -Rf --reference=. $(BUILD)' EXIT; trap 'exit 130' INT TERM; \
 		$(MAKE) --no-print-directory --silent $@-ready
 

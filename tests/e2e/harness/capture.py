@@ -1,6 +1,7 @@
 """Counts and collects unicast frames on the far side of lbctl's hooks."""
 import contextlib
 import ctypes
+import errno
 import socket
 import struct
 from collections import namedtuple
@@ -57,6 +58,10 @@ class Capture:
                 frame, ((_, _, stamp),), _, _ = sock.recvmsg(1 << 17, 64)
             except BlockingIOError:
                 return
+            except OSError as error:
+                if error.errno == errno.ENETDOWN:  # said once, after the link has been down
+                    continue
+                raise
             seconds, nanoseconds = struct.unpack("qq", stamp)
             yield Arrival(seconds + nanoseconds / 1e9, frame)
 

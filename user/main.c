@@ -5,6 +5,7 @@
 
 #include <locale.h>
 #include <string.h>
+#include <sys/resource.h>
 
 /* clang-format off */
 static const struct command *const commands[] = {
@@ -79,9 +80,20 @@ static int finish_output(void)
 	return ferror(stdout) ? fail("cannot write to standard output") : 0;
 }
 
+/* Each open interface holds a dozen descriptors, and each client of the metrics server one. */
+static void allow_many_descriptors(void)
+{
+	struct rlimit files;
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+}
+
 int main(int argc, char **argv)
 {
 	setlocale(LC_CTYPE, "");
+	allow_many_descriptors();
 	commands_register(commands);
 
 	int status = dispatch(argc, argv);

@@ -12,7 +12,6 @@
 #include <netdb.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #define LOOPBACK "127.0.0.1"
 
@@ -144,16 +143,6 @@ static int start_listening(struct server *server, const char *text)
 	return 0;
 }
 
-/* A scrape needs several for each interface. */
-static void allow_many_descriptors(void)
-{
-	struct rlimit files;
-
-	getrlimit(RLIMIT_NOFILE, &files);
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
-}
-
 static int set_up(struct server *server)
 {
 	static const int signals[COUNT_OF(server->signals)] = {SIGINT, SIGTERM};
@@ -171,7 +160,6 @@ static int set_up(struct server *server)
 		evsignal_add(server->signals[i], NULL);
 	}
 	signal(SIGPIPE, SIG_IGN);
-	allow_many_descriptors();
 	return 0;
 }
 

@@ -43,6 +43,12 @@ def test_a_group_manages_it(tap):
 
 
 @pytest.mark.host_only
+@pytest.mark.parametrize("option", ["--owner", "--group"])
+def test_a_mistyped_name_is_not_taken_for_a_number(tap, option):
+    assert "there is no" in tap.lbctl(f"attach eth0 {option} 1k", status=2).stderr
+
+
+@pytest.mark.host_only
 def test_each_owner_has_only_their_own_interface(net):
     first = net.tap().attach(options=f"--owner {OWNER}")
     net.tap(first.host, "eth1").attach(options=f"--owner {STRANGER}")
@@ -50,6 +56,14 @@ def test_each_owner_has_only_their_own_interface(net):
     assert owner.stats()["name"] == "eth0"
     owner("set-rate total 0/s --dev eth1", status=1)
     assert first.lbctl.stats("eth1")["limits"] == []
+
+
+@pytest.mark.host_only
+def test_the_soft_limit_on_descriptors_hides_no_interface(net):
+    host = net.host()
+    for dev in ("eth0", "eth1", "eth2"):
+        net.tap(host, dev).attach(options="--flows 100")
+    assert len(host.json("prlimit --nofile=20:1024 lbctl stats --json")["interfaces"]) == 3
 
 
 @pytest.mark.parametrize("mode", ["auto", "tc"])

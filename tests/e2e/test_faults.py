@@ -102,6 +102,13 @@ def test_attaching_again_never_stops_limiting(tap, before, change, fault):
 
 
 @pytest.mark.host_only
+def test_the_owner_is_not_told_that_limits_are_off_halfway_through_an_attach(tap):
+    attach(tap, OWNED)
+    traced(tap, "attach eth0", "-e", "inject=renameat2:signal=KILL")
+    assert tap.lbctl.as_user(OWNER).limit("ingress")["state"] == "unverified"
+
+
+@pytest.mark.host_only
 @each_fault
 def test_detach(tap, fault):
     clean = traces(tap.host)

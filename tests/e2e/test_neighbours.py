@@ -8,7 +8,7 @@ import pytest
 from harness import bpf
 from harness.frames import udp
 from harness.host import OWNER
-from harness.lifecycle import (BOTH, LIBXDP_PINS, attach, attach_command, limited,
+from harness.lifecycle import (BOTH, LIBXDP_PINS, RUN, attach, attach_command, limited,
                                passed_of_a_new_flow, reported_active, traces)
 
 DOOMED_SIZE, DOOMED_PORT = 333, 7777
@@ -162,3 +162,31 @@ def test_a_dispatcher_at_the_same_index_in_another_namespace_is_left_alone(net):
     attach(ours)
     ours.lbctl("detach eth0")
     assert xdp_filter_runs(theirs)
+
+
+@pytest.mark.dispatcher
+def test_detach_frees_a_deleted_interface_that_had_a_neighbour(tap):
+    meet(tap, "neighbour", add_xdp_filter, "")
+    tap.host.ip("link delete eth0")
+    tap.lbctl("detach eth0")
+    assert not list(LIBXDP_PINS.iterdir())
+
+
+@pytest.mark.dispatcher
+@pytest.mark.parametrize("tidied", ["here", "there"])
+def test_tidying_up_after_a_moved_interface_leaves_its_dispatcher(net, tidied):
+    tap, there = net.tap(), net.host()
+    attach(tap)
+    tap.host.ip(f"link set eth0 netns {there.name}")
+    if tidied == "here":
+        tap.lbctl("detach eth0")
+    else:
+        there.lbctl("detach lo", status=1)
+    assert not RUN.exists() and reported_active(there.lbctl) == {"ingress"}
+
+
+@pytest.mark.dispatcher
+def test_the_limiter_outlives_a_container_that_has_no_bpffs(tap):
+    tap.host.run(["unshare", "--mount", "sh", "-c",
+                  f"umount /sys/fs/bpf && lbctl {attach_command(tap)}"])
+    assert limited(tap) == BOTH

@@ -32,6 +32,16 @@ def test_any_name_will_do(net, dev):
 
 
 @pytest.mark.host_only
+def test_an_alternative_name_will_do(tap):
+    name = "enp0s31f6npf0vf12"
+    tap.host.ip(f"link property add dev eth0 altname {name}")
+    tap.lbctl(f"attach {name}")
+    assert tap.lbctl.stats(name)["name"] == "eth0"
+    assert "no interface" in tap.lbctl(f"detach {name * 100}", status=2).stderr
+    tap.lbctl(f"detach {name}")
+
+
+@pytest.mark.host_only
 def test_a_renamed_interface_stays_limited_under_its_new_name(tap, mode):
     attach(tap, f"--mode {mode} {OWNED}")
     assert limited(tap) == BOTH
@@ -82,14 +92,16 @@ def test_detach_forgets_a_deleted_interface(tap):
     assert not RUN.exists()
 
 
-@pytest.mark.host_only
 def test_the_next_attach_frees_what_a_deleted_namespace_left(net, tap):
     tap.host.ip("netns add brief", "link add eth1 netns brief type veth peer name far0")
-    tap.lbctl("attach eth1 --netns brief")
+    tap.lbctl("attach eth1 --netns brief --flows 1000")
+    with bpf.opened("bpf_obj_get", bytes(pins() / "lb_sets")) as descriptor:
+        table = bpf.map_info(descriptor).id
     tap.host.ip("netns delete brief")
     wait_until(lambda: "far0" not in tap.host.ip("link"))
     attach(tap)
     assert len(list(PINS.glob("*-*"))) == 1
+    wait_until(lambda: not bpf.exists("map", table))
 
 
 def test_a_moved_interface_keeps_xdp_and_attach_brings_back_the_rest(net):

@@ -7,6 +7,7 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <string.h>
 
 #define LAST_ID (LB_NOBODY - 1)
 
@@ -39,20 +40,31 @@ static int read_number(const char *what, const char *text, uint64_t min, uint64_
 	return 0;
 }
 
+/* Digits only: "1k" is a mistyped name, and not user 1000. */
+static int read_id(const char *text, uint32_t *id)
+{
+	if (text && text[strspn(text, "0123456789")])
+		return ERROR_INPUT;
+	return read_number("id", text, 0, LAST_ID, id);
+}
+
 static int read_owners(const struct args *args, struct attach_request *request)
 {
 	const char *owner = args->value[OPT_OWNER], *group = args->value[OPT_GROUP];
+	const char *sudo_user = getenv("SUDO_UID");
 	const struct passwd *user_entry = owner ? getpwnam(owner) : NULL;
 	const struct group *group_entry = group ? getgrnam(group) : NULL;
 
 	request->owner = user_entry ? user_entry->pw_uid : LB_NOBODY;
 	request->group = group_entry ? group_entry->gr_gid : LB_NOBODY;
 	request->sudo_user = LB_NOBODY;
-	if (!user_entry && read_number("--owner", owner, 0, LAST_ID, &request->owner) < 0)
+	if (!user_entry && read_id(owner, &request->owner) < 0)
 		return refuse("--owner: there is no user '%s'", owner);
-	if (!group_entry && read_number("--group", group, 0, LAST_ID, &request->group) < 0)
+	if (!group_entry && read_id(group, &request->group) < 0)
 		return refuse("--group: there is no group '%s'", group);
-	return read_number("SUDO_UID", getenv("SUDO_UID"), 0, LAST_ID, &request->sudo_user);
+	if (sudo_user && *sudo_user && read_id(sudo_user, &request->sudo_user) < 0)
+		return refuse("SUDO_UID is '%s', which is no user id; unset it", sudo_user);
+	return 0;
 }
 
 static int read_request(const struct args *args, struct attach_request *request)

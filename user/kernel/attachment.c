@@ -95,14 +95,17 @@ static void compare_with_record(struct attachment *attachment, const struct hook
 	uint32_t on_tc = hooks->tc[LB_INGRESS].ours.program_id;
 	enum hook_state ingress =
 		compare_ids(on_tc ? on_tc : hooks->xdp.id, about->program_ids[LB_INGRESS]);
+	enum hook_state egress =
+		compare_ids(hooks->tc[LB_EGRESS].ours.program_id, about->program_ids[LB_EGRESS]);
 
-	if (ingress == HOOK_UNVERIFIED && !on_tc && !about->under_dispatcher)
+	/* attach renews egress first and the record last, so in between a new id may be ours. */
+	if (ingress == HOOK_UNVERIFIED && !on_tc && !about->under_dispatcher &&
+	    egress != HOOK_UNVERIFIED)
 		ingress = HOOK_MISSING;
 	if (ingress != HOOK_MISSING)
 		attachment->mode = on_tc ? LB_MODE_TC : hooks->xdp.mode;
 	attachment->hooks[LB_INGRESS] = ingress;
-	attachment->hooks[LB_EGRESS] =
-		compare_ids(hooks->tc[LB_EGRESS].ours.program_id, about->program_ids[LB_EGRESS]);
+	attachment->hooks[LB_EGRESS] = egress;
 }
 
 static int not_permitted(const char *name, bool has_pins)
@@ -224,10 +227,9 @@ int attachment_open_gone(const char *dev, struct attachment **attachment)
 
 static int open_named(const char *dev, struct attachment **list)
 {
-	struct link link = {0};
+	struct link link;
 
-	if (strlen(dev) < IF_NAMESIZE)
-		TRY(link_get_named(dev, &link));
+	TRY(link_get_named(dev, &link));
 	if (link.ifindex)
 		TRY(attachment_open_index(link.ifindex, list));
 	if (!*list)

@@ -15,9 +15,7 @@
 
 static int find_link(const char *command, const char *dev, struct link *link)
 {
-	*link = (struct link){0};
-	if (strlen(dev) < IF_NAMESIZE)
-		TRY(link_get_named(dev, link));
+	TRY(link_get_named(dev, link));
 	if (geteuid() == 0)
 		return 0;
 	if (!link->ifindex)
@@ -130,7 +128,7 @@ static int forget_gone(const char *dev)
 		if (!successor.ifindex)
 			TRY(shape_tear_down(ifindexes[i]));
 		(void)pins_open_maps(ifindexes[i], &maps);
-		xdp_pins_sweep(ifindexes[i], &maps);
+		xdp_pins_release(map_id(maps.fds[MAP_CONTROL]), true);
 		pins_remove(ifindexes[i]);
 		forgotten++;
 	}

@@ -5,7 +5,9 @@
 
 #include <errno.h>
 #include <linux/ethtool.h>
+#include <linux/if.h>
 #include <linux/sockios.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 static const struct nlattr *find(const struct nlmsghdr *message, uint16_t type)
@@ -47,7 +49,7 @@ static int get(int ifindex, const char *name, struct link *link)
 	struct nlmsghdr *message = link_start(&request, RTM_GETLINK, 0, ifindex);
 
 	if (name)
-		mnl_attr_put_strz(message, IFLA_IFNAME, name);
+		mnl_attr_put_strz(message, IFLA_ALT_IFNAME, name);
 	*link = (struct link){0};
 	if (netlink_exchange(message, on_link, link) < 0 && errno != ENODEV)
 		return fail("cannot read a network interface: %s", error_message());
@@ -61,7 +63,33 @@ int link_get(int ifindex, struct link *link)
 
 int link_get_named(const char *name, struct link *link)
 {
-	return get(0, name, link);
+	*link = (struct link){0};
+	return strlen(name) < ALTIFNAMSIZ ? get(0, name, link) : 0;
+}
+
+struct xdp_search {
+	uint32_t id;
+	bool found;
+};
+
+static int on_any_link(const struct nlmsghdr *message, void *context)
+{
+	struct xdp_search *search = context;
+	struct link link;
+
+	on_link(message, &link);
+	search->found |= link.native_xdp_id == search->id || link.generic_xdp_id == search->id;
+	return MNL_CB_OK;
+}
+
+int link_any_runs_xdp(uint32_t program_id)
+{
+	struct xdp_search search = {.id = program_id};
+	union netlink_request request;
+
+	TRY(netlink_exchange(link_start(&request, RTM_GETLINK, NLM_F_DUMP, 0), on_any_link,
+			     &search));
+	return search.found;
 }
 
 int link_set_tx_queue_length(int ifindex, uint32_t length)

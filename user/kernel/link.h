@@ -21,7 +21,10 @@ struct link {
 
 /* A device that does not exist is no failure. Neither needs privilege. */
 int link_get(int ifindex, struct link *link);
-int link_get_named(const char *name, struct link *link);
+int link_get_named(const char *name, struct link *link); /* by any of its names */
+
+/* 1 if a device of this namespace runs that XDP program, 0 if none does, or a failure. */
+int link_any_runs_xdp(uint32_t program_id);
 
 struct nlmsghdr *link_start(union netlink_request *request, uint16_t type, uint16_t flags,
 			    int ifindex);

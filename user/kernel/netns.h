@@ -9,5 +9,9 @@ int netns_enter(const char *name);
 /* Unlike its inode number, a namespace's cookie is never used again. */
 int netns_cookie(uint64_t *cookie);
 
+/* Asks in this namespace, and then in each that has a name or a process, until the answer is 1.
+ * Returns that, or 0, or -1 if some could not be asked. */
+int netns_ask_all(int (*question)(uint32_t), uint32_t argument);
+
 /* False under `ip netns exec`, whose own /sys, and whatever is mounted there, ends with it. */
 bool netns_mounts_last(void);

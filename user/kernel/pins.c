@@ -2,6 +2,7 @@
 
 #include "kernel/netns.h"
 #include "kernel/run_dir.h"
+#include "kernel/xdp_pins.h"
 #include "util/error.h"
 
 #include <bpf/bpf.h>
@@ -207,8 +208,13 @@ void pins_tidy(void)
 		const char *directory = found.gl_pathv[i];
 
 		/* In this namespace they stay, for stats to report and attach to carry over. */
-		if (strtoull(directory + sizeof(PINS), NULL, 10) != cookie &&
-		    device_is_gone(directory))
+		if (strtoull(directory + sizeof(PINS), NULL, 10) == cookie ||
+		    !device_is_gone(directory))
+			continue;
+
+		AUTO_CLOSE int control = open_pin(directory, map_name(MAP_CONTROL));
+
+		if (xdp_pins_release(map_id(control), false))
 			remove_attachment(directory);
 	}
 	if (glob(ATTACHMENTS, GLOB_ERR, NULL, &left) == GLOB_NOMATCH)

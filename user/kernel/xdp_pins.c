@@ -1,25 +1,25 @@
 #include "kernel/xdp_pins.h"
 
+#include "kernel/link.h"
 #include "kernel/netns.h"
 #include "kernel/run_dir.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 #include <glob.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 
 /* Where every user of libxdp looks. */
 #define SHARED_BPFFS "/sys/fs/bpf"
 #define LIBXDP_PINS SHARED_BPFFS "/xdp"
 
+/* A bpffs mounted from here could end with a container, and the limiter would stop with it. */
 bool xdp_pins_prepare(void)
 {
-	if (!netns_mounts_last())
-		return false;
-	if (!directory_is_bpffs(SHARED_BPFFS) &&
-	    mount("bpf", SHARED_BPFFS, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=700") < 0)
+	if (!netns_mounts_last() || !directory_is_bpffs(SHARED_BPFFS))
 		return false;
 	mkdir(LIBXDP_PINS, 0700);
 	return directory_is_roots(LIBXDP_PINS);
@@ -28,6 +28,11 @@ bool xdp_pins_prepare(void)
 static struct phrase directory_of(int ifindex, uint32_t dispatcher)
 {
 	return phrase_of(LIBXDP_PINS "/dispatch-%d-%u", ifindex, dispatcher);
+}
+
+static uint32_t dispatcher_of(const char *directory)
+{
+	return (uint32_t)strtoul(strrchr(directory, '-') + 1, NULL, 10);
 }
 
 bool xdp_pins_hold(const struct xdp_hook *hook)
@@ -63,7 +68,7 @@ static bool is_neighbour(const struct xdp_hook *hook, uint32_t program)
 static bool is_left_over(const char *directory, const struct xdp_hook *hook, uint32_t control)
 {
 	CLEANUP(globfree) glob_t links = {0};
-	uint32_t dispatcher = (uint32_t)strtoul(strrchr(directory, '-') + 1, NULL, 10);
+	uint32_t dispatcher = dispatcher_of(directory);
 	bool was_here = strcmp(directory, directory_of(hook->ifindex, dispatcher).text) == 0;
 	int status = glob(phrase_of("%s/prog*-link", directory).text, GLOB_ERR, NULL, &links);
 
@@ -79,21 +84,26 @@ static bool is_left_over(const char *directory, const struct xdp_hook *hook, uin
 	return true;
 }
 
+/* libxdp holds this lock while it fills a directory. Returns a descriptor, or -1. */
+static int lock_pins(void)
+{
+	int lock = directory_is_roots(LIBXDP_PINS) ? open(LIBXDP_PINS, O_RDONLY | O_CLOEXEC) : -1;
+
+	if (flock(lock, LOCK_EX) < 0)
+		close_descriptor(&lock);
+	return lock;
+}
+
 /* libxdp_clean_references() goes by ifindex alone, and so would hit other namespaces. */
 void xdp_pins_sweep(int ifindex, const struct maps *maps)
 {
 	CLEANUP(globfree) glob_t found = {0};
 	CLEANUP(globfree) glob_t probes = {0};
 	uint32_t control = map_id(maps->fds[MAP_CONTROL]);
+	AUTO_CLOSE int lock = lock_pins();
 	struct xdp_hook hook;
 
-	if (!control || !directory_is_roots(LIBXDP_PINS))
-		return;
-
-	/* libxdp holds this lock while it fills a directory. */
-	AUTO_CLOSE int lock = open(LIBXDP_PINS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	if (flock(lock, LOCK_EX) < 0 || xdp_hook_inspect(ifindex, &hook) < 0)
+	if (!control || lock < 0 || xdp_hook_inspect(ifindex, &hook) < 0)
 		return;
 	glob(LIBXDP_PINS "/dispatch-*", 0, NULL, &found);
 	for (size_t i = 0; i < found.gl_pathc; i++)
@@ -103,4 +113,27 @@ void xdp_pins_sweep(int ifindex, const struct maps *maps)
 	glob(LIBXDP_PINS "/prog-test-link-*", 0, NULL, &probes);
 	for (size_t i = 0; i < probes.gl_pathc; i++)
 		unlink(probes.gl_pathv[i]);
+}
+
+bool xdp_pins_release(uint32_t control, bool even_if_unsure)
+{
+	CLEANUP(globfree) glob_t links = {0};
+	AUTO_CLOSE int lock = lock_pins();
+	bool settled = true;
+
+	if (lock >= 0)
+		glob(LIBXDP_PINS "/dispatch-*/prog*-link", 0, NULL, &links);
+	for (size_t i = 0; i < links.gl_pathc; i++) {
+		if (!program_uses_map(program_of_link(links.gl_pathv[i]), control))
+			continue;
+
+		const char *directory = dirname(links.gl_pathv[i]);
+		int runs = netns_ask_all(link_any_runs_xdp, dispatcher_of(directory));
+
+		if (runs < 0 && !even_if_unsure)
+			settled = false;
+		else if (runs != 1)
+			directory_remove(directory);
+	}
+	return settled;
 }

@@ -3,11 +3,16 @@
 
 #include "kernel/xdp_hook.h"
 
-/* Whether such pins would last and be root's alone. Mounts the bpffs if need be. */
+/* Whether such pins would last and be root's alone. */
 bool xdp_pins_prepare(void);
 
 /* Whether the hook is a dispatcher whose pins are here, so that libxdp can change it. */
 bool xdp_pins_hold(const struct xdp_hook *hook);
 
-/* Removes those that a killed command or a deleted interface left. `maps` says what is ours. */
+/* Removes those that a killed command left. `maps` says what is ours. */
 void xdp_pins_sweep(int ifindex, const struct maps *maps);
+
+/* For an interface that is gone, whose control map has that id: removes the pins of its dispatcher,
+ * unless that still runs because the interface only moved. If not every namespace can be looked
+ * into, `even_if_unsure` decides. Returns false if they were left for that reason. */
+bool xdp_pins_release(uint32_t control, bool even_if_unsure);

@@ -11,6 +11,9 @@
  * branch, and the parts of a long sum do not pile up on the stack. */
 #define LB_OPAQUE(value) __asm__ volatile("" : "+r"(value))
 
+#define LB_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define LB_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
 #define LB_GOLDEN 0x9e3779b97f4a7c15ULL
 
 LB_INLINE __u64 bits_min(__u64 a, __u64 b)

@@ -2,12 +2,9 @@
  * lies ahead. Pouring is a compare-and-swap, and a packet that does not fit writes nothing. */
 #pragma once
 
-#include "bits.h"
+#include "cost.h"
 #include "platform.h"
 
-/* Below this many nanoseconds, rounding a cost down would put the rate out by over 0.006%. */
-#define LB_EXACT_COST 16384
-#define LB_LONGEST_COST (1ULL << 58)
 #define LB_REFUND_TRIES 32
 
 enum lb_pour {
@@ -26,37 +23,12 @@ LB_INLINE bool bucket_same_flags(__u64 word, __u64 other)
 	return !((word ^ other) & ~LB_WORD_TIME);
 }
 
-/* Whole nanoseconds, rounded down. */
-LB_INLINE __u64 bucket_cost(const struct lb_terms *terms, __u32 units)
-{
-	__u64 product = (__u64)units * terms->mantissa;
-	__u32 exponent = terms->exponent;
-
-	if (LB_LIKELY(exponent <= LB_EXPONENT_BIAS))
-		return product >> (LB_EXPONENT_BIAS - exponent);
-	exponent -= LB_EXPONENT_BIAS;
-	return bits_min(product, LB_LONGEST_COST >> exponent) << exponent;
-}
-
-/* A small cost is rounded up as often as its fraction says, so the long-run rate is exact with a
- * clock in whole nanoseconds, which never wraps. */
-LB_INLINE __u64 bucket_fair_cost(const struct lb_terms *terms, __u32 units, __u64 chance)
-{
-	__u64 cost = bucket_cost(terms, units);
-	__u32 shift = (LB_EXPONENT_BIAS - terms->exponent) & 63U;
-
-	if (cost >= LB_EXACT_COST)
-		return cost;
-	chance = bits_stir(bits_stir(chance * LB_GOLDEN)) >> 1 >> (63 - shift);
-	return ((__u64)units * terms->mantissa + chance) >> shift;
-}
-
 /* An empty bucket takes anything, so no packet is too large ever to pass. */
 LB_INLINE bool bucket_fits(__u64 word, const struct lb_step *step)
 {
-	__u64 level = bucket_level(word, step->now);
+	__u64 time = word & LB_WORD_TIME;
 
-	return level + step->need <= step->terms.capacity || !level;
+	return time <= step->now || time + step->need <= step->now + step->terms.capacity;
 }
 
 /* Takes a cost back out, unless the bucket is no longer the one that `word` was read from. */
@@ -75,6 +47,7 @@ LB_FUNCTION int bucket_refund(struct lb_bucket *bucket, __u64 word, __u64 cost)
 	return 0;
 }
 
+/* False if another CPU wrote the word since it was read. */
 LB_INLINE bool bucket_try_pour(struct lb_bucket *bucket, __u64 word, struct lb_step *step)
 {
 	step->start = bits_max(word & LB_WORD_TIME, step->now);
@@ -92,7 +65,7 @@ LB_FUNCTION int bucket_pour_contended(struct lb_bucket *bucket, struct lb_step *
 	__u64 word = LB_READ(bucket->word);
 
 	if (!bucket_same_flags(word, step->word) ||
-	    LB_READ(bucket->label.fingerprint) != step->fingerprint)
+	    LB_READ(bucket->label.fingerprint) != (__u32)step->hash)
 		return LB_POUR_STALE;
 	if (!bucket_fits(word, step))
 		return LB_POUR_FULL;
@@ -104,11 +77,4 @@ LB_FUNCTION int bucket_pour_contended(struct lb_bucket *bucket, struct lb_step *
 		return LB_POURED;
 	bucket_refund(bucket, word, step->cost);
 	return bucket_same_flags(word, step->word) ? LB_POUR_FULL : LB_POUR_STALE;
-}
-
-/* False if another CPU wrote the word since it was checked. */
-LB_INLINE bool bucket_pour(struct lb_bucket *bucket, __u32 units, struct lb_step *step)
-{
-	step->cost = bucket_fair_cost(&step->terms, units, step->word + step->now);
-	return bucket_try_pour(bucket, step->word, step);
 }

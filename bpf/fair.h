@@ -16,7 +16,7 @@ LB_INLINE bool fair_share_of(lb_memory memory, const struct lb_packet *packet,
 			     const struct lb_step *step, struct lb_share *share)
 {
 	struct lb_shares *shares = memory_shares(memory);
-	__u64 secret = memory_hashing(memory)->keys[0] + step->fingerprint;
+	__u64 secret = memory_hashing(memory)->keys[0] + step->hash;
 	__u64 hash = bits_stir(bits_stir(bits_stir(secret) ^ packet->key.src.halves[0]));
 
 	if (!shares)

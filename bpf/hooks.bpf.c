@@ -9,26 +9,19 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-struct duty {
-	const struct lb_control *control;
-	const struct lb_policy *policy;
-	__u32 generation;
-};
-
 /* False when there is nothing to do for any packet. */
-LB_INLINE bool duty_begin(struct duty *duty)
+LB_INLINE bool on_duty(__u32 generation, __u32 direction)
 {
-	duty->control = map_entry(&lb_control, 0);
-	if (!duty->control || duty->control->idle_serial == config.serial)
+	__u32 idle_serial = control.idle_serial;
+
+	if (LB_UNLIKELY(idle_serial) && idle_serial == config.serial)
 		return false;
-	duty->generation = LB_READ(duty->control->generation);
-	duty->policy = map_entry(&lb_policy, duty->generation & 1);
-	return duty->policy && duty->policy->limit_matcher.directions[config.direction & 1];
+	return policies[generation & 1].directions[direction & 1];
 }
 
-LB_INLINE bool duty_is_watched(const struct duty *duty, const struct lb_outcome *outcome)
+LB_INLINE bool is_watched(const struct lb_outcome *outcome)
 {
-	return outcome->reason && LB_UNLIKELY(outcome->now < duty->control->listen_until);
+	return outcome->reason && LB_UNLIKELY(outcome->now < control.listen_until);
 }
 
 LB_INLINE bool xdp_read(void *context, __u32 offset, void *to, __u32 size)
@@ -63,44 +56,44 @@ LB_FUNCTION int xdp_mark(struct xdp_md *context, const struct lb_packet *packet)
 SEC("xdp.frags")
 int lbctl_xdp(struct xdp_md *context)
 {
-	struct duty duty;
+	__u32 generation = control.generation;
+	struct lb_cpu *cpu = on_duty(generation, LB_INGRESS) ? memory_cpu(LB_MEMORY) : NULL;
 
-	if (!duty_begin(&duty))
+	if (!cpu)
 		return XDP_PASS;
 
 	struct lb_frame frame = {
-
 		.data = (const __u8 *)(long)context->data,
 		.end = (const __u8 *)(long)context->data_end,
 		.has_ethernet = config.has_ethernet,
 		.direction = LB_INGRESS,
 	};
-	struct lb_packet packet;
+	struct lb_packet *packet = &cpu->workspace.packet;
 
-	if (LB_LIKELY(parse_common(&frame, &packet))) {
+	if (LB_LIKELY(parse_common(&frame, packet))) {
 		/* Only a packet that goes on past the first buffer is worth a call. */
 		frame.length = (__u32)(frame.end - frame.data);
-		if (LB_UNLIKELY(packet.bytes > frame.length))
+		if (LB_UNLIKELY(packet->bytes > frame.length))
 			frame.length = (__u32)bpf_xdp_get_buff_len(context);
-		parse_size(&frame, &packet);
+		parse_size(&frame, packet);
 	} else {
 		frame.length = (__u32)bpf_xdp_get_buff_len(context);
-		parse_begin(&frame, &packet);
-		xdp_walk(context, &packet);
-		parse_size(&frame, &packet);
-		if (verdict_count_oddities(LB_MEMORY, &packet))
+		parse_begin(&frame, packet);
+		xdp_walk(context, packet);
+		parse_size(&frame, packet);
+		if (verdict_count_oddities(LB_MEMORY, packet))
 			return XDP_PASS;
 	}
 
 	struct lb_outcome outcome =
-		verdict_decide(LB_MEMORY, duty.policy, duty.generation, &packet);
+		verdict_decide(LB_MEMORY, &policies[generation & 1], generation, packet, cpu);
 
-	if (duty_is_watched(&duty, &outcome))
+	if (is_watched(&outcome))
 		xdp_sample(context, sample_note(&outcome));
 	if (outcome.drop)
 		return XDP_DROP;
 	if (LB_UNLIKELY(outcome.mark))
-		xdp_mark(context, &packet);
+		xdp_mark(context, packet);
 	return XDP_PASS;
 }
 
@@ -148,9 +141,10 @@ LB_INLINE void tc_delay(struct __sk_buff *skb, __u64 departure)
 SEC("tc")
 int lbctl_tc(struct __sk_buff *skb)
 {
-	struct duty duty;
+	__u32 generation = control.generation;
+	struct lb_cpu *cpu = on_duty(generation, config.direction) ? memory_cpu(LB_MEMORY) : NULL;
 
-	if (!duty_begin(&duty))
+	if (!cpu)
 		return TC_ACT_UNSPEC;
 
 	struct lb_frame frame = {
@@ -164,27 +158,27 @@ int lbctl_tc(struct __sk_buff *skb)
 		.has_ethernet = config.has_ethernet,
 		.direction = config.direction,
 	};
-	struct lb_packet packet;
+	struct lb_packet *packet = &cpu->workspace.packet;
 
-	if (LB_LIKELY(parse_common(&frame, &packet))) {
-		parse_size(&frame, &packet);
+	if (LB_LIKELY(parse_common(&frame, packet))) {
+		parse_size(&frame, packet);
 	} else {
-		parse_begin(&frame, &packet);
-		tc_walk(skb, &packet);
-		parse_size(&frame, &packet);
-		if (verdict_count_oddities(LB_MEMORY, &packet))
+		parse_begin(&frame, packet);
+		tc_walk(skb, packet);
+		parse_size(&frame, packet);
+		if (verdict_count_oddities(LB_MEMORY, packet))
 			return TC_ACT_UNSPEC;
 	}
 
 	struct lb_outcome outcome =
-		verdict_decide(LB_MEMORY, duty.policy, duty.generation, &packet);
+		verdict_decide(LB_MEMORY, &policies[generation & 1], generation, packet, cpu);
 
-	if (duty_is_watched(&duty, &outcome))
+	if (is_watched(&outcome))
 		tc_sample(skb, sample_note(&outcome));
 	if (outcome.drop)
 		return TC_ACT_SHOT;
 	if (LB_UNLIKELY(outcome.mark))
-		tc_mark(skb, &packet);
+		tc_mark(skb, packet);
 	if (config.shaped && outcome.departure)
 		tc_delay(skb, outcome.departure);
 	return TC_ACT_UNSPEC;

@@ -4,18 +4,29 @@
 #include "bits.h"
 #include "platform.h"
 
+#define LB_IPV4_WORDS 1
+#define LB_IPV6_WORDS 4
+
+LB_INLINE void key_cut_words(struct lb_key *key, const struct lb_key *mask,
+			     const struct lb_packet *packet, __u32 address_words)
+{
+	const struct lb_key lengths = {.src_length = 0xff, .dst_length = 0xff};
+
+	LB_UNROLL
+	for (__u32 i = 0; i < address_words; i++) {
+		key->src.words[i] = packet->key.src.words[i] & mask->src.words[i];
+		key->dst.words[i] = packet->key.dst.words[i] & mask->dst.words[i];
+	}
+	key->rest_words[0] = packet->key.rest_words[0] & mask->rest_words[0];
+	key->rest_words[1] =
+		(packet->key.rest_words[1] | lengths.rest_words[1]) & mask->rest_words[1];
+}
+
 /* Keeps the fields of the limit's scope. */
 LB_INLINE void key_cut(struct lb_key *key, const struct lb_limit *limit,
 		       const struct lb_packet *packet)
 {
-	const struct lb_key *mask = &limit->masks[packet->key.family & 1];
-	const struct lb_key lengths = {.src_length = 0xff, .dst_length = 0xff};
-
-	key->src.halves[0] = packet->key.src.halves[0] & mask->src.halves[0];
-	key->src.halves[1] = packet->key.src.halves[1] & mask->src.halves[1];
-	key->dst.halves[0] = packet->key.dst.halves[0] & mask->dst.halves[0];
-	key->dst.halves[1] = packet->key.dst.halves[1] & mask->dst.halves[1];
-	key->rest = (packet->key.rest | lengths.rest) & mask->rest;
+	key_cut_words(key, &limit->masks[packet->key.family & 1], packet, LB_IPV6_WORDS);
 }
 
 /* The address that --for applies to is cut to the customer's length in place of the scope's. */
@@ -47,48 +58,70 @@ LB_INLINE void key_join_group(struct lb_key *key, const struct lb_limit *limit, 
 		key->family = 0;
 }
 
-LB_INLINE __u64 key_sum_word(const volatile __u64 *secret, __u64 two_words)
+/* Multilinear hashing: whatever two keys are picked without the secret, their fingerprints are
+ * equal with odds of 2^-32. */
+LB_INLINE __u64 key_sum(const struct lb_hashing *hashing, const struct lb_key *key,
+			__u32 address_words)
 {
-	return (two_words & 0xffffffff) * secret[0] + (two_words >> 32) * secret[1];
+	__u64 sum = key->rest_words[0] * hashing->keys[1] + key->rest_words[1] * hashing->keys[2];
+
+	LB_UNROLL
+	for (__u32 i = 0; i < address_words; i++)
+		sum += key->src.words[i] * hashing->keys[3 + 2 * i] +
+		       key->dst.words[i] * hashing->keys[4 + 2 * i];
+	return sum;
 }
 
-/* Multilinear hashing: whatever two keys are picked without the secret, their sums are equal with
- * odds of 2^-32 at most. The stirring then hides the linear structure. */
-LB_INLINE __u64 key_hash(const volatile struct lb_hashing *hashing, const struct lb_key *key,
-			 __u32 salt)
+/* The sum of key_cut()'s key, without the words that IPv4 leaves zero. */
+LB_INLINE __u64 key_sum_of_scope(const struct lb_hashing *hashing, const struct lb_limit *limit,
+				 const struct lb_packet *packet)
 {
-	const volatile __u64 *secret = hashing->keys;
-	__u64 sum = salt * secret[0] + key_sum_word(secret + 1, key->rest) +
-		    key_sum_word(secret + 3, key->src.halves[0]) +
-		    key_sum_word(secret + 5, key->dst.halves[0]);
+	struct lb_key key;
 
-	if (key->src.halves[1] | key->dst.halves[1])
-		sum += key_sum_word(secret + 7, key->src.halves[1]) +
-		       key_sum_word(secret + 9, key->dst.halves[1]);
-	sum = bits_stir(bits_stir(sum) ^ secret[11]);
-	return sum ^ (sum >> 32);
-}
-
-LB_INLINE void key_place(lb_memory memory, const struct lb_limit *limit, const struct lb_key *key,
-			 __u32 unit, struct lb_step *step)
-{
-	const volatile struct lb_hashing *hashing = memory_hashing(memory);
-	/* A level in packets means nothing in bytes. */
-	__u32 salt = limit->id * 2 + unit;
-
-	if (LB_UNLIKELY(limit->flags & LB_LIMIT_TOTAL)) {
-		step->fingerprint = salt;
-		step->sets[0] = step->sets[1] = step->sets[2] = limit->cell & (LB_TOTAL_SETS - 1);
-		return;
+	if (LB_LIKELY(packet->key.family == LB_IPV4)) {
+		key_cut_words(&key, &limit->masks[LB_IPV4], packet, LB_IPV4_WORDS);
+		return key_sum(hashing, &key, LB_IPV4_WORDS);
 	}
+	key_cut_words(&key, &limit->masks[LB_IPV6], packet, LB_IPV6_WORDS);
+	return key_sum(hashing, &key, LB_IPV6_WORDS);
+}
 
-	__u64 hash = key_hash(hashing, key, salt);
-	__u32 near_sets = hashing->near_sets;
-	__u32 far = LB_TOTAL_SETS + near_sets +
-		    bits_reduce((__u32)(hash >> 32), hashing->sets - near_sets);
+/* A level in packets means nothing in bytes. */
+LB_INLINE __u32 key_salt(const struct lb_limit *limit, const struct lb_step *step)
+{
+	return limit->id * 2 + step->terms.unit;
+}
 
-	step->fingerprint = (__u32)hash;
-	step->sets[0] = LB_TOTAL_SETS + bits_reduce((__u32)((hash * LB_GOLDEN) >> 32), near_sets);
-	step->sets[1] = far;
-	step->sets[2] = far ^ (1 + bits_reduce((__u32)hash, LB_SETS_PER_PAGE - 1));
+LB_INLINE void key_place_total(const struct lb_limit *limit, struct lb_step *step)
+{
+	step->hash = key_salt(limit, step);
+	step->near = limit->cell & (LB_TOTAL_SETS - 1);
+}
+
+/* The secret multiplier hides the sum's linear structure from the choice of sets. */
+LB_INLINE void key_place(const struct lb_hashing *hashing, const struct lb_limit *limit, __u64 sum,
+			 struct lb_step *step)
+{
+	sum += key_salt(limit, step) * hashing->keys[0];
+	step->hash = (sum ^ (sum >> 32)) * (hashing->keys[11] | 1);
+	step->near = LB_TOTAL_SETS + bits_reduce((__u32)(step->hash >> 32), hashing->near_sets);
+}
+
+struct lb_far_sets {
+	__u32 first;
+	__u32 second;
+};
+
+/* A total has its one set only. */
+LB_INLINE struct lb_far_sets key_far_sets(const struct lb_hashing *hashing,
+					  const struct lb_step *step)
+{
+	__u32 first = LB_TOTAL_SETS + hashing->near_sets +
+		      bits_reduce((__u32)(bits_stir(step->hash) >> 32),
+				  hashing->sets - hashing->near_sets);
+
+	if (LB_UNLIKELY(step->near < LB_TOTAL_SETS))
+		return (struct lb_far_sets){step->near, step->near};
+	return (struct lb_far_sets){
+		first, first ^ (1 + bits_reduce((__u32)step->hash, LB_SETS_PER_PAGE - 1))};
 }

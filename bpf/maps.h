@@ -9,6 +9,10 @@
 
 const volatile struct lb_config config SEC(".rodata.config");
 
+/* The maps lb_control and lb_policy stand in for these two, which need no lookup. */
+volatile struct lb_control control SEC(".data.control");
+struct lb_policy policies[2];
+
 #define LB_MAP(name, map_type, value_type)              \
 	struct {                                        \
 		__uint(type, map_type);                 \
@@ -17,16 +21,13 @@ const volatile struct lb_config config SEC(".rodata.config");
 		__uint(max_entries, 1);                 \
 	} name SEC(".maps")
 
-LB_MAP(lb_control, BPF_MAP_TYPE_ARRAY, struct lb_control);
-LB_MAP(lb_policy, BPF_MAP_TYPE_ARRAY, struct lb_policy);
 LB_MAP(lb_prefixes, BPF_MAP_TYPE_HASH, struct lb_prefix_page);
 LB_MAP(lb_sets, BPF_MAP_TYPE_ARRAY, struct lb_set);
 LB_MAP(lb_records, BPF_MAP_TYPE_ARRAY, struct lb_set_records);
 LB_MAP(lb_spills, BPF_MAP_TYPE_ARRAY, struct lb_spills);
-LB_MAP(lb_counters, BPF_MAP_TYPE_PERCPU_ARRAY, struct lb_counters);
+LB_MAP(lb_cpus, BPF_MAP_TYPE_PERCPU_ARRAY, struct lb_cpu);
 LB_MAP(lb_shares, BPF_MAP_TYPE_ARRAY, struct lb_shares);
 LB_MAP(lb_samples, BPF_MAP_TYPE_ARRAY, struct lb_samples);
-LB_MAP(lb_workspace, BPF_MAP_TYPE_PERCPU_ARRAY, struct lb_workspace);
 
 #define LB_MEMORY ((lb_memory)0)
 #define LB_NO_MEMORY lb_memory memory __attribute__((unused))
@@ -36,9 +37,12 @@ LB_INLINE void *map_entry(void *map, __u32 key)
 	return bpf_map_lookup_elem(map, &key);
 }
 
-LB_INLINE const volatile struct lb_hashing *memory_hashing(LB_NO_MEMORY)
+LB_INLINE const struct lb_hashing *memory_hashing(LB_NO_MEMORY)
 {
-	return &config.hashing;
+	const struct lb_hashing *hashing = (const struct lb_hashing *)&config.hashing;
+
+	LB_OPAQUE(hashing);
+	return hashing;
 }
 
 LB_INLINE struct lb_set *memory_set(LB_NO_MEMORY, __u32 set)
@@ -56,14 +60,9 @@ LB_INLINE const struct lb_prefix_page *memory_prefix_page(LB_NO_MEMORY, __u32 ke
 	return map_entry(&lb_prefixes, key);
 }
 
-LB_INLINE struct lb_counters *memory_counters(LB_NO_MEMORY)
+LB_INLINE struct lb_cpu *memory_cpu(LB_NO_MEMORY)
 {
-	return map_entry(&lb_counters, 0);
-}
-
-LB_INLINE struct lb_workspace *memory_workspace(LB_NO_MEMORY)
-{
-	return map_entry(&lb_workspace, 0);
+	return map_entry(&lb_cpus, 0);
 }
 
 LB_INLINE struct lb_spills *memory_spills(LB_NO_MEMORY)
@@ -78,23 +77,18 @@ LB_INLINE struct lb_shares *memory_shares(LB_NO_MEMORY)
 
 LB_INLINE __u32 memory_generation(LB_NO_MEMORY)
 {
-	const struct lb_control *control = map_entry(&lb_control, 0);
-
-	return control ? LB_READ(control->generation) : 0;
+	return control.generation;
 }
 
 /* The tick count is a plain load and the clock a call, so the coarse clock is the precise one, read
  * once in each tick on each CPU. */
-LB_INLINE __u64 memory_clock(lb_memory memory, bool precise)
+LB_INLINE __u64 memory_clock(LB_NO_MEMORY, struct lb_cpu *cpu, bool precise)
 {
-	struct lb_workspace *workspace = memory_workspace(memory);
 	__u64 tick = bpf_jiffies64();
 
-	if (!workspace)
-		return 0;
-	if (LB_UNLIKELY(precise || tick != workspace->tick)) {
-		workspace->tick = tick;
-		workspace->clock = bpf_ktime_get_ns();
+	if (LB_UNLIKELY(precise || tick != cpu->workspace.tick)) {
+		cpu->workspace.tick = tick;
+		cpu->workspace.clock = bpf_ktime_get_ns();
 	}
-	return workspace->clock;
+	return cpu->workspace.clock;
 }

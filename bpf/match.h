@@ -60,8 +60,8 @@ LB_FUNCTION __u64 match_fields(const struct lb_matcher *matcher, const struct lb
 
 LB_INLINE __u64 match_limits(const struct lb_policy *policy, const struct lb_packet *packet)
 {
-	const struct lb_matcher *matcher = &policy->limit_matcher;
-	__u64 limits = matcher->directions[packet->direction & 1];
+	__u64 limits = policy->directions[packet->direction & 1];
 
-	return matcher->fields ? limits & match_fields(matcher, packet, false) : limits;
+	return policy->fields ? limits & match_fields(&policy->limit_matcher, packet, false)
+			      : limits;
 }

@@ -3,15 +3,13 @@
 #pragma once
 
 #include "bits.h"
+#include "frame.h"
 #include "lb_state.h"
 #include "lb_step.h"
-#include "packet.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#define LB_LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define LB_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define LB_UNROLL _Pragma("GCC unroll 16")
 
 /* Other CPUs write these, and the order of two such accesses is kept. */
@@ -32,13 +30,19 @@ typedef struct engine *lb_memory;
 #endif
 
 /* Each may return NULL, for an index that is out of range or a page that is not there. */
-LB_INLINE const volatile struct lb_hashing *memory_hashing(lb_memory memory);
+LB_INLINE const struct lb_hashing *memory_hashing(lb_memory memory);
 LB_INLINE struct lb_set *memory_set(lb_memory memory, __u32 set);
 LB_INLINE struct lb_set_records *memory_records(lb_memory memory, __u32 set);
 LB_INLINE const struct lb_prefix_page *memory_prefix_page(lb_memory memory, __u32 key);
-LB_INLINE struct lb_counters *memory_counters(lb_memory memory);
-LB_INLINE struct lb_workspace *memory_workspace(lb_memory memory);
+LB_INLINE struct lb_cpu *memory_cpu(lb_memory memory);
 LB_INLINE struct lb_spills *memory_spills(lb_memory memory);
 LB_INLINE struct lb_shares *memory_shares(lb_memory memory);
 LB_INLINE __u32 memory_generation(lb_memory memory);
-LB_INLINE __u64 memory_clock(lb_memory memory, bool precise);
+LB_INLINE __u64 memory_clock(lb_memory memory, struct lb_cpu *cpu, bool precise);
+
+LB_INLINE struct lb_counters *memory_counters(lb_memory memory)
+{
+	struct lb_cpu *cpu = memory_cpu(memory);
+
+	return cpu ? &cpu->counters : NULL;
+}

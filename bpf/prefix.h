@@ -72,14 +72,16 @@ LB_INLINE const struct lb_prefix_search *
 prefix_search(lb_memory memory, const struct lb_policy *policy, const struct lb_packet *packet,
 	      bool by_source, __u8 owner, __u8 wanted_flags)
 {
-	struct lb_workspace *workspace = memory_workspace(memory);
+	struct lb_cpu *cpu = memory_cpu(memory);
 	union lb_prefix_id id = {.used = 1, .owner = owner, .family = packet->key.family};
 
-	if (!workspace || (packet->unread & 1U << LB_FIELD_SRC))
+	if (!cpu || (packet->unread & 1U << LB_FIELD_SRC))
 		return NULL;
-	workspace->search.address = by_source ? packet->key.src : packet->key.dst;
-	workspace->search.id.whole = id.whole;
-	workspace->search.wanted_flags = wanted_flags;
-	return prefix_find(memory, &policy->prefixes, &workspace->search) ? &workspace->search
-									  : NULL;
+
+	struct lb_prefix_search *search = &cpu->workspace.search;
+
+	search->address = by_source ? packet->key.src : packet->key.dst;
+	search->id.whole = id.whole;
+	search->wanted_flags = wanted_flags;
+	return prefix_find(memory, &policy->prefixes, search) ? search : NULL;
 }

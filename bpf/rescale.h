@@ -14,7 +14,7 @@ LB_INLINE __u16 rescale_phase(__u64 word)
 
 LB_INLINE bool rescale_is_current(union lb_label label, __u64 word, const struct lb_terms *terms)
 {
-	return label.scale == (terms->scale | (__u16)((word >> 48) & LB_SCALE_PHASE)) &&
+	return (label.scale ^ terms->scale) == ((word >> 48) & LB_SCALE_PHASE) &&
 	       label.depth == terms->depth;
 }
 
@@ -69,7 +69,7 @@ LB_FUNCTION int rescale_try(lb_memory memory, struct lb_bucket *bucket,
 	union lb_label next = label;
 	__u64 word = step->word = LB_READ(bucket->word);
 
-	if (label.fingerprint != step->fingerprint || rescale_is_current(label, word, &step->terms))
+	if (label.fingerprint != (__u32)step->hash || rescale_is_current(label, word, &step->terms))
 		return true;
 	if (rescale_phase(word) == (label.scale & LB_SCALE_PHASE)) {
 		step->word = rescale_word(word, label, limit, &step->terms,

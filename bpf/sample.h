@@ -10,12 +10,12 @@
 /* A copy for a global function, so that the hook's own can stay in registers. */
 LB_INLINE const struct lb_outcome *sample_note(const struct lb_outcome *outcome)
 {
-	struct lb_workspace *workspace = memory_workspace(LB_MEMORY);
+	struct lb_cpu *cpu = memory_cpu(LB_MEMORY);
 
-	if (!workspace)
+	if (!cpu)
 		return NULL;
-	workspace->outcome = *outcome;
-	return &workspace->outcome;
+	cpu->workspace.outcome = *outcome;
+	return &cpu->workspace.outcome;
 }
 
 LB_INLINE void sample_keep(lb_reader *read, void *source, __u32 length,

@@ -10,24 +10,26 @@ LB_INLINE __u32 *spill_of(lb_memory memory, const struct lb_step *step)
 {
 	struct lb_spills *spills = memory_spills(memory);
 
-	return spills ? &spills->until[step->sets[0] % LB_MOST_NEAR_SETS] : NULL;
+	return spills ? &spills->until[step->near % LB_SPILLS] : NULL;
+}
+
+/* After two years of uptime it sticks at the top, and a set that spills stays live for good. */
+LB_INLINE __u32 spill_time(__u64 time)
+{
+	return (__u32)bits_min(time >> LB_SPILL_TIME_SHIFT, 0xffffffff);
 }
 
 LB_INLINE bool spill_is_live(lb_memory memory, const struct lb_step *step)
 {
 	const __u32 *until = spill_of(memory, step);
 
-	return !until || LB_READ(*until) >= step->now >> LB_SPILL_TIME_SHIFT;
+	return !until || LB_READ(*until) >= spill_time(step->now);
 }
 
-/* Goes with every write that moves the word of the step's bucket ahead. */
-LB_INLINE void spill_note(lb_memory memory, const struct lb_step *step, __u64 word)
+LB_INLINE void spill_extend(lb_memory memory, const struct lb_step *step, __u64 word)
 {
-	if (LB_LIKELY(step->slot / LB_WAYS == step->sets[0]))
-		return;
-
 	__u32 *until = spill_of(memory, step);
-	__u32 time = (__u32)((word & LB_WORD_TIME) >> LB_SPILL_TIME_SHIFT);
+	__u32 time = spill_time(word & LB_WORD_TIME);
 
 	LB_UNROLL
 	for (__u32 tries = 0; tries < LB_SPILL_TRIES; tries++) {
@@ -36,4 +38,11 @@ LB_INLINE void spill_note(lb_memory memory, const struct lb_step *step, __u64 wo
 		if (seen >= time || __sync_val_compare_and_swap(until, seen, time) == seen)
 			break;
 	}
+}
+
+/* Goes with every write that moves the word of the step's bucket ahead. */
+LB_INLINE void spill_note(lb_memory memory, const struct lb_step *step, __u64 word)
+{
+	if (LB_UNLIKELY(step->slot / LB_WAYS != step->near))
+		spill_extend(memory, step, word);
 }

@@ -27,7 +27,8 @@ LB_FUNCTION int stack_check(lb_memory memory, const struct lb_policy *policy,
 	if (!step_has_bucket(step))
 		return step->terms.unit == LB_UNIT_BLOCK ? LB_REASON_BLOCKED : LB_REASON_NONE;
 
-	struct lb_bucket *bucket = table_find(memory, step);
+	struct lb_set *near = memory_set(memory, step->near);
+	struct lb_bucket *bucket = near ? table_find(memory, near, step) : NULL;
 
 	return bucket ? (int)step_check(memory, bucket, limit, packet, step) : LB_REASON_NONE;
 }
@@ -40,7 +41,8 @@ LB_FUNCTION int stack_charge(lb_memory memory, const struct lb_policy *policy,
 	LB_NO_UNROLL
 	for (__u64 tries = 0; tries < LB_CHARGE_TRIES; tries++) {
 		struct lb_bucket *bucket = table_bucket(memory, step->slot);
-		int result = bucket ? (int)step_pour(memory, bucket, packet, step)
+		int result = bucket ? (int)step_pour(memory, bucket,
+						     step_cost(&step->terms, packet, step), step)
 				    : step_open(memory, stack_limit(policy, step), packet, step);
 
 		if (result != LB_STEP_STALE)
@@ -66,16 +68,15 @@ LB_FUNCTION int stack_refund(lb_memory memory, const struct lb_step *step)
 
 LB_FUNCTION int stack_count_pass(lb_memory memory, const struct lb_policy *policy,
 				 const struct lb_packet *packet, const struct lb_step *step,
-				 struct lb_outcome *outcome)
+				 struct lb_cpu *cpu)
 {
-	if (!policy || !packet || !step || !outcome)
+	if (!policy || !packet || !step || !cpu)
 		return 0;
 
 	const struct lb_limit *limit = stack_limit(policy, step);
-	struct lb_cell *cell = step_cell(memory, limit);
+	struct lb_outcome *outcome = &cpu->workspace.outcome;
+	struct lb_cell *cell = step_cell(cpu, limit);
 
-	if (!cell)
-		return 0;
 	tally_add(&cell->counters.passed, packet);
 	if (!step->cost)
 		return 0;
@@ -98,17 +99,15 @@ LB_FUNCTION int stack_count_refusal(lb_memory memory, const struct lb_limit *lim
 				    const struct lb_packet *packet, const struct lb_step *step,
 				    __u32 reason)
 {
-	if (!limit || !packet || !step)
+	struct lb_cpu *cpu = memory_cpu(memory);
+
+	if (!limit || !packet || !step || !cpu)
 		return 0;
 
 	struct lb_bucket *bucket = table_bucket(memory, step->slot);
-	struct lb_cell *cell = step_cell(memory, limit);
+	struct lb_cell *cell = step_cell(cpu, limit);
 	bool trial = limit->flags & LB_LIMIT_TRIAL;
 	bool overflow = reason == LB_REASON_FULL || reason == LB_REASON_UNFAIR;
-
-	if (!cell)
-		return 0;
-
 	struct lb_tally *refused = trial ? &cell->counters.would_drop : &cell->counters.dropped;
 
 	if (bucket && !record_drops(bucket, step->history, packet->segments, refused->packets))
@@ -161,34 +160,36 @@ LB_INLINE int stack_charge_all(lb_memory memory, const struct lb_policy *policy,
 }
 
 /* Undoes the steps before the one that refused. */
-LB_INLINE void stack_refund_all(lb_memory memory, const struct lb_workspace *workspace)
+LB_FUNCTION int stack_refund_all(lb_memory memory, const struct lb_workspace *workspace)
 {
 	LB_NO_UNROLL
-	for (__u64 i = 0; i < LB_LIMITS && i < workspace->at; i++)
+	for (__u64 i = 0; workspace && i < LB_LIMITS && i < workspace->at; i++)
 		stack_refund(memory, &workspace->steps[i]);
+	return 0;
 }
 
 LB_INLINE void stack_count_passes(lb_memory memory, const struct lb_policy *policy,
-				  const struct lb_packet *packet, struct lb_workspace *workspace)
+				  const struct lb_packet *packet, struct lb_cpu *cpu)
 {
 	LB_NO_UNROLL
-	for (__u64 i = 0; i < LB_LIMITS && i <= workspace->at; i++)
-		stack_count_pass(memory, policy, packet, &workspace->steps[i], &workspace->outcome);
+	for (__u64 i = 0; i < LB_LIMITS && i <= cpu->workspace.at; i++)
+		stack_count_pass(memory, policy, packet, &cpu->workspace.steps[i], cpu);
 }
 
-/* Returns whether one of workspace->limits, which must not be empty, refused the packet. */
+/* Returns whether one of the workspace's limits, of which there must be one, refused the packet. */
 LB_FUNCTION int stack_judge(lb_memory memory, const struct lb_policy *policy,
-			    const struct lb_packet *packet, struct lb_workspace *workspace)
+			    const struct lb_packet *packet, struct lb_cpu *cpu)
 {
-	if (!policy || !workspace)
+	if (!policy || !cpu)
 		return false;
 
+	struct lb_workspace *workspace = &cpu->workspace;
 	int reason = stack_check_all(memory, policy, packet, workspace);
 
 	if (!reason) {
 		reason = stack_charge_all(memory, policy, packet, workspace);
 		if (!reason) {
-			stack_count_passes(memory, policy, packet, workspace);
+			stack_count_passes(memory, policy, packet, cpu);
 			return false;
 		}
 		stack_refund_all(memory, workspace);

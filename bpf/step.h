@@ -2,11 +2,11 @@
 #pragma once
 
 #include "ban.h"
+#include "claim.h"
 #include "early.h"
 #include "ecn.h"
 #include "fair.h"
 #include "prefix.h"
-#include "table.h"
 
 /* What step_charge() returns, beside an enum lb_reason, when the step must be checked again. */
 #define LB_STEP_STALE LB_REASONS
@@ -22,12 +22,12 @@ LB_INLINE bool step_has_bucket(const struct lb_step *step)
 
 LB_INLINE __u64 step_need(const struct lb_terms *terms, const struct lb_packet *packet)
 {
-	return bucket_cost(terms, terms->unit == LB_UNIT_BYTES ? packet->segment_bytes : 1);
+	return cost_of(terms, terms->unit == LB_UNIT_BYTES ? packet->segment_bytes : 1);
 }
 
-LB_INLINE __u32 step_units(const struct lb_step *step, const struct lb_packet *packet)
+LB_INLINE __u32 step_units(const struct lb_terms *terms, const struct lb_packet *packet)
 {
-	return step->terms.unit == LB_UNIT_BYTES ? packet->bytes : packet->segments;
+	return terms->unit == LB_UNIT_BYTES ? packet->bytes : packet->segments;
 }
 
 LB_INLINE void tally_add(struct lb_tally *tally, const struct lb_packet *packet)
@@ -77,12 +77,18 @@ LB_FUNCTION int step_place(lb_memory memory, const struct lb_limit *limit,
 	step->need = step_need(&step->terms, packet);
 	step->customer_length = LB_NO_CUSTOMER;
 
+	if (limit->flags & LB_LIMIT_TOTAL) {
+		key_place_total(limit, step);
+		return 0;
+	}
+
+	const struct lb_hashing *hashing = memory_hashing(memory);
 	struct lb_key key;
 
 	key_cut(&key, limit, packet);
 	if (customer)
 		step_key_for_customer(&key, limit, packet, customer, step);
-	key_place(memory, limit, &key, step->terms.unit, step);
+	key_place(hashing, limit, key_sum(hashing, &key, LB_IPV6_WORDS), step);
 	return 0;
 }
 
@@ -118,10 +124,18 @@ LB_INLINE enum lb_reason step_check(lb_memory memory, struct lb_bucket *bucket,
 	return step_check_drop_policy(memory, limit, packet, step);
 }
 
-LB_INLINE __u32 step_pour(lb_memory memory, struct lb_bucket *bucket,
-			  const struct lb_packet *packet, struct lb_step *step)
+LB_INLINE __u64 step_cost(const struct lb_terms *terms, const struct lb_packet *packet,
+			  const struct lb_step *step)
 {
-	int result = LB_LIKELY(bucket_pour(bucket, step_units(step, packet), step))
+	return cost_dithered(terms, step_units(terms, packet), step->word + step->now);
+}
+
+LB_INLINE __u32 step_pour(lb_memory memory, struct lb_bucket *bucket, __u64 cost,
+			  struct lb_step *step)
+{
+	step->cost = cost;
+
+	int result = LB_LIKELY(bucket_try_pour(bucket, step->word, step))
 			     ? LB_POURED
 			     : bucket_pour_contended(bucket, step);
 
@@ -140,12 +154,13 @@ LB_FUNCTION int step_open(lb_memory memory, const struct lb_limit *limit,
 	if (!limit || !packet || !step)
 		return LB_STEP_STALE;
 
-	struct lb_bucket *bucket = table_claim(memory, step, limit->flags & LB_LIMIT_TRIAL);
+	struct lb_bucket *bucket =
+		claim_bucket(memory, limit->flags & LB_LIMIT_TRIAL ? LB_WORD_TRIAL : 0, step);
 
 	if (!bucket)
 		return LB_STEP_STALE;
 
-	__u32 result = step_pour(memory, bucket, packet, step);
+	__u32 result = step_pour(memory, bucket, step_cost(&step->terms, packet, step), step);
 
 	step->history = LB_HISTORY_UNNAMED;
 	if (result == LB_REASON_FULL || step->cost > LB_NAME_AT_ONCE_COST)
@@ -165,9 +180,7 @@ LB_INLINE void step_count_delay(struct lb_cell *cell, const struct lb_limit *lim
 	cell->epoch = limit->counters_epoch;
 }
 
-LB_INLINE struct lb_cell *step_cell(lb_memory memory, const struct lb_limit *limit)
+LB_INLINE struct lb_cell *step_cell(struct lb_cpu *cpu, const struct lb_limit *limit)
 {
-	struct lb_counters *counters = memory_counters(memory);
-
-	return counters ? &counters->cells[limit->cell & (LB_CELLS - 1)] : NULL;
+	return &cpu->counters.cells[limit->cell & (LB_CELLS - 1)];
 }

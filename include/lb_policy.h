@@ -114,6 +114,7 @@ struct lb_limit {
 	__u8 flags;
 	__u8 owner;
 	__u8 unused;
+	__u64 packet_cost; /* 0 unless every packet costs the same, with no need of dithering */
 	struct lb_key masks[LB_FAMILIES]; /* the lengths hold their values, not a mask */
 	__u64 since;			  /* when a rate of this limit last changed */
 	__u64 deadline;
@@ -121,7 +122,7 @@ struct lb_limit {
 	__u64 lease_end;
 	struct lb_terms lease_terms;
 	__u32 counters_epoch;
-	__u32 padding[25];
+	__u32 padding[23];
 };
 
 enum lb_kind {
@@ -209,12 +210,13 @@ struct lb_catalog {
 
 /* Limits are sorted narrowest first, and bit N of a bitmap is limits[N]. */
 struct lb_policy {
+	__u64 directions[LB_DIRECTIONS]; /* these two as in limit_matcher, which is a page away */
+	__u64 fields;
 	__u64 trials;
 	__u64 expiring;
-	__u64 precise; /* need the precise clock */
 	__u64 special; /* use any feature beyond a rate and a burst */
+	__u64 precise; /* whether the clock is read for each packet */
 	__u64 has_allows;
-	__u64 unused[3];
 	struct lb_limit limits[LB_LIMITS];
 	struct lb_matcher limit_matcher;
 	struct lb_matcher allow_matcher; /* sees an egress packet with its two ends swapped */

@@ -1,10 +1,26 @@
-/* A packet's notes on the limits that it meets, kept per CPU between checking and charging. */
+/* What each CPU keeps: its counters, and a packet's notes between checking and charging. */
 #pragma once
 
 #include "lb_policy.h"
 
 #define LB_NO_SLOT 0xffffffffU
 #define LB_NO_CUSTOMER 0xff
+
+/* What is read from a frame. */
+struct lb_packet {
+	struct lb_key key; /* every field, at full length */
+	__u32 segments;
+	__u32 bytes;	     /* of all segments, each with its headers */
+	__u32 segment_bytes; /* of the first */
+	__u16 unread;	     /* a bit for each enum lb_field that could not be read */
+	__u16 vlan;	     /* of the outermost tag; 0 if there is none */
+	__u16 network_offset;
+	__u16 header_bytes;
+	__u8 direction;
+	__u8 kind;
+	__u8 traffic_class; /* DSCP and ECN */
+	__u8 exempt;
+};
 
 struct lb_prefix_search {
 	union lb_address address;
@@ -22,9 +38,9 @@ struct lb_step {
 	__u64 need;  /* room for one segment */
 	__u64 cost;  /* what was poured in */
 	__u64 start; /* when what was in the bucket before will have leaked out */
+	__u64 hash;  /* of the key; the low half is its fingerprint */
 	__u32 generation;
-	__u32 fingerprint;
-	__u32 sets[LB_CHOICES];
+	__u32 near; /* set */
 	__u32 slot; /* set * LB_WAYS + way */
 	__u8 limit;
 	__u8 customer_length;
@@ -45,6 +61,7 @@ struct lb_outcome {
 struct lb_workspace {
 	__u64 tick;  /* the kernel's, when */
 	__u64 clock; /* this was read */
+	struct lb_packet packet;
 	struct lb_outcome outcome;
 	__u64 limits; /* those to judge by */
 	__u64 trials; /* those that wait their turn */
@@ -52,4 +69,10 @@ struct lb_workspace {
 	__u32 at; /* the step that a pass over them has reached */
 	struct lb_prefix_search search;
 	struct lb_step steps[LB_LIMITS];
+};
+
+/* One map for both, since Linux 6.1 makes a call of each lookup in a per-CPU map. */
+struct lb_cpu {
+	struct lb_workspace workspace;
+	struct lb_counters counters;
 };

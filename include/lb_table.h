@@ -5,9 +5,8 @@
 
 #define LB_WAYS 4
 /* A key has three sets. The first is among the near sets, which fill first and are few enough to
- * stay in the CPU's cache. The other two lie in one page, and so cost one TLB entry. */
-#define LB_CHOICES 3
-#define LB_MOST_NEAR_SETS 32768
+ * stay close to the CPU. The two far ones lie in one page, and so cost one TLB entry. */
+#define LB_MOST_NEAR_SETS 65536
 #define LB_SETS_PER_PAGE 64
 /* The first sets hold `total` buckets, one set for each cell, out of any flood's reach. */
 #define LB_TOTAL_SETS 128
@@ -92,9 +91,10 @@ struct lb_set_records {
 	struct lb_record ways[LB_WAYS];
 };
 
-/* For each near set, a time by which all buckets that it spilled into far sets will be empty. */
-#define LB_SPILL_TIME_SHIFT 28
+/* For near sets, a time by which all buckets that they spilled into far sets will be empty. */
+#define LB_SPILL_TIME_SHIFT 24
+#define LB_SPILLS 32768
 
 struct lb_spills {
-	__u32 until[LB_MOST_NEAR_SETS];
+	__u32 until[LB_SPILLS];
 };

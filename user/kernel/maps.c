@@ -18,11 +18,12 @@ static const struct map_spec {
 	uint32_t value_size;
 	uint32_t entries;
 	uint32_t flags;
+	const char *section; /* of the variable that it stands in for */
 } specs[MAP_ROLES] = {
 	[MAP_CONTROL] = {"lb_control", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_control), 1,
-			 BPF_F_MMAPABLE},
-	[MAP_POLICY] = {"lb_policy", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_policy), 2,
-			BPF_F_MMAPABLE},
+			 BPF_F_MMAPABLE, ".data.control"},
+	[MAP_POLICY] = {"lb_policy", BPF_MAP_TYPE_ARRAY, 2 * sizeof(struct lb_policy), 1,
+			BPF_F_MMAPABLE, ".bss"},
 	[MAP_PREFIXES] = {"lb_prefixes", BPF_MAP_TYPE_HASH, sizeof(struct lb_prefix_page),
 			  2 * LB_PREFIX_PAGES, BPF_F_NO_PREALLOC},
 	[MAP_SETS] = {"lb_sets", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_set), AS_THE_TABLE,
@@ -30,18 +31,20 @@ static const struct map_spec {
 	[MAP_RECORDS] = {"lb_records", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_set_records),
 			 AS_THE_TABLE, BPF_F_MMAPABLE},
 	[MAP_SPILLS] = {"lb_spills", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_spills), 1, 0},
-	[MAP_COUNTERS] = {"lb_counters", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct lb_counters), 1,
-			  0},
+	[MAP_CPUS] = {"lb_cpus", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct lb_cpu), 1, 0},
 	[MAP_SHARES] = {"lb_shares", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_shares), 1, 0},
 	[MAP_SAMPLES] = {"lb_samples", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_samples), 1,
 			 BPF_F_MMAPABLE},
-	[MAP_WORKSPACE] = {"lb_workspace", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct lb_workspace),
-			   1, 0},
 };
 
 const char *map_name(enum map_role role)
 {
 	return specs[role].name;
+}
+
+const char *map_name_in_object(enum map_role role)
+{
+	return specs[role].section ?: specs[role].name;
 }
 
 static uint32_t entries_of(enum map_role role, uint32_t flows)
@@ -208,11 +211,13 @@ int maps_read_counters(const struct maps *maps, struct lb_counters **per_cpu, si
 	if (count < 1)
 		return fail("cannot read the number of CPUs from /sys");
 
-	AUTO_FREE struct lb_counters *counters = allocate((size_t)count, sizeof(*counters));
+	AUTO_FREE struct lb_cpu *each = allocate((size_t)count, sizeof(*each));
 
-	if (bpf_map_lookup_elem(maps->fds[MAP_COUNTERS], &key, counters) < 0)
+	if (bpf_map_lookup_elem(maps->fds[MAP_CPUS], &key, each) < 0)
 		return fail("cannot read the counters: %m");
-	*per_cpu = TAKE(counters);
+	*per_cpu = allocate((size_t)count, sizeof(**per_cpu));
+	for (int cpu = 0; cpu < count; cpu++)
+		(*per_cpu)[cpu] = each[cpu].counters;
 	*cpus = (size_t)count;
 	return 0;
 }

@@ -10,10 +10,9 @@ enum map_role {
 	MAP_SETS,
 	MAP_RECORDS,
 	MAP_SPILLS,
-	MAP_COUNTERS,
+	MAP_CPUS,
 	MAP_SHARES,
 	MAP_SAMPLES,
-	MAP_WORKSPACE,
 	MAP_ROLES,
 };
 
@@ -27,6 +26,7 @@ struct maps {
 void maps_init(struct maps *maps);
 void maps_close(struct maps *maps);
 const char *map_name(enum map_role role);
+const char *map_name_in_object(enum map_role role);
 
 /* Opens the same maps again, all but the flow table unless `with_table`. */
 void maps_share(const struct maps *from, bool with_table, struct maps *to);

@@ -22,8 +22,9 @@ int program_open(const char *name, const struct lb_config *config, const struct 
 	for (each = NULL; (each = bpf_object__next_program(program->object, each));)
 		bpf_program__set_autoload(each, strcmp(bpf_program__name(each), name) == 0);
 	for (enum map_role role = 0; role < MAP_ROLES; role++)
-		if (bpf_map__reuse_fd(bpf_object__find_map_by_name(program->object, map_name(role)),
-				      maps->fds[role]) < 0)
+		if (bpf_map__reuse_fd(
+			    bpf_object__find_map_by_name(program->object, map_name_in_object(role)),
+			    maps->fds[role]) < 0)
 			return fail("cannot hand %s to the BPF program: %m", map_name(role));
 	return 0;
 }

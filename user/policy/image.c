@@ -1,6 +1,7 @@
 #include "policy/image.h"
 
 #include "bpf/bits.h"
+#include "bpf/cost.h"
 #include "policy/matcher.h"
 #include "policy/statement.h"
 #include "policy/terms.h"
@@ -189,10 +190,12 @@ static void classify(struct lb_policy *image, size_t index, const struct lb_pref
 	if ((compiled->flags & ~LB_LIMIT_TOTAL) || compiled->deadline || compiled->ban ||
 	    compiled->terms.unit > LB_UNIT_BYTES)
 		image->special |= bit;
+	/* For all limits, since a bucket must see one clock. The coarse one lags, and after a
+	 * packet that took the precise one for another limit's sake, it would cut a burst short. */
 	if ((compiled->flags &
 	     (LB_LIMIT_DELAY | LB_LIMIT_FAIR | LB_LIMIT_EARLY | LB_LIMIT_LEASED)) ||
 	    census->needing_precise_clock || terms_need_precise_clock(&compiled->terms))
-		image->precise |= bit;
+		image->precise = true;
 }
 
 static void compile_limit(struct build *build, const struct limit *limit, size_t index)
@@ -213,6 +216,7 @@ static void compile_limit(struct build *build, const struct limit *limit, size_t
 	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
 		compiled->masks[family] = key_mask(&limit->scope, family);
 	compile_terms(limit, &listed->lease, compiled);
+	compiled->packet_cost = cost_of_every_packet(&compiled->terms);
 	compiled->since =
 		rates_changed(build, compiled, &old) ? build->setting->now : old.compiled->since;
 	classify(build->image, index, census);
@@ -230,12 +234,11 @@ static void compile_limits(struct build *build)
 	qsort(sorted, count, sizeof(const struct limit *), narrowest_first);
 	for (size_t i = 0; i < count; i++)
 		compile_limit(build, sorted[i], i);
-	/* A bucket must see one clock. The coarse one lags, and after a packet that took the
-	 * precise one for another limit's sake, it would cut a burst short. */
-	if (build->image->precise)
-		build->image->precise = UINT64_MAX;
 	build->image->catalog.limit_count = (uint32_t)count;
 	matcher_build_limits(sorted, count, &build->image->limit_matcher);
+	memcpy(build->image->directions, build->image->limit_matcher.directions,
+	       sizeof(build->image->directions));
+	build->image->fields = build->image->limit_matcher.fields;
 }
 
 static void compile_allows(const struct policy *policy, struct lb_policy *image)

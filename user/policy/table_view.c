@@ -2,7 +2,7 @@
 
 /* Half of the ways: with two sets to choose from, that leaves hardly a flow without room. */
 #define FLOWS_PER_SET 2
-#define SETS_PER_NEAR_SET 16
+#define SETS_PER_NEAR_SET 8
 
 uint64_t table_count_active(const struct table_view *table, uint64_t now)
 {

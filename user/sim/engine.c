@@ -14,14 +14,13 @@ struct engine {
 	uint64_t now;
 	struct lb_policy *image;
 	struct table_view table;
-	struct lb_counters counters;
-	struct lb_workspace workspace;
+	struct lb_cpu cpu;
 	struct lb_spills spills;
 	struct lb_shares shares;
 	struct lb_prefix_page *pages[2 * LB_PREFIX_PAGES];
 };
 
-LB_INLINE const volatile struct lb_hashing *memory_hashing(lb_memory engine)
+LB_INLINE const struct lb_hashing *memory_hashing(lb_memory engine)
 {
 	return &engine->hashing;
 }
@@ -41,14 +40,9 @@ LB_INLINE const struct lb_prefix_page *memory_prefix_page(lb_memory engine, __u3
 	return engine->pages[key];
 }
 
-LB_INLINE struct lb_counters *memory_counters(lb_memory engine)
+LB_INLINE struct lb_cpu *memory_cpu(lb_memory engine)
 {
-	return &engine->counters;
-}
-
-LB_INLINE struct lb_workspace *memory_workspace(lb_memory engine)
-{
-	return &engine->workspace;
+	return &engine->cpu;
 }
 
 LB_INLINE struct lb_spills *memory_spills(lb_memory engine)
@@ -66,7 +60,8 @@ LB_INLINE __u32 memory_generation(lb_memory engine __attribute__((unused)))
 	return 0;
 }
 
-LB_INLINE __u64 memory_clock(lb_memory engine, bool precise __attribute__((unused)))
+LB_INLINE __u64 memory_clock(lb_memory engine, struct lb_cpu *cpu __attribute__((unused)),
+			     bool precise __attribute__((unused)))
 {
 	return engine->now;
 }
@@ -123,7 +118,7 @@ int engine_load(struct engine *engine, const struct policy *policy, uint64_t now
 		uint64_t wall_clock)
 {
 	AUTO_FREE struct lb_policy *next = image_new();
-	const struct image_setting setting = {engine->image, &engine->counters, now, wall_clock,
+	const struct image_setting setting = {engine->image, &engine->cpu.counters, now, wall_clock,
 					      false};
 
 	TRY(prefix_table_store(policy->prefixes, &engine->image->prefixes, next, write_page,
@@ -159,10 +154,9 @@ void engine_parse(const struct lb_frame *frame, struct lb_packet *packet)
 struct lb_outcome engine_decide(struct engine *engine, const struct lb_packet *packet, uint64_t now)
 {
 	engine->now = now;
-	if (!engine->image->limit_matcher.directions[packet->direction] ||
-	    verdict_count_oddities(engine, packet))
+	if (!engine->image->directions[packet->direction] || verdict_count_oddities(engine, packet))
 		return (struct lb_outcome){.now = now};
-	return verdict_decide(engine, engine->image, 0, packet);
+	return verdict_decide(engine, engine->image, 0, packet, &engine->cpu);
 }
 
 struct lb_outcome engine_run(struct engine *engine, const struct lb_frame *frame, uint64_t now)
@@ -182,10 +176,10 @@ static void locate_bucket(struct engine *engine, const struct lb_packet *packet,
 	struct lb_step *step = &found->step;
 
 	step_place(engine, limit, packet, customer, step);
-	__builtin_prefetch(memory_set(engine, step->sets[0]));
-	__builtin_prefetch(memory_set(engine, step->sets[1]));
-	step->cost = bucket_cost(&step->terms, step_units(step, packet));
-	found->identity = (uint64_t)step->sets[1] << 32 | step->fingerprint;
+	__builtin_prefetch(memory_set(engine, step->near));
+	__builtin_prefetch(memory_set(engine, key_far_sets(&engine->hashing, step).first));
+	step->cost = cost_of(&step->terms, step_units(&step->terms, packet));
+	found->identity = step->hash;
 	key_cut(&found->key, limit, packet);
 	if (step->customer_length != LB_NO_CUSTOMER)
 		key_cut_for_customer(&found->key, limit, packet, step->customer_length);
@@ -212,7 +206,9 @@ size_t engine_locate(struct engine *engine, const struct lb_packet *packet, uint
 uint64_t engine_level(struct engine *engine, const struct engine_bucket *located)
 {
 	struct lb_step step = located->step;
-	const struct lb_bucket *bucket = step_has_bucket(&step) ? table_find(engine, &step) : NULL;
+	const struct lb_bucket *bucket =
+		step_has_bucket(&step) ? table_find(engine, memory_set(engine, step.near), &step)
+				       : NULL;
 
 	return bucket ? bucket_level(bucket->word, step.now) : 0;
 }
@@ -224,7 +220,7 @@ int engine_snapshot(struct engine *engine, uint64_t now, struct snapshot *snapsh
 	snapshot->hooks[LB_INGRESS] = snapshot->hooks[LB_EGRESS] = HOOK_ATTACHED;
 	snapshot->flows = engine->flows;
 	snapshot->active = table_count_active(&engine->table, now);
-	return snapshot_fill(snapshot, engine->image, &engine->counters, 1);
+	return snapshot_fill(snapshot, engine->image, &engine->cpu.counters, 1);
 }
 
 const struct lb_policy *engine_image(const struct engine *engine)

@@ -1,7 +1,7 @@
 /* The datapath, compiled for the host and run on ordinary memory. */
 #pragma once
 
-#include "bpf/packet.h"
+#include "bpf/frame.h"
 #include "lb_step.h"
 #include "policy/snapshot.h"
 

@@ -1,0 +1,46 @@
+/* What packets or bytes add to a bucket, as nanoseconds of leaking. */
+#pragma once
+
+#include "bits.h"
+#include "lb_policy.h"
+
+/* Below this many nanoseconds, rounding a cost down would put the rate out by over 0.006%. */
+#define LB_EXACT_COST 16384
+#define LB_LONGEST_COST (1ULL << 58)
+
+/* Whole nanoseconds, rounded down. */
+LB_INLINE __u64 cost_of(const struct lb_terms *terms, __u32 units)
+{
+	__u64 product = (__u64)units * terms->mantissa;
+	__u32 exponent = terms->exponent;
+
+	if (LB_LIKELY(exponent <= LB_EXPONENT_BIAS))
+		return product >> (LB_EXPONENT_BIAS - exponent);
+	exponent -= LB_EXPONENT_BIAS;
+	return bits_min(product, LB_LONGEST_COST >> exponent) << exponent;
+}
+
+/* A small cost is rounded up as often as its fraction says, so the long-run rate is exact with a
+ * clock in whole nanoseconds, which never wraps. */
+LB_INLINE __u64 cost_dithered(const struct lb_terms *terms, __u32 units, __u64 chance)
+{
+	__u64 cost = cost_of(terms, units);
+	__u32 shift = (LB_EXPONENT_BIAS - terms->exponent) & 63U;
+
+	if (cost >= LB_EXACT_COST)
+		return cost;
+	chance = bits_stir(bits_stir(chance * LB_GOLDEN)) >> 1 >> (63 - shift);
+	return ((__u64)units * terms->mantissa + chance) >> shift;
+}
+
+/* 0 if packets differ in cost: by their size, or by dithering. */
+LB_INLINE __u64 cost_of_every_packet(const struct lb_terms *terms)
+{
+	__u64 cost = cost_of(terms, 1);
+
+	if (terms->unit != LB_UNIT_PACKETS)
+		return 0;
+	if (cost >= LB_EXACT_COST)
+		return cost;
+	return cost << (LB_EXPONENT_BIAS - terms->exponent) == terms->mantissa ? cost : 0;
+}

@@ -1,10 +1,9 @@
 #include "cmd/help.h"
+#include "cmd/usage.h"
 #include "kernel/library_log.h"
 #include "kernel/netns.h"
-#include "util/text.h"
 
 #include <locale.h>
-#include <string.h>
 #include <sys/resource.h>
 
 /* clang-format off */
@@ -29,26 +28,12 @@ static const struct command *const commands[] = {
 };
 /* clang-format on */
 
-/* It shows --dev, since the word too many is often the interface. */
-static int refuse_usage(const struct command *command, const char *fault)
-{
-	return refuse("%s; usage: lbctl %s %.*s%s", fault, command->name,
-		      (int)strcspn(command->usage, "\n"), command->usage,
-		      command->options & OPTION(DEV) ? " [--dev DEV]" : "");
-}
-
 static int run_command(const struct command *command, const struct args *args)
 {
-	TRY(args_check(args, command->options | OPTIONS_GLOBAL, ARGS_MAX_WORDS));
-	if (args->word_count < command->min_words)
-		return refuse_usage(command, "too few arguments");
-	if (args->word_count > command->max_words)
-		return refuse_usage(
-			command,
-			phrase_of("unexpected '%.80s'", args->words[command->max_words]).text);
 	library_log_set_up(args->value[OPT_VERBOSE] != NULL);
 	if (args->value[OPT_NETNS])
 		TRY(netns_enter(args->value[OPT_NETNS]));
+	TRY(usage_check(command, args));
 	return command->run(args);
 }
 

@@ -53,7 +53,22 @@ def test_an_unknown_interface(tap, command):
 
 @pytest.mark.parametrize("command", ["stats eth0", "set-rate eth0 flow 5/s"])
 def test_an_interface_without_its_option(tap, command):
-    assert_refused(tap.attach(), f"lbctl {command}", 2, "usage: .*--dev DEV")
+    assert_refused(tap.attach(), f"lbctl {command}", 2, "usage: .*--dev DEV", "write --dev eth0")
+
+
+@pytest.mark.parametrize("command, pattern", [
+    ("stats flow", "unexpected 'flow'"),
+    ("attach --dev eth0", "write 'lbctl attach eth0'"),
+    ("detach --dev eth0", "write 'lbctl detach eth0'"),
+    ("status", "did you mean stats"),
+    ("set_rate flow 5/s", "did you mean set-rate"),
+    ("list", "lbctl help"),
+    ("stats -i eth0", "did you mean --dev"),
+    ("set-rate src 5/s --src 192.0.2.1", "did you mean --from"),
+    ("set-rate src 5/s --protocol=tcp", "did you mean --proto"),
+])
+def test_a_slip_gets_the_right_spelling(tap, command, pattern):
+    assert_refused(tap.attach(), f"lbctl {command}", 2, pattern)
 
 
 @pytest.mark.parametrize("command", ["stats", "stats --dev eth0", "set-rate flow 5/s",

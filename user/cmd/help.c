@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+/* No two commands begin with the same three. */
+#define TELLING_LETTERS 3
+
 static const struct command *const *commands;
 
 void commands_register(const struct command *const *table)
@@ -18,6 +21,10 @@ int command_find(const char *name, const struct command **command)
 			*command = commands[i];
 			return 0;
 		}
+	for (size_t i = 0; commands[i]; i++)
+		if (strncasecmp(commands[i]->name, name, TELLING_LETTERS) == 0)
+			return refuse("unknown command '%.80s'; did you mean %s?", name,
+				      commands[i]->name);
 	return refuse("unknown command '%.80s'; 'lbctl help' lists the commands", name);
 }
 

@@ -26,15 +26,38 @@ static const struct option *getopt_table(void)
 	return table;
 }
 
-static int refuse_unknown(const char *token)
+/* What other tools call our options. */
+static const struct {
+	const char *name;
+	enum option_id id;
+} foreign_names[] = {
+	{"i", OPT_DEV},		 {"interface", OPT_DEV},  {"device", OPT_DEV},	{"n", OPT_NETNS},
+	{"j", OPT_JSON},	 {"src", OPT_FROM},	  {"source", OPT_FROM}, {"dst", OPT_TO},
+	{"destination", OPT_TO}, {"protocol", OPT_PROTO}, {"port", OPT_DPORT},
+};
+
+/* The option that an unknown one may stand for, or NULL. */
+static const char *guess_option(const char *token)
 {
 	const char *name = token + strspn(token, "-");
 	size_t length = strcspn(name, "=");
 
+	for (size_t i = 0; i < COUNT_OF(foreign_names); i++)
+		if (strlen(foreign_names[i].name) == length &&
+		    strncasecmp(name, foreign_names[i].name, length) == 0)
+			return option_specs[foreign_names[i].id].name;
 	for (int id = 0; length > 1 && id < OPTION_IDS; id++)
 		if (strncasecmp(name, option_specs[id].name, length) == 0)
-			return refuse("unknown option '%.80s'; did you mean --%s?", token,
-				      option_specs[id].name);
+			return option_specs[id].name;
+	return NULL;
+}
+
+static int refuse_unknown(const char *token)
+{
+	const char *guess = guess_option(token);
+
+	if (guess)
+		return refuse("unknown option '%.80s'; did you mean --%s?", token, guess);
 	return refuse("unknown option '%.80s'; --help lists the options", token);
 }
 

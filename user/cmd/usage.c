@@ -1,0 +1,43 @@
+#include "cmd/usage.h"
+
+#include "kernel/link.h"
+#include "util/text.h"
+
+#include <string.h>
+
+static int refuse_usage(const struct command *command, const char *fault)
+{
+	int length = (int)strcspn(command->usage, "\n");
+
+	return refuse("%s; usage: lbctl %s %.*s%s%s", fault, command->name, length, command->usage,
+		      command->usage[length] ? " ..." : "",
+		      command->options & OPTION(DEV) ? " [--dev DEV]" : "");
+}
+
+static bool is_interface(const char *word)
+{
+	struct link link;
+
+	return link_get_named(word, &link) == 0 && link.ifindex;
+}
+
+static struct phrase describe_excess(const struct command *command, const struct args *args)
+{
+	for (size_t i = 0; command->options & OPTION(DEV) && i < args->word_count; i++)
+		if (!args->value[OPT_DEV] && is_interface(args->words[i]))
+			return phrase_of("to pick the interface, write --dev %s", args->words[i]);
+	return phrase_of("unexpected '%.80s'", args->words[command->max_words]);
+}
+
+int usage_check(const struct command *command, const struct args *args)
+{
+	if (args->value[OPT_DEV] && strncmp(command->usage, "DEV", strlen("DEV")) == 0)
+		return refuse("%s takes the interface without --dev; write 'lbctl %s %.80s'",
+			      command->name, command->name, args->value[OPT_DEV]);
+	TRY(args_check(args, command->options | OPTIONS_GLOBAL, ARGS_MAX_WORDS));
+	if (args->word_count < command->min_words)
+		return refuse_usage(command, "too few arguments");
+	if (args->word_count > command->max_words)
+		return refuse_usage(command, describe_excess(command, args).text);
+	return 0;
+}

@@ -55,6 +55,11 @@ def test_the_man_page_has_every_command_in_the_order_of_help():
     assert re.findall(r"^## (\S+)", COMMAND_PAGE, re.M) == commands()
 
 
+def test_the_version_is_the_same_in_json(net):
+    lbctl = net.host().lbctl
+    assert lbctl.json("version") == {"schema": 1, "version": lbctl("version").stdout.split()[1]}
+
+
 def test_the_man_pages_have_every_option_under_its_command_and_no_other():
     everywhere = mentioned(section(COMMAND_PAGE, "OPTIONS"))
     for command in commands():

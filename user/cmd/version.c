@@ -1,9 +1,18 @@
 #include "cmd/command.h"
+#include "report/json.h"
+
+static void print_json(void)
+{
+	AUTO_JSON json_object *document = json_document();
+
+	json_add_text(document, "version", LBCTL_VERSION);
+	json_print(document, stdout);
+}
 
 static int run(const struct args *args)
 {
 	if (args->value[OPT_JSON])
-		puts("{\"schema\": 1, \"version\": \"" LBCTL_VERSION "\"}");
+		print_json();
 	else
 		puts("lbctl " LBCTL_VERSION);
 	return 0;

@@ -227,3 +227,9 @@ def test_a_flood_on_a_slow_limit_does_not_free_an_offender_of_a_fast_one(tap):
 
     assert offender.count() <= 100 * (time.monotonic() - start) + 1
     assert tap.lbctl.stats()["table"]["evictions"] > flows / 2
+
+
+def test_check_warns_of_a_file_without_limits(net):
+    lbctl = net.host().lbctl
+    assert "no limits" in lbctl("apply --check -", input="").stderr
+    assert not lbctl("apply --check -", input="set-rate flow 5/s").stderr

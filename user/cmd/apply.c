@@ -35,6 +35,8 @@ static int check(const struct args *args, const struct policy *policy)
 		TRY(capability_check(attachment, policy, NULL));
 	}
 	echo(args->words[0], "valid", &summary);
+	if (!policy->limit_count)
+		complain("warning: the file holds no limits, so applying it would limit nothing");
 	return 0;
 }
 

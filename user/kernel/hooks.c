@@ -9,7 +9,9 @@ int hooks_inspect(int ifindex, struct hooks *hooks)
 	return tc_hook_inspect(ifindex, LB_EGRESS, &hooks->tc[LB_EGRESS]);
 }
 
-size_t hooks_list_ingress(const struct hooks *hooks, struct ingress list[MOST_INGRESS_PROGRAMS])
+#define MOST_INGRESS_PROGRAMS (XDP_DISPATCHER_SLOTS + 1)
+
+static size_t list_ingress(const struct hooks *hooks, struct ingress list[MOST_INGRESS_PROGRAMS])
 {
 	size_t count = 0;
 
@@ -27,13 +29,13 @@ uint32_t hooks_any_program(const struct hooks *hooks)
 
 	if (hooks->tc[LB_EGRESS].ours.program_id)
 		return hooks->tc[LB_EGRESS].ours.program_id;
-	return hooks_list_ingress(hooks, list) ? list[0].id : 0;
+	return list_ingress(hooks, list) ? list[0].id : 0;
 }
 
 int hooks_find_on_duty(const struct hooks *hooks, struct maps *maps, struct ingress *on_duty)
 {
 	struct ingress list[MOST_INGRESS_PROGRAMS];
-	size_t count = hooks_list_ingress(hooks, list);
+	size_t count = list_ingress(hooks, list);
 	struct lb_control control;
 
 	/* Not mapped, which an owner can prevent by freezing it: finding an interface must not
@@ -98,7 +100,7 @@ static int remove_ingress(int ifindex, const struct ingress *ingress)
 static int remove_other_ingress(const struct hooks *hooks, uint32_t kept)
 {
 	struct ingress list[MOST_INGRESS_PROGRAMS];
-	size_t count = hooks_list_ingress(hooks, list);
+	size_t count = list_ingress(hooks, list);
 
 	for (size_t i = 0; i < count; i++)
 		if (list[i].id != kept)

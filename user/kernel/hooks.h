@@ -16,10 +16,7 @@ struct ingress {
 	enum lb_mode mode;
 };
 
-#define MOST_INGRESS_PROGRAMS (XDP_DISPATCHER_SLOTS + 1)
-
 int hooks_inspect(int ifindex, struct hooks *hooks);
-size_t hooks_list_ingress(const struct hooks *hooks, struct ingress list[MOST_INGRESS_PROGRAMS]);
 
 /* The id of one of our programs, or 0. */
 uint32_t hooks_any_program(const struct hooks *hooks);

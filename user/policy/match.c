@@ -42,7 +42,8 @@ static int proto_parse(const char *text, uint16_t *proto)
 	return 0;
 }
 
-struct phrase proto_text(uint16_t proto)
+/* As --proto takes it, so 1, which is less than "icmp", stays a number. */
+static struct phrase proto_text(uint16_t proto)
 {
 	if (proto < COUNT_OF(proto_names) && proto_names[proto])
 		return phrase_of("%s", proto_names[proto]);

@@ -10,8 +10,6 @@ const char *direction_name(enum lb_direction direction);
 /* The direction of the packets that a match describes. */
 enum lb_direction match_hook(const struct match *match);
 
-/* As --proto takes it, so 1, which is less than "icmp", stays a number. */
-struct phrase proto_text(uint16_t proto);
 /* For the protocol of one packet: 1 is "icmp" and 58 "icmpv6". */
 struct phrase proto_describe(uint8_t proto);
 

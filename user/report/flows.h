@@ -34,4 +34,3 @@ void flows_collect(struct flow_list *list, const struct snapshot *snapshot,
 		   const struct table_view *table);
 
 void flows_free(struct flow_list *list);
-#define AUTO_FLOWS CLEANUP(flows_free)

@@ -1,11 +1,32 @@
 /* Sets the congestion mark in the start of an IP header. */
 #pragma once
 
-#include "parse.h"
+#include "walk.h"
 
 #define LB_ECN_MASK 3U
 /* As far as IPv4's checksum. */
 #define LB_ECN_HEADER_BYTES 12
+
+struct lb_ip_start {
+	__u32 offset;
+	__u8 family;
+	bool found;
+};
+
+/* From the frame and not from the parsed packet, which is in a map: whoever can write that must not
+ * get to choose which bytes change. */
+LB_INLINE struct lb_ip_start ecn_find(lb_reader *read, void *source, bool has_ethernet)
+{
+	struct lb_cursor at = {.source = source, .end = 0x7fffffff};
+	struct lb_packet unused = {0};
+	__u32 type = walk_link(read, &at, has_ethernet, true, &unused);
+
+	return (struct lb_ip_start){
+		.offset = at.offset,
+		.family = type == LB_TYPE_IPV4 ? LB_IPV4 : LB_IPV6,
+		.found = type == LB_TYPE_IPV4 || type == LB_TYPE_IPV6,
+	};
+}
 
 LB_INLINE void ecn_mark(__u16 header[LB_ECN_HEADER_BYTES / 2], __u8 family)
 {

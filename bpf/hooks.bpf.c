@@ -43,14 +43,15 @@ LB_FUNCTION int xdp_sample(struct xdp_md *context, const struct lb_outcome *outc
 	return 0;
 }
 
-LB_FUNCTION int xdp_mark(struct xdp_md *context, const struct lb_packet *packet)
+LB_FUNCTION int xdp_mark(struct xdp_md *context)
 {
+	struct lb_ip_start ip = ecn_find(xdp_read, context, config.has_ethernet);
 	__u16 header[LB_ECN_HEADER_BYTES / 2];
 
-	if (!packet || !xdp_read(context, packet->network_offset, header, sizeof(header)))
+	if (!ip.found || !xdp_read(context, ip.offset, header, sizeof(header)))
 		return 0;
-	ecn_mark(header, packet->key.family);
-	return (int)bpf_xdp_store_bytes(context, packet->network_offset, header, sizeof(header));
+	ecn_mark(header, ip.family);
+	return (int)bpf_xdp_store_bytes(context, ip.offset, header, sizeof(header));
 }
 
 SEC("xdp.frags")
@@ -93,7 +94,7 @@ int lbctl_xdp(struct xdp_md *context)
 	if (outcome.drop)
 		return XDP_DROP;
 	if (LB_UNLIKELY(outcome.mark))
-		xdp_mark(context, packet);
+		xdp_mark(context);
 	return XDP_PASS;
 }
 
@@ -116,16 +117,17 @@ LB_FUNCTION int tc_sample(struct __sk_buff *skb, const struct lb_outcome *outcom
 	return 0;
 }
 
-LB_FUNCTION int tc_mark(struct __sk_buff *skb, const struct lb_packet *packet)
+LB_FUNCTION int tc_mark(struct __sk_buff *skb)
 {
+	struct lb_ip_start ip = ecn_find(tc_read, skb, config.has_ethernet);
 	__u16 header[LB_ECN_HEADER_BYTES / 2];
 
-	if (!packet || !tc_read(skb, packet->network_offset, header, sizeof(header)))
+	if (!ip.found || !tc_read(skb, ip.offset, header, sizeof(header)))
 		return 0;
-	ecn_mark(header, packet->key.family);
+	ecn_mark(header, ip.family);
 	/* IPv4's own checksum cancels the change out of a checksum that the NIC took. */
-	return (int)bpf_skb_store_bytes(skb, packet->network_offset, header, sizeof(header),
-					packet->key.family == LB_IPV6 ? BPF_F_RECOMPUTE_CSUM : 0);
+	return (int)bpf_skb_store_bytes(skb, ip.offset, header, sizeof(header),
+					ip.family == LB_IPV6 ? BPF_F_RECOMPUTE_CSUM : 0);
 }
 
 /* fq holds the packet until then. A later time that TCP's own pacing set stands. */
@@ -178,7 +180,7 @@ int lbctl_tc(struct __sk_buff *skb)
 	if (outcome.drop)
 		return TC_ACT_SHOT;
 	if (LB_UNLIKELY(outcome.mark))
-		tc_mark(skb, packet);
+		tc_mark(skb);
 	if (config.shaped && outcome.departure)
 		tc_delay(skb, outcome.departure);
 	return TC_ACT_UNSPEC;

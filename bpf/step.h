@@ -8,7 +8,7 @@
 #include "fair.h"
 #include "prefix.h"
 
-/* What step_charge() returns, beside an enum lb_reason, when the step must be checked again. */
+/* What a charge returns, beside an enum lb_reason, when the step must be checked again. */
 #define LB_STEP_STALE LB_REASONS
 
 /* A flow that will be gone sooner than this is named only if it sends a second packet, which

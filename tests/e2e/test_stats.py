@@ -124,7 +124,7 @@ def test_several_interfaces_are_all_shown_but_not_all_reset(net, tap):
 def test_a_damaged_interface_does_not_hide_the_others(net, tap):
     tap.attach(LIMIT)
     (pin,) = Path("/run/lbctl/pins").glob("*/lb_policy")
-    size = 2 * tap.host.json(f"bpftool -j map show pinned {pin}")["bytes_value"]
+    size = tap.host.json(f"bpftool -j map show pinned {pin}")["bytes_value"]
     with open(ctypes.CDLL("libbpf.so.1").bpf_obj_get(bytes(pin)), "r+b", buffering=0) as policy:
         mmap.mmap(policy.fileno(), size).write(b"\xff" * size)
     net.tap(tap.host, dev="eth1").attach(LIMIT).ingress.send([udp()] * 25)

@@ -109,6 +109,12 @@ static void a_limit_survives_its_statement(void **state)
 	}
 }
 
+/* The parser zeroes padding. match_equal() would not do: it compares texts, as names do. */
+static bool same_bytes(const void *one, const void *other, size_t size)
+{
+	return memcmp(one, other, size) == 0;
+}
+
 static void names_are_equal_only_for_equal_scopes_and_matches(void **state)
 {
 	static struct limit limits[1000];
@@ -120,8 +126,8 @@ static void names_are_equal_only_for_equal_scopes_and_matches(void **state)
 		for (size_t j = 0; j < i; j++) {
 			bool same = memcmp(&limits[i].scope, &limits[j].scope,
 					   sizeof(struct scope)) == 0 &&
-				    memcmp(&limits[i].match, &limits[j].match,
-					   sizeof(struct match)) == 0;
+				    same_bytes(&limits[i].match, &limits[j].match,
+					       sizeof(struct match));
 
 			assert_int_equal(strcmp(limits[i].name, limits[j].name) == 0, same);
 			shared_names += same;
@@ -221,7 +227,7 @@ static void a_damaged_statement_is_refused_or_reads_as_a_sound_one(void **state)
 		memset(statement, 'x', sizeof(statement));
 		limit_format(&limit, statement);
 		statement[below(strlen(statement) + 1)] =
-			one_in(2) ? (char)below(256) : *PICK(" ", "-", "9", "'", ",", ".");
+			(char)(one_in(2) ? (char)below(256) : *PICK(" ", "-", "9", "'", ",", "."));
 		if (limit_parse(statement, &limit) < 0)
 			continue;
 		accepted++;

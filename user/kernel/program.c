@@ -101,11 +101,10 @@ static int take_map(uint32_t id, struct lb_config *config, struct maps *maps)
 		return fail("cannot open a map of the attached program: %m");
 	if (strcmp(info.name, CONFIG_MAP) == 0)
 		return map_read_record(fd, config, sizeof(*config));
-	for (enum map_role role = 0; maps && role < MAP_ROLES; role++) {
+	for (enum map_role role = 0; maps && fd >= 0 && role < MAP_ROLES; role++) {
 		if (maps->fds[role] < 0 && strcmp(info.name, map_name(role)) == 0) {
 			maps->fds[role] = fd;
 			fd = -1;
-			break;
 		}
 	}
 	return 0;

@@ -93,11 +93,11 @@ struct limit {
 	char name[LIMIT_NAME_SIZE];
 	struct scope scope;
 	struct match match;
-	struct rate rate;
-	struct burst burst;
 	bool dry_run;
 	bool delay;
 	uint8_t drop;
+	struct rate rate;
+	struct burst burst;
 	uint64_t until; /* CLOCK_REALTIME nanoseconds, in whole milliseconds; 0 if it lasts */
 	uint64_t ban;	/* nanoseconds */
 	char pool[POOL_NAME_SIZE];

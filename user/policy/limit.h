@@ -91,15 +91,15 @@ enum drop_policy {
 
 struct limit {
 	char name[LIMIT_NAME_SIZE];
-	struct scope scope;
-	struct match match;
-	bool dry_run;
-	bool delay;
-	uint8_t drop;
 	struct rate rate;
 	struct burst burst;
 	uint64_t until; /* CLOCK_REALTIME nanoseconds, in whole milliseconds; 0 if it lasts */
 	uint64_t ban;	/* nanoseconds */
+	struct match match;
+	struct scope scope;
+	bool dry_run;
+	bool delay;
+	uint8_t drop;
 	char pool[POOL_NAME_SIZE];
 
 	/* Not part of its text. */

@@ -52,7 +52,8 @@ LB_INLINE enum lb_quick quick_check(struct lb_cpu *cpu, struct lb_bucket *bucket
 
 	step->word = LB_READ(bucket->word);
 	step->terms = limit->terms;
-	if (LB_UNLIKELY(label.history == LB_HISTORY_UNNAMED || (step->word & LB_WORD_BANNED) ||
+	if (LB_UNLIKELY(label.fingerprint != (__u32)step->hash ||
+			label.history == LB_HISTORY_UNNAMED || (step->word & LB_WORD_BANNED) ||
 			!rescale_is_current(label, step->word, &step->terms)))
 		return LB_QUICK_UNDECIDED;
 	step->need = quick_need(limit, packet);

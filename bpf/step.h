@@ -111,6 +111,11 @@ LB_INLINE enum lb_reason step_check(lb_memory memory, struct lb_bucket *bucket,
 {
 	union lb_label label = {.whole = LB_READ(bucket->label.whole)};
 
+	if (LB_UNLIKELY(label.fingerprint != (__u32)step->hash)) {
+		/* Another CPU has just given it to a new key. */
+		step->slot = LB_NO_SLOT;
+		return LB_REASON_NONE;
+	}
 	step->word = LB_READ(bucket->word);
 	step->history = label.history;
 	if (LB_UNLIKELY(label.history == LB_HISTORY_UNNAMED))

@@ -4,6 +4,7 @@
 #include "bits.h"
 #include "platform.h"
 
+/* Loops run to the greater, since clang unrolls them before it knows which is meant. */
 #define LB_IPV4_WORDS 1
 #define LB_IPV6_WORDS 4
 
@@ -13,7 +14,9 @@ LB_INLINE void key_cut_words(struct lb_key *key, const struct lb_key *mask,
 	const struct lb_key lengths = {.src_length = 0xff, .dst_length = 0xff};
 
 	LB_UNROLL
-	for (__u32 i = 0; i < address_words; i++) {
+	for (__u32 i = 0; i < LB_IPV6_WORDS; i++) {
+		if (i >= address_words)
+			continue;
 		key->src.words[i] = packet->key.src.words[i] & mask->src.words[i];
 		key->dst.words[i] = packet->key.dst.words[i] & mask->dst.words[i];
 	}
@@ -66,9 +69,13 @@ LB_INLINE __u64 key_sum(const struct lb_hashing *hashing, const struct lb_key *k
 	__u64 sum = key->rest_words[0] * hashing->keys[1] + key->rest_words[1] * hashing->keys[2];
 
 	LB_UNROLL
-	for (__u32 i = 0; i < address_words; i++)
+	for (__u32 i = 0; i < LB_IPV6_WORDS; i++) {
+		if (i >= address_words)
+			continue;
 		sum += key->src.words[i] * hashing->keys[3 + 2 * i] +
 		       key->dst.words[i] * hashing->keys[4 + 2 * i];
+		LB_OPAQUE(sum);
+	}
 	return sum;
 }
 

@@ -6,8 +6,6 @@
 #include "report/stop.h"
 #include "report/survey.h"
 
-#include <string.h>
-
 /* Far less than the time in which a flood fills the ring. */
 #define POLL_INTERVAL (20 * NS_PER_MS)
 
@@ -35,7 +33,7 @@ static int read_options(const struct args *args, struct monitor *monitor)
 	if (args->value[OPT_COUNT])
 		TRY(count_parse("--count", args->value[OPT_COUNT], 1, UINT32_MAX,
 				&monitor->wanted));
-	if (!path || strcmp(path, "-") != 0)
+	if (!is_standard_stream(path))
 		monitor->print = args->value[OPT_JSON] ? drop_print_json : drop_print;
 	else if (args->value[OPT_JSON])
 		return refuse("--json and --write - both need standard output; write to a file");

@@ -43,11 +43,6 @@ static int read_settings(const struct args *args, struct settings *settings)
 	return read_count(args, OPT_FLOWS, 1, TABLE_MAX_FLOWS, &settings->flows);
 }
 
-static bool is_standard_stream(const char *path)
-{
-	return path && strcmp(path, "-") == 0;
-}
-
 static bool is_same_file(const char *one, const char *other)
 {
 	struct stat a, b;

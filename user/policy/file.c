@@ -186,7 +186,7 @@ int policy_read_file(const char *path, struct policy **policy)
 {
 	uint64_t wall_clock = clock_ns(CLOCK_REALTIME);
 
-	if (strcmp(path, "-") == 0)
+	if (is_standard_stream(path))
 		return policy_read(stdin, "<stdin>", wall_clock, policy);
 
 	FILE *file = fopen(path, "re");

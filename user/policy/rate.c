@@ -316,8 +316,8 @@ struct phrase burst_describe(const struct rate *rate, const struct burst *burst)
 
 	if (!rate_has_bucket(rate))
 		return phrase_of("none");
-	return phrase_of("%" PRIu64 " %s%s", units, rate->kind == RATE_BYTES ? "byte" : "packet",
-			 units == 1 ? "" : "s");
+	return rate->kind == RATE_BYTES ? text_count(units, "byte", "bytes")
+					: text_count(units, "packet", "packets");
 }
 
 int rate_check(const struct rate *rate, const struct burst *burst)

@@ -1,13 +1,13 @@
 #include "report/drop_file.h"
 
 #include "util/error.h"
-
-#include <string.h>
+#include "util/text.h"
 
 int drop_file_open(struct drop_file *file, const char *path, bool has_ethernet)
 {
 	/* libpcap closes the stream that it is given. */
-	FILE *stream = strcmp(path, "-") == 0 ? fdopen(dup(STDOUT_FILENO), "w") : fopen(path, "we");
+	FILE *stream =
+		is_standard_stream(path) ? fdopen(dup(STDOUT_FILENO), "w") : fopen(path, "we");
 
 	if (!stream)
 		return fail("cannot write %s: %m", path);

@@ -1,6 +1,7 @@
 #include "sim/capture_file.h"
 
 #include "util/error.h"
+#include "util/text.h"
 
 #include <fcntl.h>
 #include <linux/if_ether.h>
@@ -49,7 +50,7 @@ static int copy_to_temporary_file(struct capture_file *file)
 
 static int open_descriptor(struct capture_file *file, const char *path, bool repeatable)
 {
-	bool standard = strcmp(path, "-") == 0;
+	bool standard = is_standard_stream(path);
 	struct stat status;
 
 	file->name = standard ? "standard input" : path;

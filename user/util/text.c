@@ -21,6 +21,11 @@ struct phrase text_count(size_t count, const char *one, const char *several)
 	return phrase_of("%zu %s", count, count == 1 ? one : several);
 }
 
+bool is_standard_stream(const char *path)
+{
+	return path && strcmp(path, "-") == 0;
+}
+
 void text_append(char *text, size_t size, const char *format, ...)
 {
 	size_t used = strlen(text);

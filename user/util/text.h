@@ -13,6 +13,9 @@ __attribute__((format(printf, 1, 2))) struct phrase phrase_of(const char *format
 /* "1 limit", "2 limits". */
 struct phrase text_count(size_t count, const char *one, const char *several);
 
+/* Whether a path, which may be NULL, is "-". */
+bool is_standard_stream(const char *path);
+
 /* Adds to the string in `text`, and cuts what does not fit in `size` bytes. */
 __attribute__((format(printf, 3, 4))) void text_append(char *text, size_t size, const char *format,
 						       ...);

@@ -16,7 +16,6 @@
 #define LB_PROTO_TCP 6
 #define LB_PROTO_UDP 17
 
-#define LB_IPV4_MORE_FRAGMENTS 0x2000
 #define LB_IPV4_FRAGMENT_OFFSET 0x1fff
 
 #define LB_TCP_SYN 0x02

@@ -14,6 +14,7 @@ struct engine {
 	uint64_t now;
 	struct lb_policy *image;
 	struct table_view table;
+	char *room_for_sets;
 	struct lb_cpu cpu;
 	struct lb_spills spills;
 	struct lb_shares shares;
@@ -74,6 +75,17 @@ static void prefer_huge_pages(void *memory, size_t size)
 	madvise((char *)memory - lead, size + lead, MADV_HUGEPAGE);
 }
 
+/* One set to a cache line. aligned_alloc() would need a memset(), which touches every page. */
+static void allocate_sets(struct engine *engine)
+{
+	const size_t line = sizeof(*engine->table.sets);
+	char *room = allocate(engine->table.count + 1, line);
+
+	engine->room_for_sets = room;
+	engine->table.sets = (void *)(room + line - (uintptr_t)room % line);
+	prefer_huge_pages(engine->table.sets, engine->table.count * line);
+}
+
 struct engine *engine_new(uint32_t flows, uint64_t seed)
 {
 	struct engine *engine = allocate(1, sizeof(*engine));
@@ -86,8 +98,7 @@ struct engine *engine_new(uint32_t flows, uint64_t seed)
 	table_set_size(&engine->hashing, flows);
 	engine->image = image_new();
 	engine->table.count = LB_TOTAL_SETS + engine->hashing.sets;
-	engine->table.sets = allocate(engine->table.count, sizeof(*engine->table.sets));
-	prefer_huge_pages(engine->table.sets, engine->table.count * sizeof(*engine->table.sets));
+	allocate_sets(engine);
 	engine->table.records = allocate(engine->table.count, sizeof(*engine->table.records));
 	return engine;
 }
@@ -98,7 +109,7 @@ void engine_free(struct engine **engine)
 		return;
 	for (size_t key = 0; key < COUNT_OF((*engine)->pages); key++)
 		free((*engine)->pages[key]);
-	free((*engine)->table.sets);
+	free((*engine)->room_for_sets);
 	free((*engine)->table.records);
 	free((*engine)->image);
 	free(TAKE(*engine));
@@ -167,6 +178,16 @@ struct lb_outcome engine_run(struct engine *engine, const struct lb_frame *frame
 	return engine_decide(engine, &packet, now);
 }
 
+/* Inlined, since gcc deletes a call that only prefetches. */
+LB_INLINE void prefetch_sets(struct engine *engine, const struct lb_step *step)
+{
+	const struct lb_far_sets far = key_far_sets(&engine->hashing, step);
+
+	__builtin_prefetch(memory_set(engine, step->near));
+	__builtin_prefetch(memory_set(engine, far.first));
+	__builtin_prefetch(memory_set(engine, far.second));
+}
+
 static void locate_bucket(struct engine *engine, const struct lb_packet *packet, uint8_t index,
 			  struct engine_bucket *found)
 {
@@ -176,8 +197,7 @@ static void locate_bucket(struct engine *engine, const struct lb_packet *packet,
 	struct lb_step *step = &found->step;
 
 	step_place(engine, limit, packet, customer, step);
-	__builtin_prefetch(memory_set(engine, step->near));
-	__builtin_prefetch(memory_set(engine, key_far_sets(&engine->hashing, step).first));
+	prefetch_sets(engine, step);
 	step->cost = cost_of(&step->terms, step_units(&step->terms, packet));
 	found->identity = step->hash;
 	key_cut(&found->key, limit, packet);

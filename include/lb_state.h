@@ -5,7 +5,7 @@
 #include <linux/types.h>
 
 #define LB_MAGIC 0x6c626374U
-#define LB_LAYOUT_VERSION 2
+#define LB_LAYOUT_VERSION 3
 
 enum lb_mode {
 	LB_MODE_AUTO,

@@ -1,5 +1,6 @@
 #include "attach/install.h"
 
+#include "attach/carry.h"
 #include "attach/hooks.h"
 #include "attach/plan.h"
 #include "attach/shape.h"
@@ -12,7 +13,6 @@
 #include "state/run_dir.h"
 #include "state/xdp_pins.h"
 #include "state/zone_roll.h"
-#include "upgrade/upgrade.h"
 #include "util/error.h"
 
 #include <string.h>
@@ -70,18 +70,17 @@ static int publish(struct attachment *next, struct attach_result *result)
 	return pins_publish(next->ifindex, &about, &next->maps, &hooks);
 }
 
-static int install(struct attachment *next, struct upgrade *upgrade, struct attach_result *result)
+static int install(struct attachment *next, struct carry *carry, struct attach_result *result)
 {
-	TRY(upgrade_before_hooks(upgrade, next));
 	TRY(hooks_install_egress(next->ifindex, next->mode, &next->config, &next->maps));
 	TRY(install_ingress(next, result));
-	TRY(upgrade_after_hooks(upgrade, next));
+	TRY(carry_after_hooks(carry, next));
 	TRY(tc_hook_remove_qdisc(next->ifindex));
 	xdp_pins_sweep(next->ifindex, &next->maps);
 	if (next->config.shaped)
 		TRY(install_shaping(next));
 	TRY(publish(next, result));
-	return upgrade_after_pins(upgrade, next);
+	return carry_after_pins(carry, next);
 }
 
 static void open_whatever_maps(int ifindex, struct maps *maps)
@@ -135,7 +134,7 @@ static int forget_gone(const char *dev)
 	return forgotten;
 }
 
-static int roll_back(struct attachment *old, const struct attachment *next, struct upgrade *upgrade,
+static int roll_back(struct attachment *old, const struct attachment *next, struct carry *carry,
 		     int failure)
 {
 	AUTO_FREE char *cause = strdup(error_message());
@@ -150,108 +149,13 @@ static int roll_back(struct attachment *old, const struct attachment *next, stru
 			old->mode = LB_MODE_TC;
 		if (!old->config.shaped)
 			status = shape_tear_down(old->ifindex);
-		status = MIN(status, install(old, upgrade, &unused));
+		status = MIN(status, install(old, carry, &unused));
 	}
 	if (status < 0)
 		return fail("%s. Undoing the attempt failed too (%s); run attach or detach again",
 			    cause, error_message());
 	error_record("%s", cause);
 	return failure;
-}
-
-/* The flows' places depend on the size of the table, but the totals' do not. */
-static int carry_totals(struct maps *from, struct maps *to)
-{
-	struct table_view old, new;
-
-	TRY(maps_table(from, true, &old));
-	TRY(maps_table(to, true, &new));
-	memcpy(new.sets, old.sets, LB_TOTAL_SETS * sizeof(*new.sets));
-	memcpy(new.records, old.records, LB_TOTAL_SETS * sizeof(*new.records));
-	return 0;
-}
-
-int install_prepare_maps(struct attachment *old, struct attachment *next)
-{
-	bool same_table = old && old->config.hashing.sets == next->config.hashing.sets;
-
-	if (old)
-		maps_share(&old->maps, same_table, &next->maps);
-	if (next->is_zoned)
-		TRY(maps_create_members(&next->maps));
-	TRY(maps_create(&next->maps, next->config.flows));
-	return old && !same_table ? carry_totals(&old->maps, &next->maps) : 0;
-}
-
-/* Has the policy load the stored lists, except those that it loads already. */
-static int read_lists(struct attachment *from, const struct lb_policy *image, struct policy *policy)
-{
-	CLEANUP(live_lists_close) struct live_lists live = {0};
-
-	live_lists_open(&live, &from->maps, image);
-	for (size_t slot = 0; slot < LB_LISTS; slot++) {
-		CLEANUP(list_load_free) struct list_load load = {0};
-		const char *name = live.lists.stored.slots[slot].name;
-
-		if (!*name || list_source_find(&policy->lists, name))
-			continue;
-		TRY(lists_read(&live.lists, slot, &load));
-		list_source_add(&policy->lists, &load);
-	}
-	return 0;
-}
-
-/* Without the policy's lock, which the owner could be holding. */
-int install_read_policy(struct attachment *from, bool with_pages, struct policy **read)
-{
-	AUTO_FREE struct lb_policy *image = NULL;
-	AUTO_POLICY struct policy *policy = policy_new();
-
-	TRY(observe_image(from, &image));
-	TRY(image_open(image, maps_read_prefix_page, &from->maps, policy));
-	if (with_pages) {
-		TRY(prefix_table_fetch_all(policy->prefixes));
-		TRY(read_lists(from, image, policy));
-		policy->needs_review = true;
-	}
-	*read = TAKE(policy);
-	return 0;
-}
-
-static void inherit_lists(struct attachment *gone, struct policy *policy)
-{
-	AUTO_FREE struct lb_policy *image = NULL;
-
-	if (observe_image(gone, &image) < 0 || read_lists(gone, image, policy) < 0)
-		complain("warning: the lists of the former %s are lost: %s", gone->name,
-			 error_message());
-}
-
-static int inherit_policy(const char *dev, struct attach_request *request,
-			  struct attach_result *result)
-{
-	AUTO_ATTACHMENT struct attachment *gone = NULL;
-
-	TRY(upgrade_open_gone(dev, &gone));
-	if (!gone)
-		return 0;
-	if (request->policy)
-		inherit_lists(gone, request->policy);
-	else if (install_read_policy(gone, true, &request->policy) == 0)
-		result->inherited = request->policy->limit_count;
-	result->is_successor = true;
-	result->config = gone->config;
-	return 0;
-}
-
-static void inherit_bans(struct attachment *next)
-{
-	AUTO_ATTACHMENT struct attachment *gone = NULL;
-
-	if (attachment_open_gone(next->name, &gone) == 0 && gone &&
-	    live_bans_copy(&gone->maps, &next->maps) < 0)
-		complain("warning: the bans of the former %s are lost: %s", next->name,
-			 error_message());
 }
 
 int install_replace_policy(struct attachment *attachment, struct policy **policy)
@@ -264,28 +168,17 @@ int install_replace_policy(struct attachment *attachment, struct policy **policy
 	return change_commit(change);
 }
 
-static int plan(struct attach_request *request, const struct link *link, struct attachment *old,
-		struct attachment *next, struct attach_result *result)
+static int plan(const struct attach_request *request, const struct link *link,
+		const struct carry *carry, struct attachment *next, struct attach_result *result)
 {
-	AUTO_POLICY struct policy *in_force = NULL;
+	AUTO_POLICY struct policy *empty = policy_new();
+	const struct policy *policy = request->policy ?: carry->policy ?: empty;
 
-	if (old)
-		result->config = old->config;
-	else
-		TRY(inherit_policy(link->name, request, result));
-	TRY(plan_config(request, link, result->config.magic ? &result->config : NULL,
-			&next->config));
-
-	bool damaged = old && !request->policy && install_read_policy(old, false, &in_force) < 0;
-
-	if (damaged)
-		complain("warning: %s", error_message());
-	if (!in_force)
-		in_force = policy_new();
-
-	const struct policy *policy = request->policy ? request->policy : in_force;
-
-	result->has_limits = policy->limit_count || damaged;
+	TRY(plan_config(request, link, carry->source ? &carry->config : NULL, &next->config));
+	result->was_upgraded = carry->source == CARRY_OTHER_BUILD;
+	result->is_successor = carry->source && !carry->old;
+	result->inherited = result->is_successor && !request->policy && policy->limit_count;
+	result->has_limits = policy->limit_count || (carry->old && policy == empty);
 	return plan_mode(next, policy, result);
 }
 
@@ -293,28 +186,27 @@ static int attach(struct attach_request *request, const struct link *link,
 		  struct attach_result *result)
 {
 	AUTO_ATTACHMENT struct attachment *next = attachment_new(link->ifindex, link->name);
-	AUTO_ATTACHMENT struct attachment *old = NULL;
-	AUTO_UPGRADE struct upgrade upgrade = UPGRADE_NONE;
+	AUTO_CARRY struct carry carry = CARRY_NONE;
 
-	TRY(upgrade_open(link->ifindex, link->name, &upgrade, &old));
-	result->was_upgraded = upgrade.is_under_way;
-	TRY(plan(request, link, old, next, result));
+	TRY(carry_open(link->ifindex, link->name, &carry));
+	TRY(plan(request, link, &carry, next, result));
 	if (request->is_trial)
 		return 0;
-	TRY(install_prepare_maps(old, next));
-	if (!old)
-		inherit_bans(next);
+	TRY(carry_make_maps(&carry, next));
+	TRY(carry_before_hooks(&carry, next));
+
+	struct attachment *old = carry.old;
 
 	/* A first policy is there before the first packet; a later one waits until the new
 	 * programs, which it may need, are in. */
 	int status = old ? 0 : install_replace_policy(next, &request->policy);
 
 	if (status >= 0)
-		status = install(next, &upgrade, result) < 0
+		status = install(next, &carry, result) < 0
 				 ? ERROR_FAILED
 				 : install_replace_policy(next, &request->policy);
 	if (status < 0)
-		return roll_back(old, next, &upgrade, status);
+		return roll_back(old, next, &carry, status);
 	result->config = next->config;
 	result->mode = next->mode;
 	result->was_attached = old;

@@ -19,9 +19,6 @@ int install_list(struct link **links, size_t *count);
  * install_tidy_after() returns `status`. */
 int install_lock(const char *command);
 int install_tidy_after(int status);
-/* `old` may be NULL. */
-int install_prepare_maps(struct attachment *old, struct attachment *next);
-int install_read_policy(struct attachment *from, bool with_pages, struct policy **read);
 /* Takes *policy, and does nothing if that is NULL. */
 int install_replace_policy(struct attachment *attachment, struct policy **policy);
 int install_shaping(struct attachment *next);

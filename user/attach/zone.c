@@ -1,5 +1,6 @@
 #include "attach/zone.h"
 
+#include "attach/carry.h"
 #include "attach/install.h"
 #include "attach/shape.h"
 #include "attach/zone_detach.h"
@@ -20,6 +21,7 @@
 struct work {
 	struct attach_request *request;
 	struct zone_result *result;
+	struct carry carry;
 	struct attachment *old; /* NULL for a new zone */
 	struct attachment *zone;
 	struct zone_programs programs;
@@ -32,7 +34,7 @@ struct work {
 
 static void work_close(struct work *work)
 {
-	attachment_close(&work->old);
+	carry_close(&work->carry);
 	attachment_close(&work->zone);
 	zone_programs_close(&work->programs);
 	close_descriptor(&work->roll);
@@ -151,7 +153,8 @@ static int open_zone(struct work *work, const char *name)
 	struct attach_request request = *work->request;
 	struct lb_config *config;
 
-	TRY(attachment_open_index(zone_index_of(name), &work->old));
+	TRY(carry_open(zone_index_of(name), name, &work->carry));
+	work->old = work->carry.old;
 	if (!work->old)
 		TRY(check_new_zone(name));
 	else if (strcmp(work->old->name, name) != 0)
@@ -163,7 +166,8 @@ static int open_zone(struct work *work, const char *name)
 	request.has_mode &= !work->result->named.count;
 	TRY(plan_options(&request, work->old ? &work->old->config : NULL, config));
 	config->has_ethernet = true; /* each member has its own */
-	TRY(install_prepare_maps(work->old, work->zone));
+	TRY(carry_make_maps(&work->carry, work->zone));
+	TRY(carry_before_hooks(&work->carry, work->zone));
 	TRY(work->roll = work->old ? zone_roll_open(work->zone->ifindex) : zone_roll_create());
 	work->has_other_options =
 		!work->old || memcmp(config, &work->old->config, sizeof(*config)) != 0;
@@ -185,7 +189,8 @@ static int read_state(struct work *work)
 		work->members.count = 0;
 		TRY(members_read(work->old, &work->members));
 	}
-	return work->request->policy ? 0 : install_read_policy(work->old, false, &work->in_force);
+	work->in_force = TAKE(work->carry.policy);
+	return 0;
 }
 
 /* The checks word their remedies for an interface that is attached. Without --zone, such a command
@@ -318,11 +323,9 @@ static int restore(struct work *work)
 	work->old->config.serial = next_serial(&work->zone->config);
 	zone_programs_close(&work->programs);
 	attachment_close(&work->zone);
-	work->zone = TAKE(work->old);
+	work->zone = TAKE(work->carry.old);
 	work->programs = (struct zone_programs){.zone = work->zone, .are_new = true};
 	work->result->named.count = work->others.count = 0;
-	policy_free(&work->in_force);
-	(void)install_read_policy(work->zone, false, &work->in_force);
 	TRY(plan_others(work, work->in_force ?: no_demands));
 	TRY(publish(work));
 	TRY(renew_others(work));
@@ -396,7 +399,8 @@ static int roll_back(struct work *work, int status)
 
 static int attach(const char *name, struct attach_request *request, struct zone_result *result)
 {
-	CLEANUP(work_close) struct work work = {.request = request, .result = result, .roll = -1};
+	CLEANUP(work_close)
+	struct work work = {.request = request, .result = result, .roll = -1, .carry = CARRY_NONE};
 	int renews = open_zone(&work, name);
 
 	TRY(renews);

@@ -7,8 +7,8 @@
 #include "state/event_log.h"
 #include "state/members.h"
 #include "state/observe.h"
+#include "state/provide.h"
 #include "state/run_dir.h"
-#include "state/usage.h"
 #include "util/error.h"
 #include "util/kernel_clock.h"
 
@@ -99,7 +99,7 @@ static int settle(struct attachment *attachment, const struct lb_policy *before,
 		tree_store_keep_only(maps->fds[MAP_LIST_PAGES], live->lists.trees);
 	if (!before ||
 	    memcmp(before->parents.places, live->parents.places, sizeof(live->parents.places)) != 0)
-		usage_free_parents(maps, live);
+		provide_free_parents(maps, live);
 	/* A damaged policy must not stand in the way of the change that replaces it. */
 	if ((!before || sweep_is_needed(before, live)) && sweep(attachment, live, !before) < 0)
 		return 0;
@@ -140,7 +140,7 @@ int change_rehearse(struct attachment *attachment, const struct policy *policy)
 
 	TRY(observe_image(attachment, &live));
 	TRY(check_lists(&attachment->maps, live, policy, true));
-	return usage_check_room(&attachment->maps, policy);
+	return provide_check_room(&attachment->maps, policy);
 }
 
 static int build(struct change *change, struct lb_policy *next)
@@ -156,7 +156,7 @@ static int build(struct change *change, struct lb_policy *next)
 	TRY(lists_store(&change->lists.lists, &change->policy->lists.loads, &next->lists));
 	TRY(prefix_table_store(change->policy->prefixes, &change->live->prefixes, next,
 			       maps_write_prefix_page, maps));
-	TRY(usage_provide(maps, change->policy, change->live));
+	TRY(provide_entries(maps, change->policy, change->live));
 	TRY(maps_read_counters(maps, &per_lane, &lanes));
 	counters_sum(per_lane, lanes, &sum);
 

@@ -1,122 +1,12 @@
 #include "state/usage.h"
 
-#include "policy/listing.h"
+#include "policy/policy.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <string.h>
 
 struct keys GROWING(uint64_t);
-
-struct new_label {
-	const struct limit *limit;
-	const struct prefix_rule *rule;
-};
-
-/* The labels of a policy that have no counters yet. */
-struct new_labels {
-	struct listing listing;
-	struct keys known;
-	struct GROWING(struct new_label) found;
-};
-
-static void new_labels_free(struct new_labels *labels)
-{
-	listing_free(&labels->listing);
-	free(labels->known.items);
-	free(labels->found.items);
-}
-
-static int compare_new_labels(const void *left, const void *right)
-{
-	const struct new_label *one = left, *other = right;
-
-	return ORDER(one->rule->label_key, other->rule->label_key);
-}
-
-static void note_if_new(void *context, const struct limit *limit, const struct prefix_rule *rule,
-			const struct prefix_list *customer)
-{
-	struct new_labels *labels = context;
-	const struct keys *known = &labels->known;
-
-	(void)customer;
-	if (*rule->label && !(known->count && bsearch(&rule->label_key, known->items, known->count,
-						      sizeof(*known->items), compare_uint64)))
-		APPEND(&labels->found, (struct new_label){limit, rule});
-}
-
-/* Refuses them if they do not fit. */
-static int find_new_labels(const struct maps *maps, const struct policy *policy,
-			   struct new_labels *labels)
-{
-	if (!policy->needs_review)
-		return 0;
-	MAP_LIST_KEYS(maps->fds[MAP_USAGE], LB_LABEL_ENTRIES, &labels->known);
-	SORT(&labels->known, compare_uint64);
-	TRY(listing_make(policy, &labels->listing));
-	for (size_t i = 0; i < policy->limit_count; i++)
-		listing_visit_customers(&labels->listing, &policy->limits[i], note_if_new, labels);
-	SORT_DISTINCT(&labels->found, compare_new_labels);
-	if (labels->known.count + labels->found.count > LB_LABEL_ENTRIES)
-		return refuse(
-			"an interface has counters for 131,072 labels, old and new together; `lbctl usage --reset` reads and frees "
-			"those that have left the policy, so replace at most 30,000 at a time and reset in between");
-	return 0;
-}
-
-int usage_check_room(const struct maps *maps, const struct policy *policy)
-{
-	CLEANUP(new_labels_free) struct new_labels labels = {0};
-
-	return find_new_labels(maps, policy, &labels);
-}
-
-static int put_entry(int fd, uint64_t key, const void *value, uint64_t flags)
-{
-	return bpf_map_update_elem(fd, &key, value, flags) == 0 || errno == EEXIST
-		       ? 0
-		       : fail("cannot store the parents and labels: %m");
-}
-
-/* The counters come last, and go first at a reset. So a label that has them is whole, wherever a
- * writer was killed. */
-static int add_label(const struct maps *maps, const struct new_label *label)
-{
-	struct lb_label_entry entry = {0};
-	uint64_t key = label->rule->label_key;
-
-	memcpy(entry.label, label->rule->label, sizeof(entry.label));
-	memcpy(entry.limit, label->limit->name, sizeof(entry.limit));
-	TRY(put_entry(maps->fds[MAP_LABELS], key, &entry, BPF_ANY));
-	return put_entry(maps->fds[MAP_USAGE], key, &entry.baseline, BPF_NOEXIST);
-}
-
-int usage_provide(const struct maps *maps, const struct policy *policy,
-		  const struct lb_policy *live)
-{
-	static const struct lb_parent_state idle;
-	CLEANUP(new_labels_free) struct new_labels labels = {0};
-
-	TRY(find_new_labels(maps, policy, &labels));
-	for (size_t i = 0; policy->needs_review && i < policy->parents.count; i++)
-		if (!parents_place(live, policy->parents.items[i].key))
-			TRY(put_entry(maps->fds[MAP_PARENTS], policy->parents.items[i].key, &idle,
-				      BPF_NOEXIST));
-	for (size_t i = 0; i < labels.found.count; i++)
-		TRY(add_label(maps, &labels.found.items[i]));
-	return 0;
-}
-
-void usage_free_parents(const struct maps *maps, const struct lb_policy *live)
-{
-	AUTO_GROWING struct keys keys = {0};
-
-	MAP_LIST_KEYS(maps->fds[MAP_PARENTS], 2UL * LB_PARENTS, &keys);
-	for (size_t i = 0; i < keys.count; i++)
-		if (!parents_place(live, keys.items[i]))
-			bpf_map_delete_elem(maps->fds[MAP_PARENTS], &keys.items[i]);
-}
 
 bool usage_read_parent(void *maps, const struct lb_policy *image, size_t index,
 		       struct lb_parent_state *state)

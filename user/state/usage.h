@@ -6,13 +6,6 @@
 #include "lb_usage.h"
 #include "state/maps.h"
 
-/* Refuses a policy whose new labels would not fit beside those that have counters. */
-int usage_check_room(const struct maps *maps, const struct policy *policy);
-/* Before a switch: adds the entries that the next policy needs, and keeps those that are there. */
-int usage_provide(const struct maps *maps, const struct policy *policy,
-		  const struct lb_policy *live);
-/* After it: removes the parents that are gone. */
-void usage_free_parents(const struct maps *maps, const struct lb_policy *live);
 parent_state_reader usage_read_parent;
 
 struct label_usage {

@@ -1,0 +1,13 @@
+/* Makes the map entries that the datapath needs for each parent and each labelled customer. */
+#pragma once
+
+#include "compile/parents.h"
+#include "state/maps.h"
+
+/* Refuses a policy whose new labels would not fit beside those that have counters. */
+int provide_check_room(const struct maps *maps, const struct policy *policy);
+/* Before a switch: adds the entries that the next policy needs, and keeps those that are there. */
+int provide_entries(const struct maps *maps, const struct policy *policy,
+		    const struct lb_policy *live);
+/* After it: removes the parents that are gone. */
+void provide_free_parents(const struct maps *maps, const struct lb_policy *live);

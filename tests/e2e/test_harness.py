@@ -1,6 +1,7 @@
 """The other tests' counts mean something only if a bare link loses nothing and adds nothing."""
 import pytest
 
+from harness import sandbox
 from harness.capture import Sink
 from harness.frames import CLIENT, SERVER, fragments, udp
 from harness.traffic import CROWD
@@ -33,3 +34,11 @@ def test_built_fragments_reassemble(tap, family):
     sink = Sink(tap.host)
     tap.ingress.send(fragments(udp(family=family, payload=b"x" * 4000)))
     assert [payload for payload, _ in sink.datagrams()] == [b"x" * 4000]
+
+
+@pytest.mark.parametrize("folder", [sandbox.STATE, sandbox.POLICIES], ids=str)
+def test_each_test_has_empty_folders_of_its_own(folder):
+    for _ in range(2):
+        with sandbox.fresh_machine():
+            assert folder.is_mount() and not list(folder.iterdir())
+            (folder / "left behind").touch()

@@ -1,4 +1,4 @@
-"""Cuts this process off from the machine's network, /run and bpffs, so nothing outlives it."""
+"""Cuts this process off from the machine's network, /run, bpffs and lbctl's own folders."""
 import contextlib
 import ctypes
 import os
@@ -12,6 +12,7 @@ RELEASED = Path(os.environ.get("LBCTL_RELEASED", BUILD / "released")).resolve() 
 EMULATED = "LBCTL_EMULATED" in os.environ
 # Where every user can run the binary from, wherever the checkout is.
 INSTALLED, INSTALLED_RELEASE = Path("/run/bin/lbctl"), Path("/run/released/lbctl")
+STATE, POLICIES = Path("/var/lib/lbctl"), Path("/etc/lbctl")
 
 CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
 MS_REC, MS_PRIVATE, MS_SHARED = 0x4000, 0x40000, 0x100000
@@ -32,6 +33,9 @@ def isolate():
     libc("unshare", CLONE_NEWNS | CLONE_NEWNET)
     libc("mount", None, b"/", None, ctypes.c_ulong(MS_REC | MS_PRIVATE), None)
     os.umask(0o022)
+    for folder in (STATE, POLICIES):
+        if not folder.exists():
+            make_mount_point(folder)
     os.environ["PATH"] = f"{INSTALLED.parent}:/usr/sbin:/usr/bin:/sbin:/bin"
     for name in list(os.environ):
         if name.startswith(("SUDO_", "SSH_", "MAKE", "MFLAGS")):
@@ -48,6 +52,15 @@ def mounted(kind, path, options):
         _libc.umount2(path, MNT_DETACH)
 
 
+def make_mount_point(folder):
+    """Makes the folder in a layer over its parent, which only this process and its children see."""
+    with mounted(b"tmpfs", b"/run", b"mode=755"):
+        Path("/run/upper", folder.name).mkdir(parents=True)
+        Path("/run/work").mkdir()
+        libc("mount", b"overlay", bytes(folder.parent), b"overlay", ctypes.c_ulong(0),
+             b"lowerdir=%s,upperdir=/run/upper,workdir=/run/work" % bytes(folder.parent))
+
+
 def install(binary, path):
     path.parent.mkdir(exist_ok=True)
     shutil.copyfile(binary, path)
@@ -56,8 +69,10 @@ def install(binary, path):
 
 @contextlib.contextmanager
 def fresh_machine():
-    """An empty /run and bpffs, mounted as systemd mounts them, and lbctl on the PATH."""
-    with mounted(b"tmpfs", b"/run", b"mode=755"), mounted(b"bpf", b"/sys/fs/bpf", b"mode=700"):
+    """An empty /run, bpffs, STATE and POLICIES, and lbctl on the PATH."""
+    with (mounted(b"tmpfs", b"/run", b"mode=755"), mounted(b"bpf", b"/sys/fs/bpf", b"mode=700"),
+          mounted(b"tmpfs", bytes(STATE), b"mode=700"),
+          mounted(b"tmpfs", bytes(POLICIES), b"mode=755")):
         INSTALLED.parent.mkdir()
         if BINARY.exists():
             install(BINARY, INSTALLED)

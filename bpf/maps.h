@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/platform.h"
+#include "lb_maps.h"
 
 #include <linux/bpf.h>
 
@@ -10,41 +11,17 @@
 
 const volatile struct lb_frozen frozen SEC(".rodata.config");
 
-/* The maps lb_control and lb_policy stand in for these two, which need no lookup. */
-volatile struct lb_control control SEC(".data.control");
-struct lb_policy policies[2];
-/* And lb_bans for this one. */
-struct lb_bans manual_bans SEC(".data.bans");
-
-#define LB_MAP(name, map_type, value_type) LB_KEYED_MAP(name, map_type, __u32, value_type)
-#define LB_KEYED_MAP(name, map_type, key_type, value_type) \
+#define DECLARE_MAP(role, name, map_type, key, value, ...) \
 	struct {                                           \
-		__uint(type, map_type);                    \
-		__uint(key_size, sizeof(key_type));        \
-		__uint(value_size, sizeof(value_type));    \
+		__uint(type, BPF_MAP_TYPE_##map_type);     \
+		__uint(key_size, sizeof(key));             \
+		__uint(value_size, sizeof(value));         \
 		__uint(max_entries, 1);                    \
-	} name SEC(".maps")
+	} name SEC(".maps");
+#define DECLARE_VARIABLE(role, name, variable, section, value, ...) \
+	__typeof__(value) variable SEC(section);
 
-LB_MAP(lb_first_pages, BPF_MAP_TYPE_ARRAY, struct lb_prefix_page);
-LB_MAP(lb_prefixes, BPF_MAP_TYPE_HASH, struct lb_prefix_page);
-LB_MAP(lb_ban_pages, BPF_MAP_TYPE_HASH, union lb_tree_page);
-LB_MAP(lb_list_pages, BPF_MAP_TYPE_HASH, union lb_tree_page);
-LB_MAP(lb_top, BPF_MAP_TYPE_ARRAY, struct lb_top);
-LB_KEYED_MAP(lb_parents, BPF_MAP_TYPE_HASH, __u64, struct lb_parent_state);
-LB_KEYED_MAP(lb_usage, BPF_MAP_TYPE_HASH, __u64, struct lb_usage);
-LB_KEYED_MAP(lb_labels, BPF_MAP_TYPE_HASH, __u64, struct lb_label_entry);
-LB_MAP(lb_sparse, BPF_MAP_TYPE_ARRAY, struct lb_sparse);
-LB_MAP(lb_members, BPF_MAP_TYPE_ARRAY, struct lb_member);
-LB_MAP(lb_sets, BPF_MAP_TYPE_ARRAY, struct lb_set);
-LB_MAP(lb_records, BPF_MAP_TYPE_ARRAY, struct lb_set_records);
-LB_MAP(lb_spills, BPF_MAP_TYPE_ARRAY, struct lb_spills);
-LB_MAP(lb_lanes, BPF_MAP_TYPE_PERCPU_ARRAY, struct lb_lane);
-LB_MAP(lb_shares, BPF_MAP_TYPE_ARRAY, struct lb_shares);
-LB_MAP(lb_sources, BPF_MAP_TYPE_ARRAY, struct lb_source_set);
-LB_MAP(lb_profiles, BPF_MAP_TYPE_ARRAY, struct lb_profile);
-LB_MAP(lb_datagrams, BPF_MAP_TYPE_ARRAY, __u64);
-LB_MAP(lb_samples, BPF_MAP_TYPE_ARRAY, struct lb_samples);
-LB_MAP(lb_events, BPF_MAP_TYPE_ARRAY, struct lb_events);
+LB_MAPS(DECLARE_MAP, DECLARE_VARIABLE)
 
 #define LB_MEMORY ((lb_memory)0)
 #define LB_NO_MEMORY lb_memory memory __attribute__((unused))

@@ -22,7 +22,8 @@ struct detour {
 	__u64 retry_at; /* until then it counts as out of order */
 };
 
-LB_MAP(lb_detour, BPF_MAP_TYPE_PERCPU_ARRAY, struct detour);
+/* It belongs to the program and not to the attachment, so it has no row in lb_maps.h. */
+DECLARE_MAP(DETOUR, lb_detour, PERCPU_ARRAY, __u32, struct detour, 1)
 
 /* If `departure` is not 0, the packet is stamped with it as it enters the ifb. */
 LB_INLINE void detour_ask(struct __sk_buff *skb, __u64 departure)

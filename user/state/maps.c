@@ -1,7 +1,6 @@
 #include "state/maps.h"
 
 #include "compile/prefix_pages.h"
-#include "lb_lane.h"
 #include "util/error.h"
 
 #include <bpf/bpf.h>
@@ -13,61 +12,17 @@
 #include <sys/utsname.h>
 
 #define HASH_BUCKET_BYTES 16
-#define AS_THE_TABLE 0
-#define AS_THE_LANES UINT32_MAX
+
+#define SPEC_OF_MAP(role, name, type, key, value, entries, flags, since) \
+	{#name, #name, BPF_MAP_TYPE_##type, sizeof(key), sizeof(value), entries, flags, since},
+#define SPEC_OF_VARIABLE(role, name, variable, section, value, since) \
+	{#name, section, BPF_MAP_TYPE_ARRAY, 4, sizeof(value), 1, BPF_F_MMAPABLE, since},
 
 static const struct map_spec {
-	const char *name;
+	const char *name, *name_in_object;
 	enum bpf_map_type type;
-	uint32_t value_size;
-	uint32_t entries;
-	uint32_t flags;
-	const char *section; /* of the variable that it stands in for */
-	bool has_long_keys;
-} specs[MAP_ROLES] = {
-	[MAP_CONTROL] = {"lb_control", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_control), 1,
-			 BPF_F_MMAPABLE, ".data.control"},
-	[MAP_POLICY] = {"lb_policy", BPF_MAP_TYPE_ARRAY, 2 * sizeof(struct lb_policy), 1,
-			BPF_F_MMAPABLE, ".bss"},
-	[MAP_FIRST_PAGES] = {"lb_first_pages", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_prefix_page),
-			     2 * LB_FIRST_PREFIX_PAGES, 0},
-	[MAP_PREFIXES] = {"lb_prefixes", BPF_MAP_TYPE_HASH, sizeof(struct lb_prefix_page),
-			  2 * LB_PREFIX_PAGES, BPF_F_NO_PREALLOC},
-	[MAP_BANS] = {"lb_bans", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_bans), 1, BPF_F_MMAPABLE,
-		      ".data.bans"},
-	[MAP_BAN_PAGES] = {"lb_ban_pages", BPF_MAP_TYPE_HASH, sizeof(union lb_tree_page),
-			   LB_TREE_PAGES, BPF_F_NO_PREALLOC},
-	[MAP_LIST_PAGES] = {"lb_list_pages", BPF_MAP_TYPE_HASH, sizeof(union lb_tree_page),
-			    LB_TREE_PAGES, BPF_F_NO_PREALLOC},
-	[MAP_TOP] = {"lb_top", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_top), 1, BPF_F_MMAPABLE},
-	[MAP_PARENTS] = {"lb_parents", BPF_MAP_TYPE_HASH, sizeof(struct lb_parent_state),
-			 2 * LB_PARENTS, BPF_F_NO_PREALLOC, .has_long_keys = true},
-	[MAP_USAGE] = {"lb_usage", BPF_MAP_TYPE_HASH, sizeof(struct lb_usage), LB_LABEL_ENTRIES,
-		       BPF_F_NO_PREALLOC, .has_long_keys = true},
-	[MAP_LABELS] = {"lb_labels", BPF_MAP_TYPE_HASH, sizeof(struct lb_label_entry),
-			LB_LABEL_ENTRIES, BPF_F_NO_PREALLOC, .has_long_keys = true},
-	[MAP_SPARSE] = {"lb_sparse", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_sparse), 1, 0},
-	[MAP_MEMBERS] = {"lb_members", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_member), 1,
-			 BPF_F_MMAPABLE},
-	[MAP_SETS] = {"lb_sets", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_set), AS_THE_TABLE,
-		      BPF_F_MMAPABLE},
-	[MAP_RECORDS] = {"lb_records", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_set_records),
-			 AS_THE_TABLE, BPF_F_MMAPABLE},
-	[MAP_SPILLS] = {"lb_spills", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_spills), 1,
-			BPF_F_MMAPABLE},
-	[MAP_LANES] = {"lb_lanes", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct lb_lane), AS_THE_LANES,
-		       0},
-	[MAP_SHARES] = {"lb_shares", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_shares), 1, 0},
-	[MAP_SOURCES] = {"lb_sources", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_source_set),
-			 LB_SOURCE_SETS, BPF_F_MMAPABLE},
-	[MAP_PROFILES] = {"lb_profiles", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_profile), LB_CELLS,
-			  BPF_F_MMAPABLE},
-	[MAP_DATAGRAMS] = {"lb_datagrams", BPF_MAP_TYPE_ARRAY, sizeof(__u64), LB_DATAGRAMS, 0},
-	[MAP_EVENTS] = {"lb_events", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_events), 1,
-			BPF_F_MMAPABLE},
-	[MAP_SAMPLES] = {"lb_samples", BPF_MAP_TYPE_ARRAY, sizeof(struct lb_samples), 1,
-			 BPF_F_MMAPABLE},
-};
+	uint32_t key_size, value_size, entries, flags, since;
+} specs[MAP_ROLES] = {LB_MAPS(SPEC_OF_MAP, SPEC_OF_VARIABLE)};
 
 const char *map_name(enum map_role role)
 {
@@ -76,7 +31,12 @@ const char *map_name(enum map_role role)
 
 const char *map_name_in_object(enum map_role role)
 {
-	return specs[role].section ?: specs[role].name;
+	return specs[role].name_in_object;
+}
+
+uint32_t map_since(enum map_role role)
+{
+	return specs[role].since;
 }
 
 uint32_t maps_lanes(void)
@@ -89,15 +49,10 @@ uint32_t maps_lanes(void)
 
 static uint32_t entries_of(enum map_role role, uint32_t flows)
 {
-	if (specs[role].entries == AS_THE_LANES)
+	if (specs[role].entries == LB_AS_THE_LANES)
 		return maps_lanes() + 1;
-	return specs[role].entries != AS_THE_TABLE ? specs[role].entries
-						   : LB_TOTAL_SETS + table_sets_for(flows);
-}
-
-static uint32_t key_size_of(enum map_role role)
-{
-	return specs[role].has_long_keys ? sizeof(uint64_t) : sizeof(uint32_t);
+	return specs[role].entries != LB_AS_THE_TABLE ? specs[role].entries
+						      : LB_TOTAL_SETS + table_sets_for(flows);
 }
 
 static struct bpf_map_info info_of(int fd)
@@ -160,7 +115,7 @@ void maps_close(struct maps *maps)
 void maps_share(const struct maps *from, bool with_table, struct maps *to)
 {
 	for (size_t role = 0; role < MAP_ROLES; role++)
-		if (with_table || specs[role].entries != AS_THE_TABLE)
+		if (with_table || specs[role].entries != LB_AS_THE_TABLE)
 			to->fds[role] = fcntl(from->fds[role], F_DUPFD_CLOEXEC, 0);
 }
 
@@ -182,7 +137,7 @@ static int create(struct maps *maps, enum map_role role, uint32_t entries)
 	struct bpf_map_create_opts options = {sizeof(options), .map_flags = spec->flags};
 
 	if (maps->fds[role] < 0)
-		maps->fds[role] = bpf_map_create(spec->type, spec->name, key_size_of(role),
+		maps->fds[role] = bpf_map_create(spec->type, spec->name, spec->key_size,
 						 spec->value_size, entries, &options);
 	return maps->fds[role] < 0 ? cannot_create(spec->name) : 0;
 }
@@ -209,7 +164,7 @@ int maps_check(const struct maps *maps, uint32_t flows)
 	for (enum map_role role = 0; role < MAP_ROLES; role++) {
 		struct bpf_map_info info = info_of(maps->fds[role]);
 
-		if (info.type != specs[role].type || info.key_size != key_size_of(role) ||
+		if (info.type != specs[role].type || info.key_size != specs[role].key_size ||
 		    info.value_size != specs[role].value_size ||
 		    (info.max_entries != entries_of(role, flows) &&
 		     !(role == MAP_MEMBERS && maps_are_of_zone(maps))))

@@ -2,37 +2,12 @@
 #pragma once
 
 #include "compile/snapshot.h"
-#include "lb_bans.h"
-#include "lb_events.h"
-#include "lb_top.h"
-#include "lb_usage.h"
+#include "lb_maps.h"
 #include "util/error.h"
 
+#define MAP_ROLE_OF_ROW(role, ...) MAP_##role,
 enum map_role {
-	MAP_CONTROL,
-	MAP_POLICY,
-	MAP_FIRST_PAGES,
-	MAP_PREFIXES,
-	MAP_BANS,
-	MAP_BAN_PAGES,
-	MAP_LIST_PAGES,
-	MAP_TOP,
-	MAP_PARENTS,
-	MAP_USAGE,
-	MAP_LABELS,
-	MAP_SPARSE,
-	MAP_MEMBERS,
-	MAP_SETS,
-	MAP_RECORDS,
-	MAP_SPILLS,
-	MAP_LANES,
-	MAP_SHARES,
-	MAP_SOURCES,
-	MAP_PROFILES,
-	MAP_DATAGRAMS,
-	MAP_SAMPLES,
-	MAP_EVENTS,
-	MAP_ROLES,
+	LB_MAPS(MAP_ROLE_OF_ROW, MAP_ROLE_OF_ROW) MAP_ROLES,
 };
 
 #define MAP_BIT(role) (UINT64_C(1) << MAP_##role)
@@ -52,6 +27,8 @@ void maps_close(struct maps *maps);
 void maps_keep_only(struct maps *maps, uint64_t roles);
 const char *map_name(enum map_role role);
 const char *map_name_in_object(enum map_role role);
+/* The earliest layout from which the map can stay in place across an upgrade, or LB_PRIVATE. */
+uint32_t map_since(enum map_role role);
 
 /* Opens the same maps again, all but the flow table unless `with_table`. */
 void maps_share(const struct maps *from, bool with_table, struct maps *to);

@@ -1,0 +1,62 @@
+/* The maps of one attachment, each declared once. bpf/maps.h makes the program's declarations from
+ * these rows, and user/state/maps.[ch] make enum map_role and create the maps.
+ *
+ * MAP(role, name, type, key, value, entries, flags, since) is a map that the program looks up.
+ * VARIABLE(role, name, variable, section, value, since) is a global variable of the program, which
+ * needs no lookup. User space sees it as an array of one value that it can map into memory.
+ *
+ * `type` is short for BPF_MAP_TYPE_type. `since` is the earliest layout whose map this build can go
+ * on using: an upgrade from that layout or a later one leaves the map in place. */
+#pragma once
+
+#include "lb_bans.h"
+#include "lb_events.h"
+#include "lb_fair.h"
+#include "lb_lane.h"
+#include "lb_members.h"
+#include "lb_state.h"
+#include "lb_top.h"
+#include "lb_usage.h"
+
+/* `since`, of a map that only the build that made it can read. */
+#define LB_PRIVATE 0
+
+/* `entries`, where the number is known only when the map is created. */
+#define LB_AS_THE_TABLE 0
+#define LB_AS_THE_LANES 0xffffffffU
+
+/* clang-format off */
+#define LB_MAPS(MAP, VARIABLE) \
+	VARIABLE(CONTROL, lb_control, control, ".data.control", volatile struct lb_control, \
+	    LB_PRIVATE) \
+	VARIABLE(POLICY, lb_policy, policies, ".bss", struct lb_policy[2], LB_PRIVATE) \
+	MAP(FIRST_PAGES, lb_first_pages, ARRAY, __u32, struct lb_prefix_page, 2 * LB_FIRST_PREFIX_PAGES, \
+	    0, LB_PRIVATE) \
+	MAP(PREFIXES, lb_prefixes, HASH, __u32, struct lb_prefix_page, 2 * LB_PREFIX_PAGES, \
+	    BPF_F_NO_PREALLOC, LB_PRIVATE) \
+	VARIABLE(BANS, lb_bans, manual_bans, ".data.bans", struct lb_bans, LB_PRIVATE) \
+	MAP(BAN_PAGES, lb_ban_pages, HASH, __u32, union lb_tree_page, LB_TREE_PAGES, \
+	    BPF_F_NO_PREALLOC, LB_PRIVATE) \
+	MAP(LIST_PAGES, lb_list_pages, HASH, __u32, union lb_tree_page, LB_TREE_PAGES, \
+	    BPF_F_NO_PREALLOC, LB_PRIVATE) \
+	MAP(TOP, lb_top, ARRAY, __u32, struct lb_top, 1, BPF_F_MMAPABLE, LB_PRIVATE) \
+	MAP(PARENTS, lb_parents, HASH, __u64, struct lb_parent_state, 2 * LB_PARENTS, \
+	    BPF_F_NO_PREALLOC, 2) \
+	MAP(USAGE, lb_usage, HASH, __u64, struct lb_usage, LB_LABEL_ENTRIES, BPF_F_NO_PREALLOC, 2) \
+	MAP(LABELS, lb_labels, HASH, __u64, struct lb_label_entry, LB_LABEL_ENTRIES, \
+	    BPF_F_NO_PREALLOC, 3) \
+	MAP(SPARSE, lb_sparse, ARRAY, __u32, struct lb_sparse, 1, 0, 2) \
+	MAP(MEMBERS, lb_members, ARRAY, __u32, struct lb_member, 1, BPF_F_MMAPABLE, 2) \
+	MAP(SETS, lb_sets, ARRAY, __u32, struct lb_set, LB_AS_THE_TABLE, BPF_F_MMAPABLE, 1) \
+	MAP(RECORDS, lb_records, ARRAY, __u32, struct lb_set_records, LB_AS_THE_TABLE, \
+	    BPF_F_MMAPABLE, 1) \
+	MAP(SPILLS, lb_spills, ARRAY, __u32, struct lb_spills, 1, BPF_F_MMAPABLE, 2) \
+	MAP(LANES, lb_lanes, PERCPU_ARRAY, __u32, struct lb_lane, LB_AS_THE_LANES, 0, LB_PRIVATE) \
+	MAP(SHARES, lb_shares, ARRAY, __u32, struct lb_shares, 1, 0, 1) \
+	MAP(SOURCES, lb_sources, ARRAY, __u32, struct lb_source_set, LB_SOURCE_SETS, \
+	    BPF_F_MMAPABLE, 2) \
+	MAP(PROFILES, lb_profiles, ARRAY, __u32, struct lb_profile, LB_CELLS, BPF_F_MMAPABLE, 2) \
+	MAP(DATAGRAMS, lb_datagrams, ARRAY, __u32, __u64, LB_DATAGRAMS, 0, 2) \
+	MAP(SAMPLES, lb_samples, ARRAY, __u32, struct lb_samples, 1, BPF_F_MMAPABLE, LB_PRIVATE) \
+	MAP(EVENTS, lb_events, ARRAY, __u32, struct lb_events, 1, BPF_F_MMAPABLE, 2)
+/* clang-format on */

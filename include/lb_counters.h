@@ -21,35 +21,56 @@ enum lb_class {
 	LB_CLASSES,
 };
 
+typedef __u64 lb_by_class[LB_CLASSES]; /* packets, under --drop fair */
+
+/* The two structures of counters are stored formats, which outlive the build that wrote them. Rows
+ * are only ever appended. A new one takes spare words, which every earlier build has left at 0, so
+ * neither structure changes its size or needs a new version. */
+#define LB_LIMIT_COUNTER_WORDS 22
+#define LB_INTERFACE_COUNTER_WORDS 32
+
+#define LB_LIMIT_COUNTERS(ROW)                                             \
+	ROW(struct lb_tally, passed)                                       \
+	ROW(struct lb_tally, dropped)                                      \
+	ROW(struct lb_tally, would_drop)                                   \
+	ROW(struct lb_tally, delayed)                                      \
+	ROW(__u64, delay_sum) /* microseconds, over all delayed packets */ \
+	ROW(__u64, marked)                                                 \
+	ROW(__u64, early_drops)                                            \
+	ROW(__u64, bans)                                                   \
+	ROW(lb_by_class, passed_by_class)                                  \
+	ROW(lb_by_class, refused_by_class)
+
+#define LB_INTERFACE_COUNTERS(ROW)                                                                \
+	ROW(struct lb_tally, exempt)                                                              \
+	ROW(struct lb_tally, allowed)                                                             \
+	ROW(struct lb_tally, truncated)                                                           \
+	ROW(struct lb_tally, fragments)                                                           \
+	ROW(__u64, evictions)                                                                     \
+	ROW(__u64, untracked)	     /* passed without a bucket, because none could be claimed */ \
+	ROW(struct lb_tally, banned) /* dropped under a ban that `lbctl ban` made */
+
+#define LB_COUNTER_MEMBER(type, name) type name;
+#define LB_LESS_ITS_WORDS(type, name) -(sizeof(type) / sizeof(__u64))
+
 struct lb_limit_counters {
-	struct lb_tally passed;
-	struct lb_tally dropped;
-	struct lb_tally would_drop;
-	struct lb_tally delayed;
-	__u64 delay_sum; /* microseconds, over all delayed packets */
-	__u64 marked;
-	__u64 early_drops;
-	__u64 bans;
-	__u64 passed_by_class[LB_CLASSES]; /* packets, under --drop fair */
-	__u64 refused_by_class[LB_CLASSES];
+	LB_LIMIT_COUNTERS(LB_COUNTER_MEMBER)
+	__u64 spare[LB_LIMIT_COUNTER_WORDS LB_LIMIT_COUNTERS(LB_LESS_ITS_WORDS)];
 };
 
 struct lb_interface_counters {
-	struct lb_tally exempt;
-	struct lb_tally allowed;
-	struct lb_tally truncated;
-	struct lb_tally fragments;
-	__u64 evictions;
-	__u64 untracked;	/* passed without a bucket, because none could be claimed */
-	struct lb_tally banned; /* dropped under a ban that `lbctl ban` made */
+	LB_INTERFACE_COUNTERS(LB_COUNTER_MEMBER)
+	__u64 spare[LB_INTERFACE_COUNTER_WORDS LB_INTERFACE_COUNTERS(LB_LESS_ITS_WORDS)];
 };
 
 struct lb_cell {
 	struct lb_limit_counters counters;
 	__u64 longest_delay; /* nanoseconds; valid while the epoch is the limit's */
 	__u64 epoch;
-	__u64 unused[2];
 };
+
+_Static_assert(sizeof(struct lb_cell) == (LB_LIMIT_COUNTER_WORDS + 2) * 8, "a stored format");
+_Static_assert(sizeof(struct lb_interface_counters) == 256, "a stored format");
 
 struct lb_counters {
 	struct lb_cell cells[LB_CELLS];

@@ -36,7 +36,7 @@ LB_INLINE __u64 match_range(const struct lb_range_table *table, __u64 value)
 #define LB_LOOK_UP_byte(table, value) match_byte(table, packet, value)
 #define LB_LOOK_UP_masked(table, value) match_masked(table, value, sizeof(value))
 #define LB_LOOK_UP_range(table, value) match_range(table, value)
-#define LB_LOOK_UP(id, member, table, header)                                      \
+#define LB_LOOK_UP(id, member, table, header, ...)                                 \
 	if (fields & LB_FIELD_BIT(id)) {                                           \
 		rules &= LB_LOOK_UP_##table(&matcher->id##_table, packet->member); \
 		LB_OPAQUE(rules);                                                  \

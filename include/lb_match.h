@@ -63,7 +63,7 @@ struct lb_span_table {
 
 _Static_assert(2 * LB_LISTED_PREFIXES + LB_FAMILIES <= LB_SPANS, "a prefix has two edges");
 
-#define LB_FIELD_TABLE(id, member, table, header) struct lb_##table##_table id##_table;
+#define LB_FIELD_TABLE(id, member, table, header, ...) struct lb_##table##_table id##_table;
 
 struct lb_matcher {
 	__u64 directions[LB_DIRECTIONS];

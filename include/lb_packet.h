@@ -45,7 +45,7 @@ enum lb_header {
 	ROW(VLAN, vlan, masked, LB_IN_FRAME)        \
 	ROW(MARK, mark, masked, LB_IN_FRAME)
 
-#define LB_FIELD_CONSTANT(id, member, table, header) LB_FIELD_##id,
+#define LB_FIELD_CONSTANT(id, member, table, header, ...) LB_FIELD_##id,
 
 enum lb_field {
 	LB_FIELD_SRC,
@@ -70,7 +70,7 @@ static inline __attribute__((always_inline)) __u32 lb_fields_in(enum lb_header w
 			  [LB_IN_PORTS] = LB_PORT_FIELDS,
 			  [LB_IN_ICMP] = 0};
 
-#define LB_ADD_FIELD(id, member, table, header) fields[header] |= LB_FIELD_BIT(id);
+#define LB_ADD_FIELD(id, member, table, header, ...) fields[header] |= LB_FIELD_BIT(id);
 	LB_NUMBER_FIELDS(LB_ADD_FIELD)
 	return fields[wanted];
 }

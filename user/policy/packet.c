@@ -9,8 +9,8 @@
 
 uint32_t packet_number(const struct lb_packet *packet, enum lb_field field)
 {
-#define GET(id, member, table, header) \
-	case LB_FIELD_##id:            \
+#define GET(id, member, table, header, ...) \
+	case LB_FIELD_##id:                 \
 		return packet->member;
 
 	switch (field) {
@@ -22,7 +22,7 @@ uint32_t packet_number(const struct lb_packet *packet, enum lb_field field)
 
 void packet_set_number(struct lb_packet *packet, enum lb_field field, uint32_t number)
 {
-#define SET(id, member, table, header)                               \
+#define SET(id, member, table, header, ...)                          \
 	case LB_FIELD_##id:                                          \
 		packet->member = (__typeof__(packet->member))number; \
 		break;
@@ -36,7 +36,7 @@ void packet_set_number(struct lb_packet *packet, enum lb_field field, uint32_t n
 
 size_t field_size(enum lb_field field)
 {
-#define SIZE(id, member, table, header) [LB_FIELD_##id] = sizeof(packet.member),
+#define SIZE(id, member, table, header, ...) [LB_FIELD_##id] = sizeof(packet.member),
 	const struct lb_packet packet;
 	static const size_t sizes[LB_FIELDS] = { NUMBERS_AND_PORTS(SIZE) };
 

@@ -136,8 +136,8 @@ demo-ready: all
 test-ready: sanitized unit e2e
 
 # `make bench BENCH=--help` lists the options.
-bench-ready: all tools released $(BUILD)/tests/bare.bpf.o $(BUILD)/tests/floor.bpf.o
-	$(HARNESS) tests/bench/datapath $(BENCH)
+bench-ready: all tools released $(BUILD)/tests/bare.bpf.o
+	LBCTL_BPF_COMPILER='$(CLANG) $(BPF_FLAGS) $(WARNINGS)' $(HARNESS) tests/bench/datapath $(BENCH)
 
 .PHONY: bench-zones
 bench-zones: all tools $(BUILD)/tests/bare.bpf.o

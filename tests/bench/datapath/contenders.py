@@ -1,8 +1,13 @@
 """Each limiter, and each hook with a bare verdict in it, on a tap in a namespace of its own."""
+import os
+import shlex
 import socket
 import subprocess
+import tempfile
 import time
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from harness.frames import ether
 from harness.lifecycle import tc_programs
@@ -15,6 +20,9 @@ IDLE_SLOTS = 1024  # for a peer's rule that sees few keys or none
 
 
 class Contender:
+    # A table that is filled to its stated size may evict this share of flows, which pass again.
+    wrong_verdicts_allowed = 0.001
+
     def __init__(self, network, workload, queues=1):
         self.workload, self.link = workload, network.tap(queues=queues)
         self.host = self.link.host
@@ -56,7 +64,7 @@ class Lbctl(Contender):
     @staticmethod
     def _line(limit):
         unit = "B" * limit.in_bytes
-        return (f"set-rate {limit.scope.replace('/24', '/24,48')} {limit.rate}{unit}/{limit.per} "
+        return (f"set-rate {limit.scope.replace('/24', '/24,56')} {limit.rate}{unit}/{limit.per} "
                 f"--burst {limit.burst}{unit}" + (f" --dport {limit.dport}" if limit.dport else ""))
 
     def limit(self):
@@ -96,23 +104,50 @@ class Released(Xdp):
     """The last release, to show what the changes since then have cost."""
     binary = RELEASED
 
-    @staticmethod
-    def can_express(workload):
-        return not subprocess.run([RELEASED, "apply", "--check", "-"], capture_output=True,
+    @classmethod
+    def can_express(cls, workload):
+        return not subprocess.run([cls.binary, "apply", "--check", "-"], capture_output=True,
                                   input="\n".join(workload.policy or []), text=True).returncode
 
 
-class Floor(Contender):
-    """No limiter: what one line of a table costs, which is the least that any bucket needs."""
+class Ipv6(Xdp):
+    """The same policy, with the workload's traffic in IPv6."""
+
+    def __init__(self, network, workload, queues=1):
+        super().__init__(network, replace(workload, family=6), queues)
+
+    @staticmethod
+    def can_express(workload):
+        return bool(workload.most_times)
+
+
+class Yardstick(Contender):
+    """A program that is compiled for the workload's buckets, and does nothing else."""
+    NEAR_BUCKETS = 1 << 17
+    SECONDS = {"second": 1, "minute": 60, "hour": 3600}
     bare = Xdp.bare
 
     @staticmethod
     def can_express(workload):
-        return workload.family == 4 and any(limit.scope != "total" for limit in workload.limits)
+        return bool(workload.most_times)
+
+    @property
+    def wrong_verdicts_allowed(self):
+        """A key has two sets here and three in lbctl, so a crowded table evicts more flows."""
+        crowded = self.workload.flows > self.NEAR_BUCKETS and not self.workload.passes
+        return 0.05 if crowded else super().wrong_verdicts_allowed
+
+    def _initializer(self, limit):
+        return (f"{{.scope = {limit.scope.upper().replace('/', '_')}, "
+                f".unit_ns = {self.SECONDS[limit.per] * 10**9 // limit.rate}, "
+                f".burst = {limit.burst}, .in_bytes = {limit.in_bytes:d}}},")
 
     def limit(self):
-        self.host.ip(f"link set eth0 xdpdrv object {BUILD}/tests/floor.bpf.o "
-                     f"program xdp_{verdict(self.workload.passes)}")
+        with tempfile.NamedTemporaryFile(suffix=".o") as built:
+            subprocess.run([*shlex.split(os.environ["LBCTL_BPF_COMPILER"]), "-c", "-o", built.name,
+                            "-DLIMITS=" + "".join(map(self._initializer, self.workload.limits)),
+                            Path(__file__).with_name("yardstick.bpf.c")], check=True)
+            self.host.ip(f"link set eth0 xdpdrv object {built.name} program yardstick")
 
 
 class Tc(Lbctl):
@@ -221,6 +256,6 @@ class Hashlimit(Peer):
         self._load(["-j ACCEPT" if passes else "-j DROP"])
 
 
-CONTENDERS = {"xdp": Xdp, "released": Released, "tc": Tc, "nftables": Nftables,
-              "hashlimit": Hashlimit, "floor": Floor}
+CONTENDERS = {"xdp": Xdp, "yardstick": Yardstick, "released": Released, "ipv6": Ipv6, "tc": Tc,
+              "nftables": Nftables, "hashlimit": Hashlimit}
 PEERS = ("nftables", "hashlimit")

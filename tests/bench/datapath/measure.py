@@ -8,12 +8,10 @@ from pathlib import Path
 from harness.network import fresh_network
 from harness.traffic import span
 
-from contenders import CONTENDERS, Lbctl, Xdp
+from contenders import CONTENDERS, PEERS, Lbctl, Xdp
 from workloads import Limit, Workload, over_limit
 
 CPUS = sorted(os.sched_getaffinity(0))
-# A table that is filled to its stated size may evict this share of flows, each then passing again.
-WRONG_VERDICTS_ALLOWED = 0.001
 
 
 @dataclass
@@ -62,7 +60,7 @@ class Pair:
         """A flood's last limit is a total, which lets its rate through."""
         workload = self.real.workload
         if not workload.match:
-            return WRONG_VERDICTS_ALLOWED
+            return self.real.wrong_verdicts_allowed
         total = workload.limits[-1]
         return (total.burst + total.rate * (time.monotonic() - self._start)) / self._frames
 
@@ -117,7 +115,7 @@ def memory(options, flows=1 << 18):
     """Bytes a flow, for a full table of the default size. A peer's is the kernel's growth."""
     workload, found = over_limit(flows, slots=flows), {}
     with fresh_network() as network:
-        for name in (each for each in options.contenders if each != "floor"):
+        for name in (each for each in options.contenders if each in ("xdp", *PEERS)):
             contender = CONTENDERS[name](network, workload)
             before = kernel_bytes()
             contender.limit()
@@ -132,6 +130,19 @@ def size(flows, options):
         pair = Pair(network, Xdp, over_limit(flows, slots=flows))
         _interleave([pair], options)
         return pair.cost(), _map_bytes_a_flow(pair.real), pair.real.attach_seconds
+
+
+def attach_seconds(arguments, repeats=5):
+    """How long each `attach` takes, on a new tap each time."""
+    found = []
+    with fresh_network() as network:
+        for _ in range(repeats):
+            host = network.tap().host
+            start = time.monotonic()
+            host.lbctl(f"attach eth0 {arguments}")
+            found.append(time.monotonic() - start)
+            host.lbctl("detach eth0")
+    return found
 
 
 SCALING = {

@@ -1,13 +1,12 @@
-"""The manual's recipes for servers, each under the forged flood that it is meant for."""
+"""The manual's recipes for servers, each under the forged flood that it is meant for, and
+under traffic that it is not meant for."""
 import re
 
-from harness.frames import SYN, tcp, udp
+from harness.frames import ACK, SYN, tcp, udp
 from harness.lifecycle import ROOT
 from harness.traffic import CROWD
 
 from workloads import FORGED, Limit, Workload
-
-SOURCE = CROWD[4]
 
 
 def from_the_manual(words):
@@ -16,11 +15,15 @@ def from_the_manual(words):
     return next(block for block in blocks if words in block).splitlines()
 
 
-def flooded(name, words, packet, match, limits, **others):
+def in_each_family(build, **fields):
+    return {family: build(source, **fields) for family, source in CROWD.items()}
+
+
+def flooded(name, words, packets, match, limits, **others):
     """The lead-in uses up the burst, so that no more than the rate passes."""
-    return Workload(f"the recipe for {name}, under a forged flood", FORGED, False, limits, 4,
-                    addresses=FORGED, policy=from_the_manual(words), lead_in=10_000, packet=packet,
-                    match=match, **others)
+    return Workload(f"the recipe for {name}, under a forged flood", FORGED, False, limits, 2.5,
+                    addresses=FORGED, policy=from_the_manual(words), lead_in=10_000,
+                    packets=packets, match=match, **others)
 
 
 def each_second(scope, rate, burst=None):
@@ -28,19 +31,37 @@ def each_second(scope, rate, burst=None):
 
 
 RECIPES = {
-    "syn": flooded("a SYN flood", "--syn --dport 443", tcp(SOURCE, dport=443, flags=SYN),
+    "syn": flooded("a SYN flood", "--syn --dport 443", in_each_family(tcp, dport=443, flags=SYN),
                    "tcp dport 443 tcp flags syn / syn,ack",
                    [each_second("src", 20, 60), each_second("src/24", 200),
                     each_second("total", 5000)], allowed="203.0.113.0/24"),
-    "dns": flooded("DNS", "--dport 53", udp(SOURCE, dport=53), "udp dport 53",
+    "dns": flooded("DNS", "--dport 53", in_each_family(udp, dport=53), "udp dport 53",
                    [each_second("src", 100, 200), each_second("src/24", 1000),
                     each_second("total", 20_000)], allowed="198.51.100.0/28"),
-    "game": flooded("a game server", "--dport 27015", udp(SOURCE, dport=27015),
+    "game": flooded("a game server", "--dport 27015", in_each_family(udp, dport=27015),
                     "udp dport 27015", [each_second("src", 200), each_second("total", 20_000)]),
-    "wireguard": flooded("WireGuard", "--dport 51820", udp(SOURCE, dport=51820, size=190),
+    "wireguard": flooded("WireGuard", "--dport 51820",
+                         {4: udp(CROWD[4], dport=51820, size=190),
+                          6: udp(CROWD[6], dport=51820, size=210)},
                          "udp dport 51820 ip length 176",
                          [each_second("src", 5), each_second("total", 1000)]),
-    "reflection": flooded("reflection", "--name reflected", udp(SOURCE, sport=123),
+    "reflection": flooded("reflection", "--name reflected", in_each_family(udp, sport=123),
                           "udp sport { 19, 53, 123, 161, 389, 1900, 11211 }",
                           [each_second("total", 200)], allowed="{ 198.51.100.53, 198.51.100.123 }"),
+}
+
+
+def unmatched(about, policy, **others):
+    """Frames for another host end right after the hooks, so the stack does not blur a small cost."""
+    return Workload(about, 10_000, True, [], mac="02:00:00:00:00:03", policy=policy, **others)
+
+
+UNMATCHED = {
+    "no-limits": unmatched("attached, with no limit set", []),
+    "other-port": unmatched("one limit, for another port", ["set-rate flow 1/hour --dport 53"]),
+    "other-ports": unmatched("64 limits, all for other ports",
+                             [f"set-rate flow 1/hour --dport {port}" for port in range(1, 65)]),
+    "established": unmatched("established connections, past the recipe for a SYN flood",
+                             RECIPES["syn"].policy,
+                             packets=in_each_family(tcp, dport=443, flags=ACK)),
 }

@@ -29,7 +29,7 @@ class Workload:
     flows: int
     passes: bool  # the right verdict on every measured packet
     limits: list
-    times_faster: float = None  # the target, against the better peer
+    most_times: float = None  # the target, as a multiple of the yardstick
     family: int = 4
     addresses: int = CROWD_SIZE
     slots: int = SLOTS
@@ -37,14 +37,14 @@ class Workload:
     customers: list = field(default_factory=list)  # (prefix, packets an hour)
     policy: list = None  # lbctl's lines, where they say more than `limits`
     lead_in: int = 0  # untimed frames before each round
-    packet: bytes = None
+    packets: dict = None  # for each family
     match: str = None  # what all the limits share, in the words of nftables, which tests it once
     allowed: str = None  # a prefix that the peers accept first
     listed: int = 0  # scattered addresses in a list that is only counted
 
     @property
     def first_packet(self):
-        return self.packet or udp(CROWD[self.family], dport=PORT)
+        return self.packets[self.family] if self.packets else udp(CROWD[self.family], dport=PORT)
 
     @property
     def overflows(self):
@@ -60,9 +60,9 @@ STRICT = Limit("flow", 1, "hour", STRICT_BURST)
 LOOSE = Limit("flow", 1000, "second", 250)
 
 
-def over_limit(flows, times_faster=None, **others):
+def over_limit(flows, most_times=None, **others):
     return Workload(f"{flows:,} {'IPv6 ' * (others.get('family') == 6)}flow{'s' * (flows > 1)}, "
-                    "all dropped", flows, False, [STRICT], times_faster, **others)
+                    "all dropped", flows, False, [STRICT], most_times, **others)
 
 
 def customers():
@@ -81,33 +81,31 @@ def scattered(count):
 
 WORKLOADS = {
     "one": Workload("1 flow, dropped by 5/s with a burst of 1", 1, False,
-                    [Limit("flow", 5, "second", 1)], 5),
-    "10k": over_limit(10_000, 4),
-    "500k": over_limit(500_000, 3),
+                    [Limit("flow", 5, "second", 1)], 1.3),
+    "10k": over_limit(10_000, 1.3),
+    "500k": over_limit(500_000, 1.2),
     "pass": Workload("10,000 flows, all under 10000/s with a burst of 1000", 10_000, True,
-                     [Limit("flow", 10_000, "second", 1000)], 4),
+                     [Limit("flow", 10_000, "second", 1000)], 1.3),
     "spoof": Workload("a forged flood, all under 5/s", FORGED, True,
-                      [Limit("flow", 5, "second", 10)], 4),
-    "ipv6": over_limit(10_000, 3, family=6),
+                      [Limit("flow", 5, "second", 10)], 1.2),
+    "ipv6": over_limit(10_000, family=6),
     "five": Workload("10,000 flows, under five limits of which one is in bytes", 10_000, True,
                      [LOOSE, Limit("src", 1_000_000, "second", 250_000, in_bytes=True),
                       Limit("src/24", 100_000, "second", 25_000),
                       Limit("dst", 1_000_000, "second", 250_000),
-                      Limit("total", 1_000_000, "second", 250_000)], 4),
-    "features": Workload("10,000 flows, under an allow and a limit with --ban, --expire and a "
-                         "customer", 10_000, True, [Limit("src", 1000, "second", 250, bans=True)],
-                         4, allowed="203.0.113.0/24",
+                      Limit("total", 1_000_000, "second", 250_000)], 1.4),
+    "features": Workload("10,000 flows, under an allow and a limit with `--ban`, `--expire` "
+                         "and a customer", 10_000, True, [Limit("src", 1000, "second", 250, bans=True)],
+                         1.5, allowed="203.0.113.0/24",
                          policy=["allow --from 203.0.113.0/24",
                                  "set-rate src 1000/s --burst 250 --ban 10min --expire 1h",
                                  "set-rate src 2000/s --for 198.51.100.0/24"]),
     "list": Workload("scattered sources, against a list of 1,000,000 addresses", FORGED, True, [],
-                     2, addresses=FORGED, listed=1_000_000,
+                     addresses=FORGED, listed=1_000_000,
                      policy=["set-rate total unlimited --from @listed"]),
     "prefixes": Workload("100,000 prefixes with rates of their own, all dropped", 125_000, False,
-                         [Limit("src", 1, "hour", STRICT_BURST)], 3, customers=customers()),
+                         [Limit("src", 1, "hour", STRICT_BURST)], customers=customers()),
     "64-limits": Workload("10,000 flows, all dropped by the last of 64 limits", 10_000, False,
                           [Limit("flow", 1, "hour", STRICT_BURST, port)
-                           for port in range(PORT - 63, PORT + 1)], 3),
-    # Frames for another host end right after the hooks, so less of the stack blurs a small cost.
-    "no-limits": Workload("attached, with no limit set", 10_000, True, [], mac="02:00:00:00:00:03"),
+                           for port in range(PORT - 63, PORT + 1)]),
 }

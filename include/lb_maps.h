@@ -43,7 +43,7 @@
 	MAP(PARENTS, lb_parents, HASH, __u64, struct lb_parent_state, 2 * LB_PARENTS, \
 	    BPF_F_NO_PREALLOC, 2) \
 	MAP(USAGE, lb_usage, HASH, __u64, struct lb_usage, LB_LABEL_ENTRIES, BPF_F_NO_PREALLOC, 2) \
-	MAP(LABELS, lb_labels, HASH, __u64, struct lb_label_entry, LB_LABEL_ENTRIES, \
+	MAP(LABELS, lb_labels, HASH, __u64, struct lb_label_entry, LB_LABEL_ENTRIES + 1, \
 	    BPF_F_NO_PREALLOC, 3) \
 	MAP(SPARSE, lb_sparse, ARRAY, __u32, struct lb_sparse, 1, 0, 2) \
 	MAP(MEMBERS, lb_members, ARRAY, __u32, struct lb_member, 1, BPF_F_MMAPABLE, 2) \

@@ -8,7 +8,7 @@
 static int write_metrics(const void *context, FILE *out)
 {
 	const struct args *args = context;
-	AUTO_GROWING struct usage_rows customers = {0};
+	AUTO_USAGE_REPORT struct usage_report customers = {0};
 	AUTO_SURVEY struct survey survey = {0};
 
 	TRY(survey_take(args->value[OPT_DEV], true, &survey));

@@ -5,4 +5,4 @@
 #include "state/attachment.h"
 
 /* Appends those of each attachment in the list. */
-int usage_collect(const struct attachment *list, struct usage_rows *rows);
+int usage_collect(const struct attachment *list, struct usage_report *report);

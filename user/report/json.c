@@ -1,6 +1,5 @@
 #include "report/json.h"
 
-#include <locale.h>
 #include <math.h>
 #include <string.h>
 
@@ -48,11 +47,7 @@ json_object *json_append_object(json_object *array)
 /* JSON is UTF-8, but an interface's name may be any bytes. */
 static json_object *new_text(const char *text)
 {
-	static locale_t utf8;
-
-	utf8 = utf8 ?: newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-
-	locale_t before = uselocale(utf8);
+	locale_t before = uselocale(text_utf8_locale());
 	AUTO_FREE char *escaped =
 		mbstowcs(NULL, text, 0) == (size_t)-1 ? text_harmless(text) : NULL;
 

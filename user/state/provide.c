@@ -1,7 +1,7 @@
 #include "state/provide.h"
 
-#include "lb_usage.h"
 #include "policy/listing.h"
+#include "state/usage.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -90,7 +90,7 @@ static int add_label(const struct maps *maps, const struct new_label *label)
 	memcpy(entry.label, label->rule->label, sizeof(entry.label));
 	memcpy(entry.limit, label->limit->name, sizeof(entry.limit));
 	TRY(put_entry(maps->fds[MAP_LABELS], key, &entry, BPF_ANY));
-	return put_entry(maps->fds[MAP_USAGE], key, &entry.baseline, BPF_NOEXIST);
+	return put_entry(maps->fds[MAP_USAGE], key, &(struct lb_usage){0}, BPF_NOEXIST);
 }
 
 int provide_entries(const struct maps *maps, const struct policy *policy,
@@ -104,6 +104,8 @@ int provide_entries(const struct maps *maps, const struct policy *policy,
 		if (!parents_place(live, policy->parents.items[i].key))
 			TRY(put_entry(maps->fds[MAP_PARENTS], policy->parents.items[i].key, &idle,
 				      BPF_NOEXIST));
+	if (labels.found.count)
+		TRY(usage_begin_counting(maps));
 	for (size_t i = 0; i < labels.found.count; i++)
 		TRY(add_label(maps, &labels.found.items[i]));
 	return 0;

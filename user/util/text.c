@@ -76,6 +76,14 @@ char *text_harmless(const char *text)
 	return copy;
 }
 
+locale_t text_utf8_locale(void)
+{
+	static locale_t utf8;
+
+	utf8 = utf8 ?: newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+	return utf8;
+}
+
 int text_choice(const char *word, const char *const *choices, size_t count)
 {
 	for (size_t i = 0; i < count; i++)

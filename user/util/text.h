@@ -3,6 +3,8 @@
 
 #include "util/base.h"
 
+#include <locale.h>
+
 /* A short value as text. Returned by value, so `rate_text(&rate).text` can go into a printf. */
 struct phrase {
 	char text[96];
@@ -26,6 +28,8 @@ char *text_put_count(char *text, uint64_t count);
 
 /* A copy, for the caller to free, with \xNN for each byte that a terminal would not simply show. */
 char *text_harmless(const char *text);
+/* For uselocale(), while text is made for a format that is UTF-8 whatever the user's locale is. */
+locale_t text_utf8_locale(void);
 
 /* The index of `word` among `choices`, in any letter case, or -1. NULL choices are skipped. */
 int text_choice(const char *word, const char *const *choices, size_t count);

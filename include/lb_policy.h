@@ -148,8 +148,8 @@ struct __attribute__((aligned(64))) lb_limit {
 	 * bucket as of its own arrival. */
 	__u64 since;
 	__u64 ban;
-	/* A ban that began before this time has ended, whatever `ban` is now. */
-	__u64 bans_over_before;
+	/* Unless it is 0, a ban that began before this time has ended, whatever `ban` is now. */
+	__s64 bans_over_before;
 	__u64 lease_end;
 	struct lb_terms lease_terms;
 	__u16 parent;	     /* its index plus one, or 0 */
@@ -169,8 +169,20 @@ struct lb_lease {
 	__u64 hosts;
 };
 
+/* What ties a limit to its buckets and its counters. lb_limit explains the fields. */
+struct lb_identity {
+	__u32 id;
+	__u32 counters_epoch;
+	__u8 cell;
+	__u8 section;
+	__u8 unused[6];
+	__u64 since;
+	__s64 bans_over_before;
+};
+
 struct lb_catalog_limit {
 	char statement[LB_STATEMENT_SIZE];
+	struct lb_identity identity;
 	struct lb_limit_counters baseline;
 	struct lb_lease lease;
 };
@@ -191,6 +203,8 @@ struct lb_catalog {
 	__u32 allow_count;
 	__u32 next_id;
 	__u32 upgrading; /* a program of an earlier layout may still be attached */
+	__u32 parent_count;
+	__u32 unused;
 	struct lb_interface_counters baseline;
 	struct lb_catalog_limit limits[LB_LIMITS];
 	char allows[LB_ALLOWS][LB_STATEMENT_SIZE];
@@ -216,9 +230,11 @@ struct lb_policy {
 	struct lb_limit limits[LB_LIMITS];
 	struct lb_matcher limit_matcher;
 	struct lb_matcher allow_matcher; /* sees an egress packet with its two ends swapped */
-	struct lb_prefix_index prefixes;
-	struct lb_lists lists;
 	struct lb_parents parents;
+	/* All above is private to a build. The rest is the policy as it is stored, which another
+	 * build finds by counting back from the buffer's end. */
+	struct lb_prefix_index prefixes __attribute__((aligned(64)));
+	struct lb_lists lists;
 	struct lb_catalog catalog;
 };
 

@@ -24,22 +24,34 @@ struct lb_ban {
 	__u64 empty_at;
 };
 
-/* Rounded down, by 65 microseconds at most. */
-LB_INLINE __u64 ban_began(__u64 banned_at)
+/* Rounded down, by 65 microseconds at most. It is negative for a ban that began before the machine
+ * was last booted. */
+LB_INLINE __s64 ban_began(__u64 banned_at)
 {
-	return banned_at & LB_WORD_TIME & ~LB_BAN_LEVEL_MASK;
+	const int above = 64 - LB_BAN_UNIT_AT;
+
+	return (__s64)((banned_at & ~LB_BAN_LEVEL_MASK) << above) >> above;
+}
+
+/* The sum, or 0 if that would be negative. */
+LB_INLINE __u64 ban_time_after(__s64 start, __u64 span)
+{
+	__s64 sum = start + (__s64)span;
+
+	return (__u64)(sum & ~(sum >> 63));
 }
 
 /* Rounds the level up, by about a ten-thousandth at most. */
 LB_FUNCTION __u64 ban_pack(__u64 began, __u64 empty_at)
 {
-	__u64 level = bucket_level(empty_at, ban_began(began));
+	__u64 level = ban_time_after(-ban_began(began), empty_at & LB_WORD_TIME);
 	__u64 unit = 1;
 
 	LB_NO_UNROLL
 	while (unit < LB_BAN_LARGEST_UNIT && level >> (3 * unit) >= LB_BAN_LEVEL_MASK)
 		unit++;
-	return unit << LB_BAN_UNIT_AT | ban_began(began) | ((level >> (3 * unit)) + 1);
+	return unit << LB_BAN_UNIT_AT | (began & LB_WORD_TIME & ~LB_BAN_LEVEL_MASK) |
+	       ((level >> (3 * unit)) + 1);
 }
 
 LB_INLINE struct lb_ban ban_unpack(__u64 word, __u64 banned_at, const struct lb_limit *limit)
@@ -47,14 +59,15 @@ LB_INLINE struct lb_ban ban_unpack(__u64 word, __u64 banned_at, const struct lb_
 	__u64 time = word & LB_WORD_TIME;
 	__u64 unit = banned_at >> LB_BAN_UNIT_AT;
 	__u64 level = unit ? (banned_at & LB_BAN_LEVEL_MASK) << (3 * unit) : LB_NEVER;
-	__u64 due = ban_began(banned_at) + limit->ban;
-	bool over =
-		!limit->ban || ban_began(banned_at) + LB_BAN_LEVEL_MASK < limit->bans_over_before;
+	__u64 due = ban_time_after(ban_began(banned_at), limit->ban);
+	bool over = !limit->ban ||
+		    (limit->bans_over_before &&
+		     ban_began(banned_at) + (__s64)LB_BAN_LEVEL_MASK < limit->bans_over_before);
 
 	return (struct lb_ban){
 		/* Where the word's time is the ban's end, it is the more exact of the two. */
 		.ends = over ? 0 : (time <= due + LB_BAN_LEVEL_MASK ? time : due),
-		.empty_at = bits_min(time, ban_began(banned_at) + level),
+		.empty_at = bits_min(time, ban_time_after(ban_began(banned_at), level)),
 	};
 }
 

@@ -62,9 +62,12 @@ LB_INLINE void regular_count(struct lb_profile *profile, __u64 age, bool joins)
 	__u64 *count = &profile->census[age % LB_AGES];
 	__u64 seen = LB_READ(*count);
 
-	if (joins && seen >> 32 != age)
+	/* An age from before the machine was last booted is negative. */
+	bool is_of_that_age = seen >> 32 == (__u32)age;
+
+	if (joins && !is_of_that_age)
 		__sync_val_compare_and_swap(count, seen, age << 32);
-	if (joins || (seen >> 32 == age && (__u32)seen))
+	if (joins || (is_of_that_age && (__u32)seen))
 		__sync_fetch_and_add(count, joins ? 1 : ~0ULL);
 }
 

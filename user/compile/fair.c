@@ -39,7 +39,7 @@ static uint64_t count_regulars(const struct lb_profile *profile, uint64_t now)
 	uint64_t regulars = 0;
 
 	for (size_t i = 0; i < LB_AGES; i++)
-		if ((now >> LB_AGE_SHIFT) - (profile->census[i] >> 32) < LB_AGES)
+		if ((uint32_t)((now >> LB_AGE_SHIFT) - (profile->census[i] >> 32)) < LB_AGES)
 			regulars += (uint32_t)profile->census[i];
 	return MIN(regulars, (uint64_t)LB_SOURCE_SETS * LB_ACQUAINTANCES);
 }

@@ -131,6 +131,17 @@ static void inherit_identity(struct build *build, const struct limit *limit,
 	}
 }
 
+static void carry_identity(const struct lb_catalog_limit *carried, struct lb_catalog_limit *listed,
+			   struct lb_limit *compiled)
+{
+	compiled->id = carried->identity.id;
+	compiled->cell = carried->identity.cell % LB_CELLS;
+	compiled->counters_epoch = carried->identity.counters_epoch;
+	compiled->since = carried->identity.since;
+	compiled->bans_over_before = carried->identity.bans_over_before;
+	listed->baseline = carried->baseline;
+}
+
 static struct lb_lease lease_of(const struct limit *limit, const struct predecessor *old)
 {
 	if (!limit->pool[0])
@@ -221,7 +232,8 @@ static void inherit_buckets(const struct build *build, const struct limit *limit
 	compiled->burst_shrank = compiled->terms.capacity < old->terms.capacity;
 	compiled->bans_over_before = old->bans_over_before;
 	if (old->ban != compiled->ban)
-		compiled->bans_over_before = MAX(old->bans_over_before, now - MIN(old->ban, now));
+		compiled->bans_over_before =
+			MAX(old->bans_over_before ?: INT64_MIN, (int64_t)(now - old->ban));
 }
 
 static void compile_limit(struct build *build, const struct limit *limit, size_t index)
@@ -229,10 +241,14 @@ static void compile_limit(struct build *build, const struct limit *limit, size_t
 	struct lb_catalog_limit *listed = &build->image->catalog.limits[index];
 	struct lb_limit *compiled = &build->image->limits[index];
 	struct predecessor old = predecessor_of(build, limit);
+	const struct lb_catalog *carried = build->setting->carried;
 
 	limit_format(limit, listed->statement);
 	listed->lease = lease_of(limit, &old);
-	inherit_identity(build, limit, &old, index);
+	if (carried)
+		carry_identity(&carried->limits[limit - build->policy->limits], listed, compiled);
+	else
+		inherit_identity(build, limit, &old, index);
 	compiled->section = limit->section;
 	compiled->flags = flags_of(limit, customers_count(build->policy, limit));
 	compiled->parent = parents_place(build->image, parent_key(limit->child.under));
@@ -251,7 +267,16 @@ static void compile_limit(struct build *build, const struct limit *limit, size_t
 	if (!(compiled->flags & (LB_LIMIT_LEASED | LB_LIMIT_UNDER | LB_LIMIT_FOR_SRC |
 				 LB_LIMIT_FOR_DST | LB_LIMIT_FOR_MEMBER)))
 		compiled->packet_cost = cost_of_every_packet(&compiled->terms);
-	inherit_buckets(build, limit, old.compiled, compiled);
+	if (!carried)
+		inherit_buckets(build, limit, old.compiled, compiled);
+	listed->identity = (struct lb_identity){
+		.id = compiled->id,
+		.counters_epoch = compiled->counters_epoch,
+		.cell = compiled->cell,
+		.section = compiled->section,
+		.since = MIN(compiled->since, build->setting->now),
+		.bans_over_before = compiled->bans_over_before,
+	};
 	if (limit->count_dropped)
 		build->image->counting_dropped |= UINT64_C(1) << index;
 	if ((compiled->flags & LB_LIMIT_FAIR) ||
@@ -299,12 +324,13 @@ void image_build(const struct policy *policy, const struct image_setting *settin
 {
 	AUTO_POLICY struct policy *before = policy_new();
 	struct build build = {policy, setting, before, image, {false}};
+	const struct lb_catalog *earlier = setting->carried ?: &setting->live->catalog;
 
 	if (image_read(setting->live, before) < 0)
 		before->limit_count = 0;
-	image->catalog.next_id = setting->live->catalog.next_id;
+	image->catalog.next_id = earlier->next_id;
 	image->catalog.baseline =
-		setting->reset_counters ? setting->counters->interface : setting->live->catalog.baseline;
+		setting->reset_counters ? setting->counters->interface : earlier->baseline;
 	image->clock_offset = setting->wall_clock - setting->now;
 	parents_compile(policy, image);
 	compile_limits(&build);
@@ -327,7 +353,7 @@ void image_copy_for_reading(struct lb_policy *to, const struct lb_policy *from)
 {
 	const size_t limits = __atomic_load_n(&from->catalog.limit_count, __ATOMIC_RELAXED);
 	const size_t allows = __atomic_load_n(&from->catalog.allow_count, __ATOMIC_RELAXED);
-	const size_t parents = __atomic_load_n(&from->parents.count, __ATOMIC_RELAXED);
+	const size_t parents = __atomic_load_n(&from->catalog.parent_count, __ATOMIC_RELAXED);
 	/* In the order of their addresses. */
 	const struct {
 		const void *start, *end;
@@ -362,10 +388,10 @@ static bool read_catalog(const struct lb_policy *image, struct policy *policy)
 	for (size_t i = 0; i < catalog->limit_count; i++) {
 		const struct lb_catalog_limit *listed = &catalog->limits[i];
 
-		if (!is_text(listed->statement) || image->limits[i].section >= LB_LIMITS ||
+		if (!is_text(listed->statement) || listed->identity.section >= LB_LIMITS ||
 		    limit_parse(listed->statement, &policy->limits[i]) < 0)
 			return false;
-		policy->limits[i].section = image->limits[i].section;
+		policy->limits[i].section = listed->identity.section;
 		policy->limits[i].lease = listed->lease;
 	}
 	for (size_t i = 0; i < catalog->allow_count; i++)

@@ -11,6 +11,9 @@ struct image_setting {
 	uint64_t now;			    /* the datapath's clock */
 	uint64_t wall_clock;		    /* CLOCK_REALTIME at the same moment */
 	bool reset_counters;
+	/* For a first image that takes over from another attachment: the ids, cells and baselines
+	 * of the policy's limits, in the policy's order, and the catalog's own. Otherwise NULL. */
+	const struct lb_catalog *carried;
 };
 
 struct lb_policy *image_new(void);

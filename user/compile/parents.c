@@ -28,7 +28,7 @@ void parents_compile(const struct policy *policy, struct lb_policy *image)
 {
 	struct lb_parents *compiled = &image->parents;
 
-	compiled->count = (uint32_t)policy->parents.count;
+	image->catalog.parent_count = compiled->count = (uint32_t)policy->parents.count;
 	for (size_t i = 0; i < policy->parents.count; i++) {
 		const struct parent *parent = &policy->parents.items[i], *above = parent;
 		struct lb_catalog_parent *listed = &image->catalog.parents[i];
@@ -69,9 +69,9 @@ bool parents_read(const struct lb_policy *image, struct policy *policy)
 	const struct burst usual = {0};
 
 	parents->count = 0;
-	if (image->parents.count > LB_PARENTS)
+	if (image->catalog.parent_count > LB_PARENTS)
 		return false;
-	for (size_t i = 0; i < image->parents.count; i++) {
+	for (size_t i = 0; i < image->catalog.parent_count; i++) {
 		struct parent parent = {
 			.rate = {listed[i].rate, listed[i].rate_kind, listed[i].rate_spelling},
 			.child.min = {listed[i].min, listed[i].rate_kind, listed[i].min_spelling},
@@ -79,8 +79,7 @@ bool parents_read(const struct lb_policy *image, struct policy *policy)
 
 		memcpy(parent.name, listed[i].name, LB_LABEL_SIZE - 1);
 		parent.key = parent_key(parent.name);
-		if (parent.key != image->parents.items[i].key ||
-		    parent.key <= (i ? parents->items[i - 1].key : 0) ||
+		if (parent.key <= (i ? parents->items[i - 1].key : 0) ||
 		    name_check("parent", parent.name, "._-:/", LB_LABEL_SIZE) < 0 ||
 		    !rate_has_bucket(&parent.rate) || rate_check(&parent.rate, &usual) < 0 ||
 		    (listed[i].min && rate_check(&parent.child.min, &usual) < 0))

@@ -22,7 +22,7 @@ struct limit_snapshot {
 	uint32_t id;
 	struct lb_terms terms; /* in force now: a lease's, or the fallback's, if it is shared */
 	uint64_t terms_since;
-	uint64_t bans_over_before;
+	int64_t bans_over_before;
 	struct lb_limit_counters counters; /* since it was made, or since stats --reset */
 	uint64_t longest_delay;		   /* nanoseconds */
 	uint64_t time_left;		   /* nanoseconds, if limit.until is set */

@@ -25,6 +25,13 @@ static size_t index_of(const struct lb_policy *image, uint32_t id)
 	return LB_LIMITS;
 }
 
+const struct lb_limit *sweep_find_limit(const struct lb_policy *image, uint32_t id)
+{
+	size_t index = index_of(image, id);
+
+	return index < LB_LIMITS ? &image->limits[index] : NULL;
+}
+
 void sweep_announce(struct lb_policy *outgoing)
 {
 	for (size_t i = 0; i < limit_count(outgoing); i++)
@@ -103,6 +110,12 @@ static void locate(const struct sweep *sweep, const struct lb_limit *limit,
 		customer_apply_boost(sweep->host, limit, lane, step);
 	if (!step->is_cut)
 		check_place(sweep->host, limit, &lane->packet, step);
+}
+
+void sweep_locate(struct host *host, const struct lb_policy *image, struct lb_lane *lane,
+		  const struct lb_limit *limit, const struct lb_key *key, struct lb_step *step)
+{
+	locate(&(struct sweep){.host = host, .image = image, .lane = lane}, limit, key, step);
 }
 
 static void sweep_bucket(const struct sweep *sweep, uint32_t slot, struct lb_bucket *bucket)

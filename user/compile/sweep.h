@@ -19,3 +19,9 @@ bool sweep_is_needed(const struct lb_policy *before, const struct lb_policy *liv
  * reach any more. `image` is a private copy of `in_force`, or the same. */
 int sweep_table(struct host *host, struct lb_policy *image, struct lb_policy *in_force,
 		bool everything);
+
+/* Puts into the step the terms and the place that a packet with a record's key would get now. */
+void sweep_locate(struct host *host, const struct lb_policy *image, struct lb_lane *lane,
+		  const struct lb_limit *limit, const struct lb_key *key, struct lb_step *step);
+/* NULL if the image has no limit with that id. */
+const struct lb_limit *sweep_find_limit(const struct lb_policy *image, uint32_t id);

@@ -99,8 +99,8 @@ int engine_switch(struct engine *engine, const struct policy *policy, uint64_t n
 	const struct tree_pages pages = host_tree_pages(&engine->host, LB_LIST_PAGES);
 	CLEANUP(lists_close) struct lists lists = {0};
 	AUTO_FREE struct lb_policy *next = image_new();
-	const struct image_setting setting = {engine->image, &engine->lane.counters, now,
-					      wall_clock, false};
+	const struct image_setting setting = {
+		engine->image, &engine->lane.counters, now, wall_clock, false, NULL};
 
 	TRY(prefix_table_store(policy->prefixes, &engine->image->prefixes, next, write_page,
 			       engine));

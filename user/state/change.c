@@ -160,8 +160,9 @@ static int build(struct change *change, struct lb_policy *next)
 	TRY(maps_read_counters(maps, &per_lane, &lanes));
 	counters_sum(per_lane, lanes, &sum);
 
-	const struct image_setting setting = {change->live, &sum, kernel_clock_ns(),
-					      clock_ns(CLOCK_REALTIME), change->reset_counters};
+	const struct image_setting setting = {change->live,	      &sum,
+					      kernel_clock_ns(),      clock_ns(CLOCK_REALTIME),
+					      change->reset_counters, NULL};
 
 	image_build(change->policy, &setting, next);
 	TRY(MAPS_MAP(maps, MAP_PROFILES, &profiles));

@@ -112,6 +112,7 @@ static void keep_identities(const struct layout1_policy *old, const struct polic
 		limit->counters_epoch = old->limits[was].counters_epoch;
 		limit->since = old->limits[was].since;
 		limit->deadline = old->limits[was].deadline ?: LB_NEVER;
+		image->catalog.limits[i].identity.id = limit->id;
 		image->catalog.limits[i].baseline = limit_counters(&old->listed[was].baseline);
 	}
 }
@@ -122,8 +123,8 @@ int convert_policy(const struct former *former, struct maps *maps)
 	AUTO_FREE struct lb_counters *zero = allocate(1, sizeof(*zero));
 	AUTO_FREE struct lb_policy *empty = image_new();
 	AUTO_POLICY struct policy *policy = policy_new();
-	const struct image_setting setting = {empty, zero, kernel_clock_ns(),
-					      clock_ns(CLOCK_REALTIME), false};
+	const struct image_setting setting = {
+		empty, zero, kernel_clock_ns(), clock_ns(CLOCK_REALTIME), false, NULL};
 	struct lb_profile *profiles;
 	struct lb_control control;
 	struct lb_policy *buffers;

@@ -40,7 +40,7 @@ $(BUILD)/user/state/program.o: $(BUILD)/lbctl.skel.h
 $(BUILD)/user/fleet/pool.o: user/fleet/pool.lua
 
 # These two rules are patterns, since the tests build with each clang in a folder of its own.
-%/lbctl.bpf.o: bpf/hooks.bpf.c $(wildcard bpf/*.h bpf/*/*.h include/*.h) | $(BUILD)/stack_use
+%/lbctl.bpf.o: bpf/hooks.bpf.c $(wildcard bpf/*.h bpf/*/*.h include/*.h include/*/*.h) | $(BUILD)/stack_use
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -fdebug-prefix-map=$(CURDIR)=. -c -o $@.debug $<
 	$(BPFTOOL) gen object $@ $@.debug

@@ -1,8 +1,8 @@
-/* The parser hands each packet to the rest of the datapath in this form. The fields that a match
- * can test are listed here too. */
+/* The parser hands each packet to the rest of the datapath in this form. */
 #pragma once
 
 #include "lb_table.h"
+#include "rows/match.h"
 
 enum lb_direction {
 	LB_INGRESS,
@@ -29,21 +29,13 @@ enum lb_header {
 	LB_IN_ICMP,
 };
 
-/*
- * The numbers that a match can test, besides the two addresses and the two ports. A row gives the
- * field's LB_FIELD_ constant, its member of struct lb_packet, its kind of table in lb_match.h, and
- * its header. The tables, the datapath's lookups and the compiler all follow from these rows.
- */
+/* The numbers that a match can test, besides the two addresses and the two ports: the protocol, the
+ * kind, and each FIELD of rows/match.h, which explains the columns. The tables, the datapath's
+ * lookups and the compiler all follow from these rows. */
 #define LB_NUMBER_FIELDS(ROW)                       \
 	ROW(PROTO, key.proto, byte, LB_IN_IP_CHAIN) \
 	ROW(KIND, kind, byte, LB_IN_IP_CHAIN)       \
-	ROW(TCP_FLAGS, tcp_flags, byte, LB_IN_TCP)  \
-	ROW(ICMP_TYPE, icmp_type, byte, LB_IN_ICMP) \
-	ROW(TTL, ttl, byte, LB_IN_IP)               \
-	ROW(LENGTH, length, range, LB_IN_IP)        \
-	ROW(DSCP, traffic_class, masked, LB_IN_IP)  \
-	ROW(VLAN, vlan, masked, LB_IN_FRAME)        \
-	ROW(MARK, mark, masked, LB_IN_FRAME)
+	LB_MATCH_ROWS(ROW, LB_SKIP_ROW)
 
 #define LB_FIELD_CONSTANT(id, member, table, header, ...) LB_FIELD_##id,
 
@@ -75,25 +67,21 @@ static inline __attribute__((always_inline)) __u32 lb_fields_in(enum lb_header w
 	return fields[wanted];
 }
 
-/* What is read from a frame. */
+#define LB_PACKET_MEMBER(id, member, table, header, type, ...) type member;
+
+/* What is read from a frame. A field that the frame does not have, such as `vlan`, is 0. */
 struct lb_packet {
 	struct lb_key key; /* every field, at full length */
 	__u32 segments;
 	__u32 bytes;	     /* of all segments, each with its headers */
 	__u32 segment_bytes; /* of the first */
 	__u32 unread;	     /* the set of fields that could not be read */
-	__u32 mark;	     /* the firewall's */
-	__u16 vlan;	     /* of the outermost tag; 0 if there is none */
 	__u16 network_offset;
+	LB_MATCH_ROWS(LB_PACKET_MEMBER, LB_SKIP_ROW)
 	__u16 header_bytes;
-	__u16 length; /* of the IP packet with its header; of a super-packet, its first segment's */
 	__u16 tcp_window;
 	__u8 direction;
 	__u8 kind;
-	__u8 traffic_class; /* DSCP and ECN */
-	__u8 ttl;	    /* or the hop limit */
-	__u8 tcp_flags;
-	__u8 icmp_type;
 	__u8 exempt;
 	__u8 is_first_fragment;
 	__u32 datagram; /* the identification of a fragment */

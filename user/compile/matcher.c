@@ -275,7 +275,7 @@ static void add_rule(struct build *build, const struct match *match, bool is_all
 #define BUILD_TABLE(id, kind, table)         \
 	if (matcher->testing[LB_FIELD_##id]) \
 		build_##kind##_table(build, LB_FIELD_##id, &matcher->table);
-#define BUILD_NUMBER_TABLE(id, member, kind, header) BUILD_TABLE(id, kind, id##_table)
+#define BUILD_NUMBER_TABLE(id, member, kind, ...) BUILD_TABLE(id, kind, id##_table)
 
 static void build_tables(const struct build *build)
 {

@@ -97,10 +97,10 @@ union match_value {
 	uint64_t members[5]; /* a bit for each number to 255, and then for each name */
 };
 
-#define MATCH_OPTIONS (OPT_INGRESS - OPT_FROM)
+#define MATCH_OPTIONS (OPT_INGRESS - OPT_FIRST_MATCH)
 
 struct match {
-	union match_value values[MATCH_OPTIONS]; /* these two by option, counted from OPT_FROM */
+	union match_value values[MATCH_OPTIONS]; /* these two in the order of match_rows */
 	uint32_t given;
 	struct prefix prefixes[MATCH_PREFIXES];
 	uint8_t prefix_count;

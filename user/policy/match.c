@@ -7,7 +7,7 @@
 #include <netinet/in.h>
 #include <string.h>
 
-#define GIVEN(option) (1U << ((option)-OPT_FROM))
+#define GIVEN(option) (1U << ((option)-OPT_FIRST_MATCH))
 
 const char *direction_name(enum lb_direction direction)
 {
@@ -16,10 +16,9 @@ const char *direction_name(enum lb_direction direction)
 
 static const struct match_row *row_of(enum option_id option)
 {
-	for (size_t i = 0; i < MATCH_OPTIONS; i++)
-		if (match_rows[i].option == option)
-			return &match_rows[i];
-	return NULL;
+	return option >= OPT_FIRST_MATCH && option < OPT_INGRESS
+		       ? &match_rows[option - OPT_FIRST_MATCH]
+		       : NULL;
 }
 
 static int read_value(const struct match_row *row, const char *text, struct match *match)

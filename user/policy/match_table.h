@@ -9,7 +9,7 @@
 
 static inline bool match_has(const struct match *match, enum option_id option)
 {
-	return match->given >> (option - OPT_FROM) & 1;
+	return match->given >> (option - OPT_FIRST_MATCH) & 1;
 }
 
 /* The direction of the packets that a match describes. */
@@ -55,7 +55,7 @@ extern const struct match_row match_rows[MATCH_OPTIONS];
 	     (row)++)                                                                        \
 		if (match_has(match, (row)->option))
 
-#define MATCH_VALUE(match, row) (&(match)->values[(row)->option - OPT_FROM])
+#define MATCH_VALUE(match, row) (&(match)->values[(row)->option - OPT_FIRST_MATCH])
 
 /* Any syntax suits a field with a byte table. A range table needs syntax_ranges, and a masked table
  * syntax_number or syntax_masked. */

@@ -1,6 +1,7 @@
 /* Every option of every command. Command lines and the lines of a policy file both come here. */
 #pragma once
 
+#include "rows/match.h"
 #include "util/base.h"
 
 enum option_id {
@@ -18,8 +19,9 @@ _Static_assert(OPTION_IDS <= 8 * sizeof(option_set), "a set has a bit for each o
 #define OPTION_BIT(id) ((option_set)1 << (id))
 #define OPTION(name) OPTION_BIT(OPT_##name)
 
-/* Every option from --from to --egress. */
-#define OPTIONS_MATCH (2 * OPTION(EGRESS) - OPTION(FROM))
+/* Every option from the first row of rows/match.h to --egress. */
+#define OPT_FIRST_MATCH OPT_PROTO
+#define OPTIONS_MATCH (2 * OPTION(EGRESS) - OPTION_BIT(OPT_FIRST_MATCH))
 
 /* All that describe one limit. */
 #define OPTIONS_LIMIT                                                                         \

@@ -54,12 +54,12 @@ LB_INLINE const struct lb_prefix_page *memory_prefix_page(LB_NO_MEMORY, __u32 ke
 	const struct lb_prefix_page *page = map_entry(&lb_first_pages, key);
 
 	LB_OPAQUE(page);
-	return page ? page : map_entry(&lb_prefixes, key);
+	return page ? page : map_entry(&lb_pages, key);
 }
 
-LB_INLINE const union lb_tree_page *memory_tree_page(LB_NO_MEMORY, enum lb_page_map map, __u32 key)
+LB_INLINE const union lb_tree_page *memory_tree_page(LB_NO_MEMORY, __u32 key)
 {
-	return map == LB_BAN_PAGES ? map_entry(&lb_ban_pages, key) : map_entry(&lb_list_pages, key);
+	return map_entry(&lb_pages, key);
 }
 
 LB_INLINE struct lb_sparse *memory_sparse(LB_NO_MEMORY)

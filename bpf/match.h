@@ -105,8 +105,7 @@ LB_FUNCTION __u64 match_lists(lb_memory memory, const struct lb_lists *lists,
 {
 	if (!lists || !table || !address)
 		return 0;
-	return match_masked(table,
-			    (__u32)tree_find(memory, LB_LIST_PAGES, lists->trees, family, address),
+	return match_masked(table, (__u32)tree_find(memory, lists->trees, family, address),
 			    LB_LISTS / 8);
 }
 

@@ -48,19 +48,12 @@ typedef struct host *lb_memory;
 	((void)(loaded), __atomic_thread_fence(__ATOMIC_ACQUIRE), (pointer))
 #endif
 
-enum lb_page_map {
-	LB_BAN_PAGES,
-	LB_LIST_PAGES,
-	LB_PAGE_MAPS,
-};
-
 /* Each may return NULL, for an index that is out of range or a page that is not there. */
 LB_INLINE const struct lb_hashing *memory_hashing(lb_memory memory);
 LB_INLINE struct lb_set *memory_set(lb_memory memory, __u32 set);
 LB_INLINE struct lb_set_records *memory_records(lb_memory memory, __u32 set);
 LB_INLINE const struct lb_prefix_page *memory_prefix_page(lb_memory memory, __u32 key);
-LB_INLINE const union lb_tree_page *memory_tree_page(lb_memory memory, enum lb_page_map map,
-						     __u32 key);
+LB_INLINE const union lb_tree_page *memory_tree_page(lb_memory memory, __u32 key);
 LB_INLINE struct lb_spills *memory_spills(lb_memory memory);
 LB_INLINE struct lb_shares *memory_shares(lb_memory memory);
 LB_INLINE struct lb_source_set *memory_sources(lb_memory memory, __u32 set);

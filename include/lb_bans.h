@@ -9,7 +9,6 @@
 #define LB_BAN_NOTE 0xffULL
 #define LB_BAN_FOREVER (~LB_BAN_NOTE)
 
-/* Their pages are in the map lb_ban_pages. */
 struct lb_ban_trees {
 	__u64 count; /* with the bans that have lapsed and are not cleared away yet */
 	struct lb_tree trees[LB_FAMILIES];

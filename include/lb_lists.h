@@ -1,6 +1,5 @@
 /* Named lists of addresses are kept in address trees. The roots lie in the policy's buffer,
- * so that a policy and the lists that it names are switched together. The other pages are in
- * the map lb_list_pages. */
+ * so that a policy and the lists that it names are switched together. */
 #pragma once
 
 #include "lb_tree.h"

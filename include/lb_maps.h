@@ -14,6 +14,7 @@
 #include "lb_fair.h"
 #include "lb_lane.h"
 #include "lb_members.h"
+#include "lb_pages.h"
 #include "lb_state.h"
 #include "lb_top.h"
 #include "lb_usage.h"
@@ -30,15 +31,9 @@
 	VARIABLE(CONTROL, lb_control, control, ".data.control", volatile struct lb_control, \
 	    LB_PRIVATE) \
 	VARIABLE(POLICY, lb_policy, policies, ".bss", struct lb_policy[2], LB_PRIVATE) \
-	MAP(FIRST_PAGES, lb_first_pages, ARRAY, __u32, struct lb_prefix_page, 2 * LB_FIRST_PREFIX_PAGES, \
-	    0, LB_PRIVATE) \
-	MAP(PREFIXES, lb_prefixes, HASH, __u32, struct lb_prefix_page, 2 * LB_PREFIX_PAGES, \
-	    BPF_F_NO_PREALLOC, LB_PRIVATE) \
+	MAP(FIRST_PAGES, lb_first_pages, ARRAY, __u32, union lb_page, LB_FIRST_PAGES, 0, LB_PRIVATE) \
+	MAP(PAGES, lb_pages, HASH, __u32, union lb_page, LB_PAGES, BPF_F_NO_PREALLOC, LB_PRIVATE) \
 	VARIABLE(BANS, lb_bans, manual_bans, ".data.bans", struct lb_bans, LB_PRIVATE) \
-	MAP(BAN_PAGES, lb_ban_pages, HASH, __u32, union lb_tree_page, LB_TREE_PAGES, \
-	    BPF_F_NO_PREALLOC, LB_PRIVATE) \
-	MAP(LIST_PAGES, lb_list_pages, HASH, __u32, union lb_tree_page, LB_TREE_PAGES, \
-	    BPF_F_NO_PREALLOC, LB_PRIVATE) \
 	MAP(TOP, lb_top, ARRAY, __u32, struct lb_top, 1, BPF_F_MMAPABLE, LB_PRIVATE) \
 	MAP(PARENTS, lb_parents, HASH, __u64, struct lb_parent_state, 2 * LB_PARENTS, \
 	    BPF_F_NO_PREALLOC, 2) \

@@ -79,6 +79,7 @@ struct lb_control {
 		__u32 duties; /* 0 if packets need only the limits */
 	};
 	__u64 stored_reading; /* the serial of the last reading of usage that is on disk */
+	__u32 bans_unsettled; /* as `unsettled`, for a writer of bans */
 };
 
 #define LB_SAMPLES 512

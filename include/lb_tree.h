@@ -3,8 +3,7 @@
  * It is a sorted sequence of boundaries. Each boundary has a start and a value, and that value
  * holds for all addresses up to the next boundary. The sequence is cut into pages, the leaves.
  * Above them are pages of the same form, whose values are the keys of the pages below. All pages
- * but the root are in a hash map. A page in that map is never changed: a writer adds new pages,
- * and then switches to a new root. */
+ * but the root are in the store that lb_pages.h describes. */
 #pragma once
 
 #include "lb_table.h"

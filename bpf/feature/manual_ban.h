@@ -16,9 +16,7 @@
 LB_FUNCTION __u64 manual_ban_search(lb_memory memory, const struct lb_ban_trees *buffer,
 				    const struct lb_key *key)
 {
-	return buffer && key
-		       ? tree_find(memory, LB_BAN_PAGES, buffer->trees, key->family, &key->src)
-		       : 0;
+	return buffer && key ? tree_find(memory, buffer->trees, key->family, &key->src) : 0;
 }
 
 /* Until when the packet's source is banned, or 0. */

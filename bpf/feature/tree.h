@@ -71,8 +71,7 @@ LB_INLINE __u64 tree_search_ipv6(const union lb_tree_page *page, __u64 high, __u
 }
 
 /* A page that is missing, which only damage can cause, gives 0. */
-LB_INLINE __u64 tree_find(lb_memory memory, enum lb_page_map map,
-			  const struct lb_tree trees[LB_FAMILIES], __u32 family,
+LB_INLINE __u64 tree_find(lb_memory memory, const struct lb_tree trees[LB_FAMILIES], __u32 family,
 			  const union lb_address *address)
 {
 	const struct lb_tree *tree = family == LB_IPV4 ? &trees[LB_IPV4] : &trees[LB_IPV6];
@@ -87,7 +86,7 @@ LB_INLINE __u64 tree_find(lb_memory memory, enum lb_page_map map,
 
 		if (level == LB_READ(tree->depth))
 			return value;
-		page = memory_tree_page(memory, map, (__u32)value);
+		page = memory_tree_page(memory, (__u32)value);
 	}
 	return 0;
 }

@@ -185,7 +185,7 @@ def test_no_packet_is_misjudged_while_other_bans_come_and_go(tap):
     assert tap.lbctl.stats()["banned"]["packets"] > 0
     assert tap.lbctl.counts() == (0, 0)
     tap.lbctl("unban --all")
-    assert bpf.values(pins() / "lb_ban_pages") == []
+    assert bpf.values(pins() / "lb_pages") == []
 
 
 @pytest.mark.host_only
@@ -199,13 +199,13 @@ def test_an_interrupted_ban_holds_whole_or_not_at_all_and_leaks_nothing(tap, fau
         assert passing(tap, "9.0.0.1", A, "10.0.0.2") in (
             [[], ["9.0.0.1", A]] if status else [[]]), step
     tap.lbctl("unban --all")
-    assert bpf.values(pins() / "lb_ban_pages") == []
+    assert bpf.values(pins() / "lb_pages") == []
 
 
 @pytest.mark.host_only
 def test_damaged_bans_are_reported_and_mended(tap):
     tap.attach().lbctl(["ban", *many(1000)])
-    with bpf.opened("bpf_obj_get", bytes(pins() / "lb_ban_pages")) as pages:
+    with bpf.opened("bpf_obj_get", bytes(pins() / "lb_pages")) as pages:
         bpf.call("bpf_map_delete_elem", pages, next(bpf.keys_of(pages)))
     assert "unban --all" in tap.lbctl("bans", status=1).stderr
     assert "unban --all" in tap.lbctl("stats --check", status=1).stderr

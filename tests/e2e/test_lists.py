@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import bpf, frames, pcap
-from harness.faults import each_fault, steps_of, traced
+from harness.faults import TRACE, each_fault, steps_of, traced
 from harness.frames import udp
 from harness.host import OWNER
 from harness.lifecycle import passing, pins
@@ -107,7 +107,7 @@ def many(first, count=3000):
 
 
 def pages(tap):
-    with bpf.opened("bpf_obj_get", bytes(pins() / "lb_list_pages")) as descriptor:
+    with bpf.opened("bpf_obj_get", bytes(pins() / "lb_pages")) as descriptor:
         return len(list(bpf.keys_of(descriptor)))
 
 
@@ -139,6 +139,61 @@ def test_an_interrupted_set_list_leaves_the_old_list_or_the_new(tap, fault):
             ["10.0.0.0", "10.0.20.0"], ["11.0.0.0", "11.0.20.0"])
         tap.lbctl("set-list bad -", input=many(12 << 24))
         assert pages(tap) == before
+
+
+def failing_at(tap, command, call):
+    """Runs the command, and returns strace's words to fail each such call for lack of memory."""
+    assert traced(tap, command).returncode == 0
+    calls = [line for line in TRACE.read_text().splitlines() if line.startswith("bpf(")]
+    return [f"inject=bpf:error=ENOMEM:when={nth}" for nth, line in enumerate(calls, 1) if call in line]
+
+
+@host_only
+def test_a_page_that_cannot_be_read_for_now_is_not_taken_for_damage(tap):
+    Path("/run/other").write_text("11.0.0.1\n")
+    tap.attach().lbctl("set-list bad -", input=many(10 << 24, 400))
+    tap.lbctl(BLOCK)
+    tap.lbctl(["ban", *many(12 << 24, 400).split()])
+    failures = 0
+    for command, undo in (("set-list other /run/other", "unset-list other"),
+                          ("ban 12.0.0.1", "unban 12.0.0.1")):
+        for injection in failing_at(tap, command, "MAP_LOOKUP_ELEM"):
+            tap.lbctl(f"{undo} --if-exists")
+            result = traced(tap, command, "-e", injection)
+            assert "damaged" not in result.stderr
+            assert passing(tap, "10.0.0.0", "10.0.3.0", "12.0.0.0", "12.0.3.0") == []
+            failures += result.returncode == 1 and "Cannot allocate memory" in result.stderr
+    assert failures >= 6
+
+
+@host_only
+def test_pages_that_a_killed_writer_left_are_freed_although_listing_them_failed(tap):
+    Path("/run/new").write_text(many(11 << 24, 400))
+    tap.attach()
+    last_write = failing_at(tap, "set-list bad /run/new", "MAP_UPDATE_ELEM")[2]
+    tap.lbctl("unset-list bad")
+    kill = ("set-list bad /run/new", "-e", last_write.replace("error=ENOMEM", "signal=KILL"))
+    traced(tap, *kill)
+    listing = failing_at(tap, "set-rate flow 5/s", "GET_NEXT_KEY")[0]
+    traced(tap, *kill)
+    assert pages(tap) > 0
+    assert "Cannot allocate memory" in traced(tap, "set-rate flow 6/s", "-e", listing).stderr
+    tap.lbctl("set-rate flow 7/s")
+    assert pages(tap) == 0
+
+
+@host_only
+def test_tidying_up_after_a_killed_writer_leaves_the_others_pages_alone(tap):
+    customers = many(13 << 24, 1000).split()
+    tap.attach().lbctl("apply -", input=f"{BLOCK}\nset-rate src unlimited\n" + "".join(
+        f"set-rate src 0/s --for {customer}\n" for customer in customers))
+    tap.lbctl("set-list bad -", input=many(10 << 24))
+    tap.lbctl(["ban", *many(12 << 24, 1000).split()])
+    for command in ("set-rate flow 100{}/s", "ban 12.0.0.1{}1"):
+        write = failing_at(tap, command.format(0), "MAP_UPDATE_ELEM")[0]
+        traced(tap, command.format(1), "-e", write.replace("error=ENOMEM", "signal=KILL"))
+        tap.lbctl(command.format(2))
+        assert passing(tap, *customers[::50], "10.0.20.0", "12.0.5.0", "9.0.0.0") == ["9.0.0.0"]
 
 
 @host_only

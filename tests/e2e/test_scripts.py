@@ -28,7 +28,7 @@ def lbctl(tap):
 
 def stored():
     """Every byte of the maps that hold the policy."""
-    return [bpf.values(pins() / name) for name in ("lb_control", "lb_policy", "lb_prefixes")]
+    return [bpf.values(pins() / name) for name in ("lb_control", "lb_policy", "lb_pages")]
 
 
 def test_a_change_that_changes_nothing_writes_nothing(lbctl):

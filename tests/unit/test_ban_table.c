@@ -5,21 +5,19 @@
 #include "datapath.h"
 
 static struct host host;
-static struct tree_pages pages;
 static struct bans model;
 
 static int begin(void **state)
 {
 	seed_with(14);
-	host = (struct host){.now = START};
-	pages = host_tree_pages(&host, LB_BAN_PAGES);
+	host = (struct host){.now = START, .pages = page_memory_new()};
 	model.count = 0;
 	return 0;
 }
 
 static int end(void **state)
 {
-	host_free_pages(&host);
+	page_memory_free(&host.pages);
 	free(model.items);
 	model = (struct bans){0};
 	return 0;
@@ -40,11 +38,15 @@ static struct prefix any_prefix(enum lb_family family, unsigned host_bits)
 
 static void edit(struct bans *edits)
 {
+	const struct lb_ban_trees before = *host.bans.buffers;
 	CLEANUP(ban_table_close) struct ban_table table;
 
-	assert_int_equal(ban_table_open(&table, host.bans.buffers, &pages), 0);
+	assert_int_equal(ban_table_open(&table, host.bans.buffers, host.pages), 0);
 	assert_int_equal(ban_table_edit(&table, edits, host.now), 0);
-	assert_int_equal(ban_table_store(&table, &pages, host.bans.buffers), 0);
+	assert_int_equal(ban_table_store(&table, host.bans.buffers), 0);
+	assert_int_equal(address_trees_free_pages(host.pages, LB_SHELF_BANS, before.trees,
+						  host.bans.buffers->trees),
+			 0);
 }
 
 static void edit_model(const struct ban *edit)
@@ -92,7 +94,7 @@ static void check_table(void)
 	AUTO_GROWING struct bans listed = {0};
 	size_t in_force = 0;
 
-	assert_int_equal(ban_table_open(&table, host.bans.buffers, &pages), 0);
+	assert_int_equal(ban_table_open(&table, host.bans.buffers, host.pages), 0);
 	assert_int_equal(ban_table_list(&table, host.now, &listed), 0);
 	for (size_t i = 0; i < model.count; i++)
 		in_force += model.items[i].deadline > host.now;
@@ -151,10 +153,10 @@ static void one_more_ban_in_a_deep_tree_writes_few_pages(void **state)
 		ban_every_other_address(family, 60000, LB_BAN_FOREVER);
 		assert_int_equal(host.bans.buffers->trees[family].depth, 2);
 
-		size_t before = host.tree_pages[LB_BAN_PAGES].count;
+		size_t before = host.pages.memory->blocks.count;
 
 		edit(&(struct bans){&odd, 1, 1});
-		assert_in_range(host.tree_pages[LB_BAN_PAGES].count - before, 1, 10);
+		assert_in_range(host.pages.memory->blocks.count - before, 1, 10);
 		for (uint32_t number = 0; number < 120010; number++) {
 			struct prefix address = prefix_at(number, family, 128);
 
@@ -169,7 +171,7 @@ static void lapsed_bans_give_up_their_room(void **state)
 	CLEANUP(ban_table_close) struct ban_table table;
 
 	ban_every_other_address(LB_IPV4, 1000, START + SECOND);
-	assert_int_equal(ban_table_open(&table, host.bans.buffers, &pages), 0);
+	assert_int_equal(ban_table_open(&table, host.bans.buffers, host.pages), 0);
 	assert_int_equal(ban_table_check_room(&table, ADDRESS_ENTRIES_MAX - 1000, START), 0);
 	assert_int_equal(ban_table_check_room(&table, ADDRESS_ENTRIES_MAX - 999, START),
 			 ERROR_INPUT);

@@ -1,29 +1,28 @@
 /* The prefix table against a plain array, and as the datapath then reads it. */
 #include "compile/image.h"
+#include "compile/page_memory.h"
 #include "compile/prefix_pages.h"
 #include "datapath.h"
 #include "policy/prefix.h"
 
 #define CANDIDATES 6000
-#define PAGE_KEYS (2 * LB_PREFIX_PAGES)
 
 static struct prefix_rule rules[CANDIDATES];
 static bool present[CANDIDATES];
-static struct lb_prefix_page *pages[PAGE_KEYS];
+static int (*write_page)(struct page_store store, uint32_t key, const void *page, bool may_replace);
 
-static int read_page(void *source, uint32_t key, struct lb_prefix_page *page)
+static int write_under_spare_key(struct page_store store, uint32_t key, const void *page,
+				 bool may_replace)
 {
-	assert_non_null(pages[key]);
-	*page = *pages[key];
-	return 0;
+	return write_page(store, key, page, false);
 }
 
-static int write_page(void *live, uint32_t key, const struct lb_prefix_page *page)
+static size_t count_pages(struct page_store pages)
 {
-	assert_false(prefix_index_holds(live, key));
-	pages[key] = pages[key] ?: allocate(1, sizeof(*page));
-	*pages[key] = *page;
-	return 0;
+	AUTO_GROWING struct page_keys keys = {0};
+
+	assert_int_equal(pages.medium->list(pages, &keys), 0);
+	return keys.count;
 }
 
 /* Distinct, though many differ only in section, family or length. */
@@ -78,6 +77,7 @@ static void compare(struct prefix_table *table)
 static void edits_survive_being_stored_and_opened_again(void **state)
 {
 	AUTO_FREE struct lb_policy *live = image_new();
+	AUTO_PAGE_STORE struct page_store pages = page_memory_new();
 	struct prefix_table *table = prefix_table_new();
 
 	seed_with(1);
@@ -93,13 +93,23 @@ static void edits_survive_being_stored_and_opened_again(void **state)
 			for (size_t i = 0; i < CANDIDATES; i++)
 				present[i] &= rules[i].section != 31;
 		}
-		assert_int_equal(prefix_table_store(table, &live->prefixes, next, write_page,
-						    &live->prefixes),
+
+		/* With this, a page that is written over while it is in use fails the test. */
+		struct page_medium strict = *pages.medium;
+		struct page_store spare_keys_only = {&strict, .memory = pages.memory};
+
+		write_page = strict.write;
+		strict.write = write_under_spare_key;
+		assert_int_equal(prefix_table_store(table, &live->prefixes, next, spare_keys_only),
 				 0);
+		assert_int_equal(prefix_index_free_pages(pages, one_in(2) ? &live->prefixes : NULL,
+							 &next->prefixes),
+				 0);
+		assert_int_equal(count_pages(pages), next->prefixes.pages);
 		prefix_table_free(table);
 		free(live);
 		live = next;
-		assert_int_equal(prefix_table_open(live, read_page, NULL, &table), 0);
+		assert_int_equal(prefix_table_open(live, pages, &table), 0);
 		if (one_in(2))
 			compare(table);
 	}

@@ -23,16 +23,16 @@ static int carry_totals(struct maps *from, struct maps *to)
 /* Has the policy load the stored lists, except those that it loads already. */
 static int read_lists(struct attachment *from, const struct lb_policy *image, struct policy *policy)
 {
-	CLEANUP(live_lists_close) struct live_lists live = {0};
+	CLEANUP(lists_close) struct lists live = {0};
 
-	live_lists_open(&live, &from->maps, image);
+	lists_open(&live, &image->lists, maps_pages(&from->maps));
 	for (size_t slot = 0; slot < LB_LISTS; slot++) {
 		CLEANUP(list_load_free) struct list_load load = {0};
-		const char *name = live.lists.stored.slots[slot].name;
+		const char *name = live.stored.slots[slot].name;
 
 		if (!*name || list_source_find(&policy->lists, name))
 			continue;
-		TRY(lists_read(&live.lists, slot, &load));
+		TRY(lists_read(&live, slot, &load));
 		list_source_add(&policy->lists, &load);
 	}
 	return 0;
@@ -44,7 +44,7 @@ static int read_policy(struct attachment *from, bool with_pages, struct policy *
 	AUTO_POLICY struct policy *policy = policy_new();
 
 	TRY(observe_image(from, &image));
-	TRY(image_open(image, maps_read_prefix_page, &from->maps, policy));
+	TRY(image_open(image, maps_pages(&from->maps), policy));
 	if (with_pages) {
 		TRY(prefix_table_fetch_all(policy->prefixes));
 		TRY(read_lists(from, image, policy));

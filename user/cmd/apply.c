@@ -94,11 +94,11 @@ static int compare(struct attachment *attachment, struct ssh_guard *guard, struc
 
 	TRY(change_begin(attachment, &change));
 	TRY(ssh_guard_look(guard, change));
-	lists_offer(&change->lists.lists, &policy->lists);
+	lists_offer(&change->lists, &policy->lists);
 	TRY(ssh_guard_protect(guard, policy));
 	TRY(capability_check(attachment, policy, change->policy));
 	TRY(change_rehearse(attachment, policy));
-	return difference_make(change->policy, policy, &change->lists.lists.stored, difference);
+	return difference_make(change->policy, policy, &change->lists.stored, difference);
 }
 
 static int diff(const struct args *args, struct policy *policy)

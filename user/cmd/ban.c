@@ -92,8 +92,7 @@ static int add_bans(struct change *change, const struct args *args, struct reque
 		       (struct ban){.prefix = request->prefixes.items[i], .deadline = deadline});
 	TRY(live_bans_open(&change->attachment->maps, &live));
 	TRY(ban_table_edit(&live.table, &request->bans, now));
-	TRY(ban_table_check_room(&live.table, lists_count_entries(&change->lists.lists.stored),
-				 now));
+	TRY(ban_table_check_room(&live.table, lists_count_entries(&change->lists.stored), now));
 	for (size_t i = 0; i < request->bans.count; i++)
 		request->changed |=
 			is_news(&request->bans.items[i], args->value[OPT_UNTIL] ? SAME_DATE : 0);

@@ -5,6 +5,7 @@
 #include "report/flows_print.h"
 #include "report/grid.h"
 #include "state/observe.h"
+#include "state/page_maps.h"
 #include "state/survey.h"
 
 #define TOP_IN_A_TABLE 20
@@ -35,7 +36,7 @@ static int collect(struct attachment *attachment, const struct snapshot *snapsho
 	struct table_view table;
 
 	TRY(observe_image(attachment, &image));
-	TRY(image_open(image, maps_read_prefix_page, &attachment->maps, policy));
+	TRY(image_open(image, maps_pages(&attachment->maps), policy));
 	TRY(maps_table(&attachment->maps, true, &table));
 	TRY(filter_turn_to(&state->filter, attachment));
 	flows_collect(&state->list, snapshot, &table, policy);

@@ -39,7 +39,7 @@ static int read_lists(struct attachment *attachment, const char *wanted,
 
 	TRY(change_begin(attachment, &change));
 
-	const struct lb_lists *stored = &change->lists.lists.stored;
+	const struct lb_lists *stored = &change->lists.stored;
 
 	for (const struct lb_list *list = stored->slots; list < stored->slots + LB_LISTS; list++) {
 		catalogue->lists[catalogue->count] = *list;
@@ -52,8 +52,7 @@ static int read_lists(struct attachment *attachment, const char *wanted,
 	TRY(list_name_parse("lists", wanted, name));
 	if (lists_find(stored, name) < 0)
 		return refuse("there is no list named '%s'; `lbctl lists` shows them", name);
-	return lists_read(&change->lists.lists, (size_t)lists_find(stored, name),
-			  &catalogue->wanted);
+	return lists_read(&change->lists, (size_t)lists_find(stored, name), &catalogue->wanted);
 }
 
 static struct phrase loaded_text(const struct lb_list *list)

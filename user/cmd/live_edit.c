@@ -45,12 +45,12 @@ int live_edit_commit(struct change *change, bool *changed)
 	volatile struct lb_control *control;
 
 	TRY(MAPS_MAP(&attachment->maps, MAP_CONTROL, &control));
-	*changed = image_open(change->live, maps_read_prefix_page, &attachment->maps, before) < 0 ||
+	*changed = image_open(change->live, maps_pages(&attachment->maps), before) < 0 ||
 		   members_follow(&change->members, before) < 0 ||
 		   !policy_same(change->policy, before);
 	for (size_t i = 0; !*changed && i < change->policy->lists.loads.count; i++)
-		*changed = change->is_of_lists = lists_differ(
-			&change->lists.lists.stored, &change->policy->lists.loads.items[i]);
+		*changed = change->is_of_lists =
+			lists_differ(&change->lists.stored, &change->policy->lists.loads.items[i]);
 	change->is_upkeep = !*changed;
 	if (*changed || attachment->device_gone || control->unsettled ||
 	    members_have_changed(&change->members))

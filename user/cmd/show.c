@@ -15,7 +15,7 @@ static int read_policy(struct attachment *attachment, struct policy *copy, struc
 	TRY(change_begin(attachment, &change));
 	*copy = *change->policy;
 	change->policy->parents = (struct parents){0};
-	*lists = change->lists.lists.stored;
+	*lists = change->lists.stored;
 
 	int status = listing_make(copy, listing);
 

@@ -109,7 +109,7 @@ static int choose_all(struct change *change, struct lifting *lifting)
 
 	lifting->mends = live_bans_open(&change->attachment->maps, live) < 0 ||
 			 ban_table_list(&live->table, lifting->snapshot.now, &lifting->manual) < 0;
-	if (!live->shared)
+	if (lifting->mends && !address_trees_are_damaged(live->table.trees))
 		return ERROR_FAILED;
 	ban_table_clear(&live->table);
 	return choose_buckets(lifting, change->policy, NULL);

@@ -1,5 +1,6 @@
 #include "compile/address_tree.h"
 
+#include "bpf/bits.h"
 #include "util/error.h"
 
 #include <string.h>
@@ -80,9 +81,9 @@ bool address_trees_are_sound(const struct lb_tree stored[LB_FAMILIES])
 }
 
 void address_tree_open(struct address_tree *tree, const struct lb_tree *stored,
-		       enum lb_family family, const struct tree_pages *pages)
+		       enum lb_family family, struct page_store pages)
 {
-	*tree = (struct address_tree){.family = family, .pages = *pages};
+	*tree = (struct address_tree){.family = family, .pages = pages};
 	if (stored)
 		tree->stored = *stored;
 }
@@ -97,11 +98,23 @@ void address_tree_close(struct address_tree *tree)
 	tree->inner = (struct page_keys){0};
 }
 
-static int fetch(const struct address_tree *tree, uint32_t key, struct address_range span,
+int address_tree_damaged(struct address_tree *tree, const char *how)
+{
+	tree->is_damaged = true;
+	return fail("%s", how);
+}
+
+static int fetch(struct address_tree *tree, uint32_t key, struct address_range span,
 		 union lb_tree_page *page)
 {
-	TRY(tree->pages.read(tree->pages.context, key, page));
-	return page_is_sound(page, tree->family, span) ? 0 : fail("a page is out of order");
+	int found = page_store_read(tree->pages, key, page);
+
+	TRY(found);
+	if (!found)
+		return address_tree_damaged(tree, "a page is missing");
+	return page_is_sound(page, tree->family, span)
+		       ? 0
+		       : address_tree_damaged(tree, "a page is out of order");
 }
 
 /* `depth` is the number of levels below the page, and at least 1. */
@@ -117,11 +130,11 @@ static int find_leaves_under(struct address_tree *tree, const union lb_tree_page
 		union lb_tree_page child;
 
 		if (i + 1 < children.count && children.items[i + 1].start == span.first)
-			return fail("two pages begin at one address");
+			return address_tree_damaged(tree, "two pages begin at one address");
 		if (i + 1 < children.count)
 			span.last = children.items[i + 1].start - 1;
 		if (tree->leaves.count == LB_TREE_PAGES)
-			return fail("there are too many pages");
+			return address_tree_damaged(tree, "there are too many pages");
 		if (depth == 1) {
 			APPEND(&tree->leaves, (struct tree_leaf){span.first, NULL, key, true});
 			continue;
@@ -260,77 +273,107 @@ void address_tree_replace(struct address_tree *tree, struct address_range span,
 	tree->changed = true;
 }
 
-static int store_leaves(struct address_tree *tree, const struct tree_pages *pages,
+static int add_page(const struct address_tree *tree, enum lb_shelf shelf,
+		    const union lb_tree_page *page, uint32_t *key)
+{
+	uint128 start = page_get(page, tree->family, 0).start;
+	uint64_t hash = bits_stir(bits_stir((uint64_t)(start >> 64)) ^ (uint64_t)start);
+
+	return page_store_add(tree->pages, shelf, hash, page, key);
+}
+
+static int store_leaves(const struct address_tree *tree, enum lb_shelf shelf,
 			struct boundaries *level)
 {
 	for (size_t i = 0; i < tree->leaves.count; i++) {
 		const struct tree_leaf *leaf = &tree->leaves.items[i];
 		uint32_t key = leaf->key;
 
-		if (!leaf->is_stored || pages->context != tree->pages.context) {
-			TRY(need_page(tree, i));
-			TRY(pages->add(pages->context, leaf->page, &key));
-		}
+		if (!leaf->is_stored)
+			TRY(add_page(tree, shelf, leaf->page, &key));
 		APPEND(level, (struct boundary){leaf->start, key});
 	}
 	return 0;
 }
 
 /* Stores the pages that point to those of `level`, and leaves those pages in `level`. */
-static int store_level_above(enum lb_family family, const struct tree_pages *pages,
+static int store_level_above(const struct address_tree *tree, enum lb_shelf shelf,
 			     struct boundaries *level)
 {
-	size_t capacity = page_capacity(family), count = 0;
+	size_t capacity = page_capacity(tree->family), count = 0;
 
 	for (size_t at = 0; at < level->count; at += capacity) {
 		union lb_tree_page page;
 		uint32_t key;
 
-		page_fill(&page, family, &level->items[at], MIN(capacity, level->count - at));
-		TRY(pages->add(pages->context, &page, &key));
+		page_fill(&page, tree->family, &level->items[at], MIN(capacity, level->count - at));
+		TRY(add_page(tree, shelf, &page, &key));
 		level->items[count++] = (struct boundary){level->items[at].start, key};
 	}
 	level->count = count;
 	return 0;
 }
 
-int address_tree_store(struct address_tree *tree, const struct tree_pages *pages,
-		       struct lb_tree *stored)
+int address_tree_store(struct address_tree *tree, enum lb_shelf shelf, struct lb_tree *stored)
 {
 	AUTO_GROWING struct boundaries level = {0};
 
 	*stored = tree->stored;
-	if (!tree->changed && pages->context == tree->pages.context)
+	if (!tree->changed)
 		return 0;
-	TRY(need_leaves(tree));
 	if (tree->leaves.count <= 1) {
 		TRY(need_page(tree, 0));
 		*stored = (struct lb_tree){.root = *tree->leaves.items[0].page};
 		return 0;
 	}
-	TRY(store_leaves(tree, pages, &level));
+	TRY(store_leaves(tree, shelf, &level));
 	for (stored->depth = 1; level.count > page_capacity(tree->family); stored->depth++) {
 		if (stored->depth == LB_TREE_DEPTH)
 			return fail("the bans or the lists have too many ranges for their table");
-		TRY(store_level_above(tree->family, pages, &level));
+		TRY(store_level_above(tree, shelf, &level));
 	}
 	page_fill(&stored->root, tree->family, level.items, level.count);
 	return 0;
 }
 
-int address_tree_list_keys(const struct lb_tree *stored, enum lb_family family,
-			   const struct tree_pages *pages, struct page_keys *keys)
+/* Appends the keys of all the pages that the trees use. Returns 1, or 0 if they are damaged. */
+static int list_keys(struct page_store pages, const struct lb_tree stored[LB_FAMILIES],
+		     struct page_keys *keys)
 {
-	CLEANUP(address_tree_close) struct address_tree tree;
+	if (!address_trees_are_sound(stored))
+		return 0;
+	for (enum lb_family family = 0; family < LB_FAMILIES; family++) {
+		CLEANUP(address_tree_close) struct address_tree tree;
 
-	address_tree_open(&tree, stored, family, pages);
-	if (!address_tree_is_sound(&tree.stored, family))
-		return fail("a root is out of order");
-	TRY(need_leaves(&tree));
-	for (size_t i = 0; i < tree.inner.count; i++)
-		APPEND(keys, tree.inner.items[i]);
-	for (size_t i = 0; i < tree.leaves.count; i++)
-		if (tree.leaves.items[i].is_stored)
-			APPEND(keys, tree.leaves.items[i].key);
-	return 0;
+		address_tree_open(&tree, &stored[family], family, pages);
+		if (need_leaves(&tree) < 0)
+			return tree.is_damaged ? 0 : ERROR_FAILED;
+		for (size_t i = 0; i < tree.inner.count; i++)
+			APPEND(keys, tree.inner.items[i]);
+		for (size_t i = 0; i < tree.leaves.count; i++)
+			if (tree.leaves.items[i].is_stored)
+				APPEND(keys, tree.leaves.items[i].key);
+	}
+	return 1;
+}
+
+int address_trees_free_pages(struct page_store pages, enum lb_shelf shelf,
+			     const struct lb_tree before[LB_FAMILIES],
+			     const struct lb_tree live[LB_FAMILIES])
+{
+	AUTO_GROWING struct page_keys had = {0};
+	AUTO_GROWING struct page_keys kept = {0};
+
+	if (before && memcmp(before, live, LB_FAMILIES * sizeof(*live)) == 0)
+		return 0;
+
+	int knows_kept = list_keys(pages, live, &kept);
+
+	if (knows_kept <= 0)
+		return knows_kept;
+
+	int knows_had = before ? list_keys(pages, before, &had) : 0;
+
+	TRY(knows_had);
+	return page_store_keep_only(pages, shelf, knows_had ? &had : NULL, &kept);
 }

@@ -11,14 +11,23 @@
 
 #define MOST_NESTED 129
 
-static int damaged(void)
+/* Adds the remedy to the message of a failure, if damage was its cause. */
+static int failed(const struct address_tree *tree)
 {
+	if (!tree->is_damaged)
+		return ERROR_FAILED;
 	return fail("the stored bans are damaged (%s); `lbctl unban --all` clears them",
 		    error_message());
 }
 
+static int damaged(struct address_tree *tree, const char *how)
+{
+	address_tree_damaged(tree, how);
+	return failed(tree);
+}
+
 static void open_trees(struct ban_table *table, const struct lb_ban_trees *stored,
-		       const struct tree_pages *pages)
+		       struct page_store pages)
 {
 	table->count = stored ? stored->count : 0;
 	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
@@ -27,15 +36,12 @@ static void open_trees(struct ban_table *table, const struct lb_ban_trees *store
 }
 
 int ban_table_open(struct ban_table *table, const struct lb_ban_trees *stored,
-		   const struct tree_pages *pages)
+		   struct page_store pages)
 {
 	bool sound = stored->count <= ADDRESS_ENTRIES_MAX && address_trees_are_sound(stored->trees);
 
 	open_trees(table, sound ? stored : NULL, pages);
-	if (sound)
-		return 0;
-	error_record("a root is out of order");
-	return damaged();
+	return sound ? 0 : damaged(table->trees, "a root is out of order");
 }
 
 void ban_table_close(struct ban_table *table)
@@ -46,18 +52,16 @@ void ban_table_close(struct ban_table *table)
 
 void ban_table_clear(struct ban_table *table)
 {
-	const struct tree_pages pages = table->trees[0].pages;
-
 	ban_table_close(table);
-	open_trees(table, NULL, &pages);
+	open_trees(table, NULL, table->trees[0].pages);
 }
 
-int ban_table_store(struct ban_table *table, const struct tree_pages *pages,
-		    struct lb_ban_trees *stored)
+int ban_table_store(struct ban_table *table, struct lb_ban_trees *stored)
 {
 	stored->count = table->count;
 	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
-		TRY(address_tree_store(&table->trees[family], pages, &stored->trees[family]));
+		TRY(address_tree_store(&table->trees[family], LB_SHELF_BANS,
+				       &stored->trees[family]));
 	return 0;
 }
 
@@ -74,7 +78,7 @@ static int read_bans(struct address_tree *tree, struct address_range span, struc
 
 	bans->count = 0;
 	if (address_tree_read(tree, span, &boundaries) < 0)
-		return damaged();
+		return failed(tree);
 	for (size_t i = 0; i < boundaries.count; i++) {
 		struct boundary boundary = boundaries.items[i];
 		unsigned note = (unsigned)(boundary.value & LB_BAN_NOTE);
@@ -86,10 +90,8 @@ static int read_bans(struct address_tree *tree, struct address_range span, struc
 				  .deadline = boundary.value - note};
 
 		if (range_of(&ban.prefix).first != boundary.start ||
-		    (bans->count && compare_bans(&bans->items[bans->count - 1], &ban) >= 0)) {
-			error_record("a ban is out of place");
-			return damaged();
-		}
+		    (bans->count && compare_bans(&bans->items[bans->count - 1], &ban) >= 0))
+			return damaged(tree, "a ban is out of place");
 		APPEND(bans, ban);
 	}
 	return 0;
@@ -129,7 +131,7 @@ int ban_table_covering(struct ban_table *table, const struct prefix *prefix, uin
 			continue;
 		leaf = (struct address_range){start, start};
 		if (address_tree_widen(tree, 0, &leaf) < 0)
-			return damaged();
+			return failed(tree);
 		TRY(read_bans(tree, leaf, &near));
 		for (size_t i = 0; i < near.count; i++)
 			if (near.items[i].deadline > now &&
@@ -245,8 +247,10 @@ static int rewrite(struct ban_table *table, enum lb_family family, struct addres
 /* A leaf on either side is rewritten too, which keeps leaves from ending up nearly empty. */
 static int span_around(struct ban_table *table, const struct ban *edit, struct address_range *span)
 {
+	struct address_tree *tree = &table->trees[edit->prefix.family];
+
 	*span = range_of(&edit->prefix);
-	return address_tree_widen(&table->trees[edit->prefix.family], 1, span) < 0 ? damaged() : 0;
+	return address_tree_widen(tree, 1, span) < 0 ? failed(tree) : 0;
 }
 
 int ban_table_edit(struct ban_table *table, struct bans *edits, uint64_t now)

@@ -19,10 +19,9 @@ struct ban_table {
 
 /* `stored` is untrusted. If it is damaged this fails, and leaves the table open and empty. */
 int ban_table_open(struct ban_table *table, const struct lb_ban_trees *stored,
-		   const struct tree_pages *pages);
+		   struct page_store pages);
 void ban_table_close(struct ban_table *table);
-int ban_table_store(struct ban_table *table, const struct tree_pages *pages,
-		    struct lb_ban_trees *stored);
+int ban_table_store(struct ban_table *table, struct lb_ban_trees *stored);
 
 /* Sorts the edits, drops repeats, and gives each prefix its deadline. Lapsed bans near them go. */
 int ban_table_edit(struct ban_table *table, struct bans *edits, uint64_t now);

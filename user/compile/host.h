@@ -3,8 +3,7 @@
 #pragma once
 
 #include "bpf/platform.h"
-#include "compile/address_tree.h"
-#include "compile/prefix_pages.h"
+#include "compile/page_memory.h"
 #include "compile/table_view.h"
 
 struct host {
@@ -18,14 +17,11 @@ struct host {
 	struct lb_parent_state *parents; /* by index */
 	const struct lb_member *members; /* by slot; NULL outside a zone */
 
-	/* Indexed by a page's key. With `read_page`, a page is fetched when it is first needed. */
-	struct lb_prefix_page **pages;
-	prefix_page_reader *read_page;
-	void *page_source;
+	/* In memory. With `live_pages`, each is fetched from there when it is first needed. */
+	struct page_store pages;
+	const struct page_store *live_pages;
 	bool lost_a_page;
 
-	/* The pages of address trees, indexed by their keys. */
-	struct tree_page_array GROWING(union lb_tree_page) tree_pages[LB_PAGE_MAPS];
 	struct lb_bans bans;
 	struct lb_control control;
 
@@ -33,6 +29,15 @@ struct host {
 	uint64_t now;
 	uint64_t tick_length; /* 0 for a cached clock that is never behind */
 };
+
+void host_fetch_page(struct host *host, uint32_t key);
+
+LB_INLINE const void *host_page(struct host *host, __u32 key)
+{
+	if (host->live_pages && !page_memory_find(host->pages, key))
+		host_fetch_page(host, key);
+	return page_memory_find(host->pages, key);
+}
 
 LB_INLINE const struct lb_hashing *memory_hashing(lb_memory host)
 {
@@ -51,17 +56,12 @@ LB_INLINE struct lb_set_records *memory_records(lb_memory host, __u32 set)
 
 LB_INLINE const struct lb_prefix_page *memory_prefix_page(lb_memory host, __u32 key)
 {
-	if (!host->pages[key] && host->read_page) {
-		host->pages[key] = allocate(1, sizeof(*host->pages[key]));
-		host->lost_a_page |= host->read_page(host->page_source, key, host->pages[key]) < 0;
-	}
-	return host->pages[key];
+	return host_page(host, key);
 }
 
-LB_INLINE const union lb_tree_page *memory_tree_page(lb_memory host, enum lb_page_map map,
-						     __u32 key)
+LB_INLINE const union lb_tree_page *memory_tree_page(lb_memory host, __u32 key)
 {
-	return key < host->tree_pages[map].count ? &host->tree_pages[map].items[key] : NULL;
+	return host_page(host, key);
 }
 
 LB_INLINE struct lb_sparse *memory_sparse(lb_memory host)
@@ -147,21 +147,4 @@ LB_INLINE __u64 memory_tick(lb_memory host)
 LB_INLINE __u64 memory_clock_lag(lb_memory host)
 {
 	return host->tick_length;
-}
-
-/* For trees that live in the host's own memory. Their pages stay until host_free_pages(). */
-struct tree_pages host_tree_pages(struct host *host, enum lb_page_map map);
-
-static inline void host_init_pages(struct host *host)
-{
-	host->pages = allocate(2 * LB_PREFIX_PAGES, sizeof(struct lb_prefix_page *));
-}
-
-static inline void host_free_pages(struct host *host)
-{
-	for (size_t key = 0; host->pages && key < 2 * LB_PREFIX_PAGES; key++)
-		free(host->pages[key]);
-	free(host->pages);
-	for (size_t map = 0; map < LB_PAGE_MAPS; map++)
-		free(host->tree_pages[map].items);
 }

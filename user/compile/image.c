@@ -410,13 +410,12 @@ int image_read(const struct lb_policy *image, struct policy *policy)
 	return 0;
 }
 
-int image_open(const struct lb_policy *image, prefix_page_reader *read, void *source,
-	       struct policy *policy)
+int image_open(const struct lb_policy *image, struct page_store pages, struct policy *policy)
 {
 	struct prefix_table *prefixes;
 
 	TRY(image_read(image, policy));
-	TRY(prefix_table_open(image, read, source, &prefixes));
+	TRY(prefix_table_open(image, pages, &prefixes));
 	prefix_table_free(policy->prefixes);
 	policy->prefixes = prefixes;
 	return 0;

@@ -30,8 +30,7 @@ int image_read(const struct lb_policy *image, struct policy *policy);
 void image_copy_for_reading(struct lb_policy *to, const struct lb_policy *from);
 
 /* Like image_read(), with the image's prefix table, whose pages come from `read`. */
-int image_open(const struct lb_policy *image, prefix_page_reader *read, void *source,
-	       struct policy *policy);
+int image_open(const struct lb_policy *image, struct page_store pages, struct policy *policy);
 
 /* Gives limits[index] the lease that `limit` has, while packets are reading the image. */
 void image_install_lease(struct lb_policy *in_force, size_t index, const struct limit *limit);

@@ -15,11 +15,11 @@ bool lists_are_sound(const struct lb_lists *stored)
 	return address_trees_are_sound(stored->trees);
 }
 
-void lists_open(struct lists *lists, const struct lb_lists *stored, const struct tree_pages *pages)
+void lists_open(struct lists *lists, const struct lb_lists *stored, struct page_store pages)
 {
-	*lists = (struct lists){.stored = *stored, .pages = *pages};
+	*lists = (struct lists){.stored = *stored};
 	if (!lists_are_sound(&lists->stored))
-		*lists = (struct lists){.pages = *pages, .is_damaged = true};
+		*lists = (struct lists){.is_damaged = true};
 	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
 		address_tree_open(&lists->trees[family], &lists->stored.trees[family], family,
 				  pages);
@@ -71,11 +71,13 @@ int lists_read(struct lists *lists, size_t slot, struct list_load *load)
 	load->list = lists->stored.slots[slot];
 	for (enum lb_family family = 0; family < LB_FAMILIES; family++) {
 		struct address_range whole = range_of_family(family);
+		int status = address_tree_read(&lists->trees[family], whole, &all);
 
-		if (address_tree_read(&lists->trees[family], whole, &all) < 0)
+		if (lists->trees[family].is_damaged)
 			return fail(
 				"the stored lists are damaged (%s); `lbctl unset-list` on any of them clears them all",
 				error_message());
+		TRY(status);
 		for (size_t i = 0; i < all.count; i++)
 			if (all.items[i].value >> slot & 1)
 				APPEND(&load->ranges[family],
@@ -148,18 +150,18 @@ static int apply_loads(struct lists *lists, const struct list_loads *loads)
 
 int lists_store(struct lists *lists, const struct list_loads *loads, struct lb_lists *next)
 {
-	const struct tree_pages pages = lists->pages;
 	int status = apply_loads(lists, loads);
 
-	if (status == ERROR_FAILED || lists->is_damaged) {
+	if ((status < 0 && address_trees_are_damaged(lists->trees)) || lists->is_damaged) {
 		complain("warning: the stored lists were damaged, and are gone; load them again");
 		lists_close(lists);
-		lists_open(lists, &(struct lb_lists){0}, &pages);
+		lists_open(lists, &(struct lb_lists){0}, lists->trees[0].pages);
 		status = apply_loads(lists, loads);
 	}
 	TRY(status);
 	*next = lists->stored;
 	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
-		TRY(address_tree_store(&lists->trees[family], &pages, &next->trees[family]));
+		TRY(address_tree_store(&lists->trees[family], LB_SHELF_LISTS,
+				       &next->trees[family]));
 	return 0;
 }

@@ -6,13 +6,12 @@
 
 struct lists {
 	struct lb_lists stored;
-	struct tree_pages pages;
 	struct address_tree trees[LB_FAMILIES];
 	bool is_damaged; /* and so taken to be empty */
 };
 
 /* `stored` is untrusted. */
-void lists_open(struct lists *lists, const struct lb_lists *stored, const struct tree_pages *pages);
+void lists_open(struct lists *lists, const struct lb_lists *stored, struct page_store pages);
 void lists_close(struct lists *lists);
 bool lists_are_sound(const struct lb_lists *stored);
 

@@ -18,8 +18,8 @@ struct page_slot {
 
 struct prefix_table {
 	struct lb_prefix_index stored; /* where pages that were not needed yet are */
-	prefix_page_reader *read;      /* NULL when there are none */
-	void *source;
+	struct page_store store;
+	bool is_stored; /* or else all pages are in memory, and any of them may be new */
 	uint64_t seed;
 	uint32_t page_count;
 	struct page_slot *pages;
@@ -53,7 +53,7 @@ static size_t entries_of(const struct lb_prefix_census *census)
 	return prefix_census_count(census) + (uint32_t)census->further_parts;
 }
 
-int prefix_table_open(const struct lb_policy *image, prefix_page_reader *read, void *source,
+int prefix_table_open(const struct lb_policy *image, struct page_store store,
 		      struct prefix_table **opened)
 {
 	size_t count = 0;
@@ -66,8 +66,8 @@ int prefix_table_open(const struct lb_policy *image, prefix_page_reader *read, v
 	struct prefix_table *table = table_with_pages(image->prefixes.pages, image->prefixes.seed);
 
 	table->stored = image->prefixes;
-	table->read = read;
-	table->source = source;
+	table->store = store;
+	table->is_stored = true;
 	table->count = count;
 	memcpy(table->census, image->catalog.census, sizeof(table->census));
 	*opened = table;
@@ -94,10 +94,11 @@ static int need_page(struct prefix_table *table, uint32_t number, struct lb_pref
 
 	if (!slot->page) {
 		AUTO_FREE struct lb_prefix_page *fetched = allocate(1, sizeof(*fetched));
+		uint32_t key = prefix_page_key(&table->stored, number);
+		int found = table->is_stored ? page_store_read(table->store, key, fetched) : 1;
 
-		if (table->read)
-			TRY(table->read(table->source, prefix_page_key(&table->stored, number),
-					fetched));
+		if (found <= 0)
+			return found ?: prefix_table_damaged();
 		for (size_t i = 0; i < LB_PREFIXES_PER_PAGE; i++)
 			if (!prefix_entry_is_sound(&fetched->entries[i]))
 				return prefix_table_damaged();
@@ -113,7 +114,7 @@ int prefix_table_fetch_all(struct prefix_table *table)
 
 	for (uint32_t number = 0; number < table->page_count; number++)
 		TRY(need_page(table, number, &page));
-	table->read = NULL;
+	table->is_stored = false;
 	return 0;
 }
 
@@ -218,7 +219,7 @@ static int rebuild(struct prefix_table *table, size_t capacity, int but_section)
 			table->pages = fresh->pages;
 			table->page_count = page_count;
 			table->seed = seed;
-			table->read = NULL;
+			table->is_stored = false;
 			free(fresh);
 			return 0;
 		}
@@ -259,7 +260,7 @@ int prefix_table_get(struct prefix_table *table, uint8_t section, const struct p
  * a page overflows. */
 static bool wants_to_grow(const struct prefix_table *table)
 {
-	return !table->read && table->page_count < LB_PREFIX_PAGES &&
+	return !table->is_stored && table->page_count < LB_PREFIX_PAGES &&
 	       table->count >= (size_t)table->page_count * ENTRIES_PER_PAGE_AIM;
 }
 
@@ -418,7 +419,7 @@ int prefix_table_same(struct prefix_table *table, struct prefix_table *stored,
 	const struct lb_prefix *entry;
 	int more;
 
-	if (table->read)
+	if (table->is_stored)
 		return !memchr(table->touched, true, sizeof(table->touched));
 	if (table->count != stored->count)
 		return 0;
@@ -440,7 +441,7 @@ bool prefix_table_touched(const struct prefix_table *table, uint8_t section)
 }
 
 int prefix_table_store(struct prefix_table *table, const struct lb_prefix_index *live,
-		       struct lb_policy *next, prefix_page_writer *write, void *sink)
+		       struct lb_policy *next, struct page_store store)
 {
 	struct lb_prefix_index *index = &next->prefixes;
 
@@ -450,11 +451,11 @@ int prefix_table_store(struct prefix_table *table, const struct lb_prefix_index 
 	for (uint32_t number = 0; number < table->page_count; number++) {
 		struct lb_prefix_page *page;
 
-		if (table->read && !table->pages[number].changed)
+		if (table->is_stored && !table->pages[number].changed)
 			continue;
 		TRY(need_page(table, number, &page));
 		index->banks[number / 8] ^= (uint8_t)(1U << (number % 8));
-		TRY(write(sink, prefix_page_key(index, number), page));
+		TRY(page_store_write(store, prefix_page_key(index, number), page));
 	}
 	for (size_t section = 0; section < LB_SECTIONS; section++) {
 		const struct lb_prefix_census *census = &table->census[section];
@@ -466,7 +467,20 @@ int prefix_table_store(struct prefix_table *table, const struct lb_prefix_index 
 	return 0;
 }
 
-bool prefix_index_holds(const struct lb_prefix_index *index, uint32_t key)
+static struct page_keys keys_of(const struct lb_prefix_index *index)
 {
-	return key / 2 < index->pages && prefix_page_key(index, key / 2) == key;
+	struct page_keys keys = {0};
+
+	for (uint32_t number = 0; index && number < MIN(index->pages, LB_PREFIX_PAGES); number++)
+		APPEND(&keys, prefix_page_key(index, number));
+	return keys;
+}
+
+int prefix_index_free_pages(struct page_store store, const struct lb_prefix_index *before,
+			    const struct lb_prefix_index *live)
+{
+	AUTO_GROWING struct page_keys had = keys_of(before);
+	AUTO_GROWING struct page_keys kept = keys_of(live);
+
+	return page_store_keep_only(store, LB_SHELF_PREFIXES, before ? &had : NULL, &kept);
 }

@@ -2,13 +2,11 @@
  * are fetched when first needed, so a small change stays small. */
 #pragma once
 
+#include "compile/page_store.h"
 #include "compile/prefix_census.h"
 #include "compile/prefix_entry.h"
 
-typedef int prefix_page_reader(void *source, uint32_t key, struct lb_prefix_page *page);
-typedef int prefix_page_writer(void *sink, uint32_t key, const struct lb_prefix_page *page);
-
-int prefix_table_open(const struct lb_policy *image, prefix_page_reader *read, void *source,
+int prefix_table_open(const struct lb_policy *image, struct page_store store,
 		      struct prefix_table **opened);
 /* Fetches every page, so that the table can be stored somewhere else. */
 int prefix_table_fetch_all(struct prefix_table *table);
@@ -16,6 +14,9 @@ int prefix_table_fetch_all(struct prefix_table *table);
 /* Writes the changed pages to the banks that `live` does not use, and describes the result in
  * `next`. Nothing that `live` refers to is touched. */
 int prefix_table_store(struct prefix_table *table, const struct lb_prefix_index *live,
-		       struct lb_policy *next, prefix_page_writer *write, void *sink);
+		       struct lb_policy *next, struct page_store store);
 
-bool prefix_index_holds(const struct lb_prefix_index *index, uint32_t key);
+/* Frees the pages of prefixes that `live` does not use. `before` is what `live` replaced, or NULL
+ * if a killed writer may have left other pages too. */
+int prefix_index_free_pages(struct page_store store, const struct lb_prefix_index *before,
+			    const struct lb_prefix_index *live);

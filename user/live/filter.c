@@ -5,6 +5,7 @@
 #include "policy/match_judge.h"
 #include "policy/member_name.h"
 #include "state/observe.h"
+#include "state/page_maps.h"
 
 #include <string.h>
 
@@ -18,7 +19,7 @@ int filter_from_args(const struct args *args, struct filter *filter)
 
 void filter_free(struct filter *filter)
 {
-	live_lists_close(&filter->lists);
+	lists_close(&filter->lists);
 }
 
 int filter_turn_to(struct filter *filter, struct attachment *attachment)
@@ -28,8 +29,9 @@ int filter_turn_to(struct filter *filter, struct attachment *attachment)
 	if (!match_names_list(&filter->match, NULL))
 		return 0;
 	TRY(observe_image(attachment, &image));
-	live_lists_open(&filter->lists, &attachment->maps, image);
-	lists_offer(&filter->lists.lists, &filter->source);
+	lists_close(&filter->lists);
+	lists_open(&filter->lists, &image->lists, maps_pages(&attachment->maps));
+	lists_offer(&filter->lists, &filter->source);
 	FOR_EACH_GIVEN(row, &filter->match)
 		if (match_list_of(&filter->match, row) &&
 		    lists_find(&image->lists, match_list_of(&filter->match, row)) < 0)

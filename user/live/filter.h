@@ -1,9 +1,9 @@
 /* The MATCH and the --name by which a report leaves packets or flows out. */
 #pragma once
 
+#include "compile/lists.h"
 #include "report/flows.h"
 #include "state/attachment.h"
-#include "state/lists.h"
 
 #define OPTIONS_FILTER (OPTIONS_MATCH | OPTION(NAME))
 
@@ -12,7 +12,7 @@ struct filter {
 	struct match match; /* without a direction, it takes both */
 	const char *limit;  /* NULL for any */
 	struct list_source source;
-	struct live_lists lists;
+	struct lists lists;
 };
 
 int filter_from_args(const struct args *args, struct filter *filter);

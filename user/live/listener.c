@@ -9,7 +9,7 @@
 
 /* That is two open files: the counters, and the lists for a filter. */
 #define MAPS_OF_A_LISTENER \
-	(MAPS_OBSERVED | MAP_BIT(MEMBERS) | MAP_BIT(SAMPLES) | MAP_BIT(LIST_PAGES))
+	(MAPS_OBSERVED | MAP_BIT(MEMBERS) | MAP_BIT(SAMPLES) | MAP_BIT(PAGES))
 
 #define ASK_AHEAD (2 * NS_PER_SECOND)
 #define REFRESH_INTERVAL NS_PER_SECOND

@@ -60,7 +60,7 @@ struct engine *engine_new(uint32_t flows, uint64_t seed)
 	engine->host.datagrams = allocate(LB_DATAGRAMS, sizeof(*engine->host.datagrams));
 	engine->host.sparse = allocate(1, sizeof(*engine->host.sparse));
 	engine->host.parents = allocate(LB_PARENTS, sizeof(*engine->host.parents));
-	host_init_pages(&engine->host);
+	engine->host.pages = page_memory_new();
 	return engine;
 }
 
@@ -68,7 +68,7 @@ void engine_free(struct engine **engine)
 {
 	if (!*engine)
 		return;
-	host_free_pages(&(*engine)->host);
+	page_memory_free(&(*engine)->host.pages);
 	free((*engine)->host.parents);
 	free((*engine)->host.sparse);
 	free((*engine)->host.datagrams);
@@ -83,28 +83,17 @@ void engine_free(struct engine **engine)
 	free(TAKE(*engine));
 }
 
-static int write_page(void *sink, uint32_t key, const struct lb_prefix_page *page)
-{
-	struct engine *engine = sink;
-
-	if (!engine->host.pages[key])
-		engine->host.pages[key] = allocate(1, sizeof(*page));
-	*engine->host.pages[key] = *page;
-	return 0;
-}
-
 int engine_switch(struct engine *engine, const struct policy *policy, uint64_t now,
 		  uint64_t wall_clock)
 {
-	const struct tree_pages pages = host_tree_pages(&engine->host, LB_LIST_PAGES);
 	CLEANUP(lists_close) struct lists lists = {0};
 	AUTO_FREE struct lb_policy *next = image_new();
 	const struct image_setting setting = {
 		engine->image, &engine->lane.counters, now, wall_clock, false, NULL};
 
-	TRY(prefix_table_store(policy->prefixes, &engine->image->prefixes, next, write_page,
-			       engine));
-	lists_open(&lists, &engine->image->lists, &pages);
+	TRY(prefix_table_store(policy->prefixes, &engine->image->prefixes, next,
+			       engine->host.pages));
+	lists_open(&lists, &engine->image->lists, engine->host.pages);
 	TRY(lists_store(&lists, &policy->lists.loads, &next->lists));
 	image_build(policy, &setting, next);
 	fair_provide(engine->host.profiles, policy, next);

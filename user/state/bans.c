@@ -10,32 +10,35 @@ int live_bans_open(struct maps *maps, struct live_bans *bans)
 	TRY(MAPS_MAP(maps, MAP_CONTROL, &bans->control));
 	TRY(MAPS_MAP(maps, MAP_BANS, &bans->shared));
 	bans->generation = __atomic_load_n(&bans->shared->generation, __ATOMIC_ACQUIRE);
-	bans->pages = tree_store_open(&bans->store, maps->fds[MAP_BAN_PAGES]);
+	bans->pages = maps_pages(maps);
 
 	const struct lb_ban_trees copy = bans->shared->buffers[bans->generation & 1];
 
-	return ban_table_open(&bans->table, &copy, &bans->pages);
+	return ban_table_open(&bans->table, &copy, bans->pages);
 }
 
 void live_bans_close(struct live_bans *bans)
 {
 	ban_table_close(&bans->table);
-	tree_store_close(&bans->store);
 }
 
 int live_bans_commit(struct live_bans *bans)
 {
 	struct lb_bans *shared = bans->shared;
-	struct lb_ban_trees next = shared->buffers[bans->generation & 1];
+	const struct lb_ban_trees before = shared->buffers[bans->generation & 1];
+	struct lb_ban_trees next;
 
-	/* A writer that was killed may have left pages behind. */
-	tree_store_keep_only(bans->store.fd, next.trees);
-	TRY(ban_table_store(&bans->table, &bans->pages, &next));
+	if (bans->control->bans_unsettled)
+		TRY(address_trees_free_pages(bans->pages, LB_SHELF_BANS, NULL, before.trees));
+	bans->control->bans_unsettled = true;
+	TRY(ban_table_store(&bans->table, &next));
 	shared->buffers[++bans->generation & 1] = next;
 	bans->control->has_bans |= next.count > 0;
 	__atomic_store_n(&shared->generation, bans->generation, __ATOMIC_SEQ_CST);
 	bans->control->has_bans = next.count > 0;
-	tree_store_keep_only(bans->store.fd, next.trees);
+	/* The bans hold from here on. If tidying up fails, the next writer does it. */
+	bans->control->bans_unsettled =
+		address_trees_free_pages(bans->pages, LB_SHELF_BANS, before.trees, next.trees) < 0;
 	return 0;
 }
 

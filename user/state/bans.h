@@ -3,14 +3,12 @@
 #pragma once
 
 #include "compile/ban_table.h"
-#include "state/maps.h"
-#include "state/tree_store.h"
+#include "state/page_maps.h"
 
-/* Start with {0}. It must not be moved while it is open. */
+/* Start with {0}. */
 struct live_bans {
 	struct ban_table table;
-	struct tree_store store;
-	struct tree_pages pages;
+	struct page_store pages;
 	volatile struct lb_control *control;
 	struct lb_bans *shared;
 	uint64_t generation;

@@ -23,7 +23,7 @@ static int begin(struct attachment *attachment, struct change **begun)
 	TRY(change->lock);
 	TRY(observe_image(attachment, &change->live));
 	TRY(members_read(attachment, &change->members));
-	live_lists_open(&change->lists, &attachment->maps, change->live);
+	lists_open(&change->lists, &change->live->lists, maps_pages(&attachment->maps));
 	*begun = TAKE(change);
 	return 0;
 }
@@ -34,8 +34,8 @@ int change_begin(struct attachment *attachment, struct change **begun)
 
 	TRY(begin(attachment, &change));
 	change->policy = policy_new();
-	lists_offer(&change->lists.lists, &change->policy->lists);
-	TRY(image_open(change->live, maps_read_prefix_page, &attachment->maps, change->policy));
+	lists_offer(&change->lists, &change->policy->lists);
+	TRY(image_open(change->live, maps_pages(&attachment->maps), change->policy));
 	TRY(members_follow(&change->members, change->policy));
 	*begun = TAKE(change);
 	return 0;
@@ -46,7 +46,7 @@ int change_begin_replacing(struct attachment *attachment, struct policy **policy
 {
 	TRY(begin(attachment, begun));
 	(*begun)->policy = TAKE(*policy);
-	lists_offer(&(*begun)->lists.lists, &(*begun)->policy->lists);
+	lists_offer(&(*begun)->lists, &(*begun)->policy->lists);
 	return 0;
 }
 
@@ -55,7 +55,7 @@ void change_end(struct change **change)
 	if (!*change)
 		return;
 	policy_free(&(*change)->policy);
-	live_lists_close(&(*change)->lists);
+	lists_close(&(*change)->lists);
 	free((*change)->live);
 	free((*change)->members.items);
 	close_descriptor(&(*change)->lock);
@@ -64,11 +64,12 @@ void change_end(struct change **change)
 
 static int sweep(struct attachment *attachment, struct lb_policy *live, bool everything)
 {
-	CLEANUP(host_free_pages)
+	const struct page_store live_pages = maps_pages(&attachment->maps);
+	AUTO_PAGE_STORE struct page_store fetched = page_memory_new();
 	struct host host = {
 		.hashing = attachment->config.hashing,
-		.read_page = maps_read_prefix_page,
-		.page_source = &attachment->maps,
+		.pages = fetched,
+		.live_pages = &live_pages,
 		.clock = kernel_clock_ns,
 	};
 	volatile struct lb_control *control;
@@ -79,8 +80,21 @@ static int sweep(struct attachment *attachment, struct lb_policy *live, bool eve
 	TRY(maps_table(&attachment->maps, true, &host.table));
 	if (attachment->is_zoned)
 		TRY(MAPS_MAP(&attachment->maps, MAP_MEMBERS, &host.members));
-	host_init_pages(&host);
 	return sweep_table(&host, live, &buffers[control->generation & 1], everything);
+}
+
+static int free_unused(const struct maps *maps, const struct lb_policy *before,
+		       const struct lb_policy *live)
+{
+	const struct page_store pages = maps_pages(maps);
+
+	TRY(prefix_index_free_pages(pages, before ? &before->prefixes : NULL, &live->prefixes));
+	TRY(address_trees_free_pages(pages, LB_SHELF_LISTS, before ? before->lists.trees : NULL,
+				     live->lists.trees));
+	if (before &&
+	    memcmp(before->parents.places, live->parents.places, sizeof(live->parents.places)) == 0)
+		return 0;
+	return provide_free_parents(maps, live);
 }
 
 /* Once no packet can be reading an earlier policy, converts the buckets and frees what only that
@@ -93,17 +107,13 @@ static int settle(struct attachment *attachment, const struct lb_policy *before,
 
 	TRY(MAPS_MAP(maps, MAP_CONTROL, &control));
 	TRY(maps_wait_for_packets(maps));
-	maps_free_prefix_pages(maps, before ? &before->prefixes : NULL, &live->prefixes);
-	if (!before ||
-	    memcmp(before->lists.trees, live->lists.trees, sizeof(live->lists.trees)) != 0)
-		tree_store_keep_only(maps->fds[MAP_LIST_PAGES], live->lists.trees);
-	if (!before ||
-	    memcmp(before->parents.places, live->parents.places, sizeof(live->parents.places)) != 0)
-		provide_free_parents(maps, live);
+
 	/* A damaged policy must not stand in the way of the change that replaces it. */
-	if ((!before || sweep_is_needed(before, live)) && sweep(attachment, live, !before) < 0)
-		return 0;
-	control->unsettled = false;
+	bool is_swept =
+		(before && !sweep_is_needed(before, live)) || sweep(attachment, live, !before) == 0;
+
+	TRY(free_unused(maps, before, live));
+	control->unsettled = !is_swept;
 	return 0;
 }
 
@@ -123,7 +133,8 @@ static int check_lists(struct maps *maps, const struct lb_policy *live, const st
 		if (lists_differ(&after, &loads->items[i]))
 			TRY(lists_enter(&after, &loads->items[i]));
 	if (loads->count) {
-		(void)live_bans_open(maps, &bans);
+		if (live_bans_open(maps, &bans) < 0 && !address_trees_are_damaged(bans.table.trees))
+			return ERROR_FAILED;
 		TRY(ban_table_check_room(&bans.table, lists_count_entries(&after),
 					 kernel_clock_ns()));
 	}
@@ -153,9 +164,9 @@ static int build(struct change *change, struct lb_policy *next)
 
 	TRY(check_lists(maps, change->live, change->policy,
 			!change->is_upkeep && !change->is_of_lists));
-	TRY(lists_store(&change->lists.lists, &change->policy->lists.loads, &next->lists));
+	TRY(lists_store(&change->lists, &change->policy->lists.loads, &next->lists));
 	TRY(prefix_table_store(change->policy->prefixes, &change->live->prefixes, next,
-			       maps_write_prefix_page, maps));
+			       maps_pages(maps)));
 	TRY(provide_entries(maps, change->policy, change->live));
 	TRY(maps_read_counters(maps, &per_lane, &lanes));
 	counters_sum(per_lane, lanes, &sum);

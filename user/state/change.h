@@ -1,8 +1,9 @@
 /* Changes a live policy, whole or not at all: begin, edit change->policy, commit. */
 #pragma once
 
+#include "compile/lists.h"
 #include "state/attachment.h"
-#include "state/lists.h"
+#include "state/page_maps.h"
 
 struct change {
 	struct policy *policy;
@@ -12,8 +13,8 @@ struct change {
 
 	struct attachment *attachment;
 	struct lb_policy *live;
-	struct live_lists lists; /* on offer to the policy */
-	struct members members;	 /* of a zone, as they were when it began */
+	struct lists lists;	/* on offer to the policy */
+	struct members members; /* of a zone, as they were when it began */
 	int lock;
 };
 

@@ -1,6 +1,5 @@
 #include "state/maps.h"
 
-#include "compile/prefix_pages.h"
 #include "util/error.h"
 
 #include <bpf/bpf.h>
@@ -271,46 +270,9 @@ int maps_wait_for_packets(struct maps *maps)
 	return 0;
 }
 
-static int map_of_page(const struct maps *maps, uint32_t key)
+int map_next_key(int fd, const void *after, void *key)
 {
-	return maps->fds[key < specs[MAP_FIRST_PAGES].entries ? MAP_FIRST_PAGES : MAP_PREFIXES];
-}
-
-int maps_read_prefix_page(void *maps, uint32_t key, struct lb_prefix_page *page)
-{
-	if (bpf_map_lookup_elem(map_of_page(maps, key), &key, page) < 0)
-		return fail("cannot read the stored prefixes: %m; replace the policy with "
-			    "`lbctl apply FILE`");
-	return 0;
-}
-
-int maps_write_prefix_page(void *maps, uint32_t key, const struct lb_prefix_page *page)
-{
-	if (bpf_map_update_elem(map_of_page(maps, key), &key, page, BPF_ANY) < 0)
-		return fail("cannot store the prefixes: %m");
-	return 0;
-}
-
-static size_t list_prefix_keys(int fd, uint32_t keys[2 * LB_PREFIX_PAGES])
-{
-	size_t count = 0;
-
-	while (count < specs[MAP_PREFIXES].entries &&
-	       bpf_map_get_next_key(fd, count ? &keys[count - 1] : NULL, &keys[count]) == 0)
-		count++;
-	return count;
-}
-
-void maps_free_prefix_pages(const struct maps *maps, const struct lb_prefix_index *before,
-			    const struct lb_prefix_index *index)
-{
-	AUTO_FREE uint32_t *keys = allocate(specs[MAP_PREFIXES].entries, sizeof(*keys));
-	size_t count = before ? 0 : list_prefix_keys(maps->fds[MAP_PREFIXES], keys);
-
-	for (uint32_t key = 0; before && key < specs[MAP_PREFIXES].entries; key++)
-		if (prefix_index_holds(before, key))
-			keys[count++] = key;
-	for (size_t i = 0; i < count; i++)
-		if (!prefix_index_holds(index, keys[i]))
-			bpf_map_delete_elem(maps->fds[MAP_PREFIXES], &keys[i]);
+	if (bpf_map_get_next_key(fd, after, key) == 0)
+		return 1;
+	return errno == ENOENT ? 0 : fail("cannot list the entries of a map: %m");
 }

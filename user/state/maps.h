@@ -67,21 +67,20 @@ int maps_read_counters(const struct maps *maps, struct lb_counters **per_lane, s
 int maps_wait_for_packets(struct maps *maps);
 int maps_create_barrier(struct maps *maps);
 
-/* `maps` is a struct maps. These fit prefix_page_reader and prefix_page_writer. */
-int maps_read_prefix_page(void *maps, uint32_t key, struct lb_prefix_page *page);
-int maps_write_prefix_page(void *maps, uint32_t key, const struct lb_prefix_page *page);
-
-/* Frees the pages that `index` does not use: those of `before`, or any at all if that is NULL. */
-void maps_free_prefix_pages(const struct maps *maps, const struct lb_prefix_index *before,
-			    const struct lb_prefix_index *index);
-
 /* Reads a map of one entry, which another layout may have made longer or shorter. */
 int map_read_record(int fd, void *record, size_t size);
 
-/* Appends a map's keys to a GROWING array, until that has `most`. */
-#define MAP_LIST_KEYS(fd, most, keys)                                                           \
-	for (__typeof__(*(keys)->items) key_;                                                   \
-	     (keys)->count < (most) &&                                                          \
-	     bpf_map_get_next_key(fd, (keys)->count ? &(keys)->items[(keys)->count - 1] : NULL, \
-				  &key_) == 0;)                                                 \
-	APPEND(keys, key_)
+/* The key behind `after`, or the first if that is NULL. Returns 1, or 0 at the end of the map. */
+int map_next_key(int fd, const void *after, void *key);
+
+/* Appends a map's keys to an empty GROWING array, until that has `most`. It can fail. */
+#define MAP_LIST_KEYS(fd, most, keys)                                                       \
+	({                                                                                  \
+		__typeof__(*(keys)->items) key_;                                            \
+		int more_ = 0;                                                              \
+                                                                                            \
+		while ((keys)->count < (most) &&                                            \
+		       (more_ = map_next_key(fd, (keys)->count ? &key_ : NULL, &key_)) > 0) \
+			APPEND(keys, key_);                                                 \
+		MIN(more_, 0);                                                              \
+	})

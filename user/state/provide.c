@@ -53,7 +53,7 @@ static int find_new_labels(const struct maps *maps, const struct policy *policy,
 {
 	if (!policy->needs_review)
 		return 0;
-	MAP_LIST_KEYS(maps->fds[MAP_USAGE], LB_LABEL_ENTRIES, &labels->known);
+	TRY(MAP_LIST_KEYS(maps->fds[MAP_USAGE], LB_LABEL_ENTRIES, &labels->known));
 	SORT(&labels->known, compare_uint64);
 	TRY(listing_make(policy, &labels->listing));
 	for (size_t i = 0; i < policy->limit_count; i++)
@@ -111,12 +111,15 @@ int provide_entries(const struct maps *maps, const struct policy *policy,
 	return 0;
 }
 
-void provide_free_parents(const struct maps *maps, const struct lb_policy *live)
+int provide_free_parents(const struct maps *maps, const struct lb_policy *live)
 {
 	AUTO_GROWING struct keys keys = {0};
 
-	MAP_LIST_KEYS(maps->fds[MAP_PARENTS], 2UL * LB_PARENTS, &keys);
+	TRY(MAP_LIST_KEYS(maps->fds[MAP_PARENTS], 2UL * LB_PARENTS, &keys));
 	for (size_t i = 0; i < keys.count; i++)
-		if (!parents_place(live, keys.items[i]))
-			bpf_map_delete_elem(maps->fds[MAP_PARENTS], &keys.items[i]);
+		if (!parents_place(live, keys.items[i]) &&
+		    bpf_map_delete_elem(maps->fds[MAP_PARENTS], &keys.items[i]) < 0 &&
+		    errno != ENOENT)
+			return fail("cannot free a parent that was removed: %m");
+	return 0;
 }

@@ -10,4 +10,4 @@ int provide_check_room(const struct maps *maps, const struct policy *policy);
 int provide_entries(const struct maps *maps, const struct policy *policy,
 		    const struct lb_policy *live);
 /* After it: removes the parents that are gone. */
-void provide_free_parents(const struct maps *maps, const struct lb_policy *live);
+int provide_free_parents(const struct maps *maps, const struct lb_policy *live);

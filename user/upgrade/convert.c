@@ -6,6 +6,7 @@
 #include "compile/terms.h"
 #include "policy/listing.h"
 #include "policy/statement.h"
+#include "state/page_maps.h"
 #include "upgrade/layout1.h"
 #include "util/error.h"
 #include "util/kernel_clock.h"
@@ -138,8 +139,7 @@ int convert_policy(const struct former *former, struct maps *maps)
 	    !read_prefixes(former->prefixes, old, policy->prefixes))
 		return fail("its stored policy is damaged");
 	TRY(MAPS_MAP(maps, MAP_POLICY, &buffers));
-	TRY(prefix_table_store(policy->prefixes, &empty->prefixes, buffers, maps_write_prefix_page,
-			       maps));
+	TRY(prefix_table_store(policy->prefixes, &empty->prefixes, buffers, maps_pages(maps)));
 	image_build(policy, &setting, buffers);
 	keep_identities(old, policy, buffers);
 	TRY(MAPS_MAP(maps, MAP_PROFILES, &profiles));

@@ -122,7 +122,9 @@ def read_options():
     add_list_option(parser, "--cliffs", CLIFFS)
     add_list_option(parser, "--test-runs", TESTED)
     parser.add_argument("--rounds", type=int, default=9, help="default: %(default)s")
-    parser.add_argument("--frames", type=int, default=80_000, help="a round (default: %(default)s)")
+    parser.add_argument("--setups", type=int, default=3,
+                        help="among which a light workload's rounds are shared (default: 3)")
+    parser.add_argument("--frames", type=int, default=30_000, help="a round (default: %(default)s)")
     parser.add_argument("--binary", type=Path, default=sandbox.BINARY, help="the lbctl to measure")
     parser.add_argument("--released", type=Path, default=Released.binary, metavar="BINARY",
                         help="the lbctl to compare it with, as the contender `released`")
@@ -130,8 +132,8 @@ def read_options():
     if "released" in options.contenders and not options.released.is_file():
         parser.error(f"{options.released} does not exist: name another with --released, or leave "
                      "`released` out of --contenders")
-    if options.rounds < 2 or options.frames < 1:
-        parser.error("it takes two rounds and one frame at least")
+    if options.rounds < 2 or options.frames < 1 or options.setups < 1:
+        parser.error("it takes two rounds, one frame and one setup at least")
     return options
 
 

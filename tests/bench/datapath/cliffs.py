@@ -22,9 +22,7 @@ class Cliff:
 
     @property
     def workload(self):
-        """The other rows push this one's table out of the CPU's caches. Without a lead-in, those
-        misses would be added to every row alike, and the multiples would look smaller."""
-        return Workload("", 10_000, True, [], slots=1 << 18, lead_in=10_000,
+        return Workload("", 10_000, True, [], slots=1 << 18,
                         policy=[f"set-rate {limit}" for limit in self.limits])
 
 

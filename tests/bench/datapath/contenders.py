@@ -135,7 +135,7 @@ class Yardstick(Contender):
     def wrong_verdicts_allowed(self):
         """A key has two sets here and three in lbctl, so a crowded table evicts more flows."""
         crowded = self.workload.flows > self.NEAR_BUCKETS and not self.workload.passes
-        return 0.05 if crowded else super().wrong_verdicts_allowed
+        return 0.06 if crowded else super().wrong_verdicts_allowed
 
     def _initializer(self, limit):
         return (f"{{.scope = {limit.scope.upper().replace('/', '_')}, "

@@ -1,4 +1,5 @@
 """The measurements. Writing to a tap runs every hook in the writer's own CPU time."""
+import math
 import os
 import statistics
 import time
@@ -12,6 +13,11 @@ from contenders import CONTENDERS, PEERS, Lbctl, Xdp
 from workloads import Limit, Workload, over_limit
 
 CPUS = sorted(os.sched_getaffinity(0))
+# Untimed frames before each round. They bring back the buckets that the other contenders pushed out
+# of the CPU's caches, and use up the burst that a flood's `total` has saved meanwhile.
+LEAD_IN = 10_000
+PEER_ROUNDS = 3  # no target rests on the peers, and they are slow
+MOST_FLOWS_SET_UP_AGAIN = 10_000  # more take long to warm up
 
 
 @dataclass
@@ -33,7 +39,7 @@ class Pair:
         self.twin.bare(workload.passes)
         self.real.send(workload.warm_up)
         self.twin.send(10_000)
-        self._rounds = []
+        self.rounds = []
         self._frames, self._start = 0, time.monotonic()
         self._delivered = {side: side.delivered() for side in (self.real, self.twin)}
 
@@ -43,10 +49,9 @@ class Pair:
         return run
 
     def run_round(self, frames):
-        if self.real.workload.lead_in:
-            self._send(self.real.workload.lead_in)
+        self._send(LEAD_IN)
         run = self._send(frames)
-        self._rounds.append((run.cpu_ns / run.count, run.twin_cpu_ns / run.count))
+        self.rounds.append((run.cpu_ns / run.count, run.twin_cpu_ns / run.count))
 
     def test_run(self, frames):
         real, twin = (side.send(frames, cpu=CPUS[-1], realtime=True, program=side.program)
@@ -64,29 +69,56 @@ class Pair:
         total = workload.limits[-1]
         return (total.burst + total.rate * (time.monotonic() - self._start)) / self._frames
 
-    def cost(self):
-        totals, bares = zip(*self._rounds)
-        low, added, high = statistics.quantiles([real - twin for real, twin in self._rounds])
-        right = all(abs(self._passed(side) - self.real.workload.passes) <= self._tolerance()
-                    for side in (self.real, self.twin))
-        return Cost(added, (high - low) / 2, statistics.median(totals), statistics.median(bares),
-                    self._passed(self.real), right)
+    def check_verdicts(self):
+        self.passed = self._passed(self.real)
+        self.right_verdicts = all(
+            abs(self._passed(side) - self.real.workload.passes) <= self._tolerance()
+            for side in (self.real, self.twin))
 
 
-def _interleave(pairs, options):
-    for _ in range(options.rounds):
-        for pair in pairs:
-            pair.run_round(options.frames)
+def _cost(pairs):
+    """From the rounds of one contender, in each of its setups."""
+    rounds = [each for pair in pairs for each in pair.rounds]
+    totals, bares = zip(*rounds)
+    low, added, high = statistics.quantiles([real - twin for real, twin in rounds])
+    return Cost(added, (high - low) / 2, statistics.median(totals), statistics.median(bares),
+                statistics.mean(pair.passed for pair in pairs),
+                all(pair.right_verdicts for pair in pairs))
+
+
+def _interleave(rounds_of_pairs, frames):
+    for number in range(max(rounds_of_pairs.values(), default=0)):
+        for pair, rounds in rounds_of_pairs.items():
+            if number < rounds:
+                pair.run_round(frames)
+    for pair in rounds_of_pairs:
+        pair.check_verdicts()
+
+
+def _plan(name, workload, options):
+    """How many setups a contender gets, and how many rounds in each. Two taps with one program can
+    differ by 10 ns for as long as they exist, which more rounds on the same taps cannot show."""
+    if name in PEERS:
+        return 1, PEER_ROUNDS
+    setups = options.setups if workload.flows <= MOST_FLOWS_SET_UP_AGAIN else 1
+    return setups, math.ceil(options.rounds / setups)
 
 
 def costs(entries, options):
-    """The cost of each (contender's name, workload) in a dictionary, all in one interleaved run."""
-    with fresh_network() as network:
-        pairs = {key: Pair(network, CONTENDERS[name], workload)
-                 for key, (name, workload) in entries.items()
-                 if CONTENDERS[name].can_express(workload)}
-        _interleave(pairs.values(), options)
-        return {key: pair.cost() for key, pair in pairs.items()}
+    """The cost of each (contender's name, workload) in a dictionary. They all take turns."""
+    pairs = {key: [] for key, (name, workload) in entries.items()
+             if CONTENDERS[name].can_express(workload)}
+    for setup in range(options.setups):
+        with fresh_network() as network:
+            rounds_of_pairs = {}
+            for key in pairs:
+                name, workload = entries[key]
+                setups, rounds = _plan(name, workload, options)
+                if setup < setups:
+                    pairs[key].append(Pair(network, CONTENDERS[name], workload))
+                    rounds_of_pairs[pairs[key][-1]] = rounds
+            _interleave(rounds_of_pairs, options.frames)
+    return {key: _cost(each) for key, each in pairs.items()}
 
 
 def in_test_runs(entries, options):
@@ -128,8 +160,8 @@ def memory(options, flows=1 << 18):
 def size(flows, options):
     with fresh_network() as network:
         pair = Pair(network, Xdp, over_limit(flows, slots=flows))
-        _interleave([pair], options)
-        return pair.cost(), _map_bytes_a_flow(pair.real), pair.real.attach_seconds
+        _interleave({pair: options.rounds}, options.frames)
+        return _cost([pair]), _map_bytes_a_flow(pair.real), pair.real.attach_seconds
 
 
 def attach_seconds(arguments, repeats=5):

@@ -20,10 +20,9 @@ def in_each_family(build, **fields):
 
 
 def flooded(name, words, packets, match, limits, **others):
-    """The lead-in uses up the burst, so that no more than the rate passes."""
     return Workload(f"the recipe for {name}, under a forged flood", FORGED, False, limits, 2.5,
-                    addresses=FORGED, policy=from_the_manual(words), lead_in=10_000,
-                    packets=packets, match=match, **others)
+                    addresses=FORGED, policy=from_the_manual(words), packets=packets,
+                    match=match, **others)
 
 
 def each_second(scope, rate, burst=None):
@@ -52,7 +51,7 @@ RECIPES = {
 
 
 def unmatched(about, policy, **others):
-    """Frames for another host end right after the hooks, so the stack does not blur a small cost."""
+    """Frames for another host end right after the hooks, so the stack cannot blur a small cost."""
     return Workload(about, 10_000, True, [], mac="02:00:00:00:00:03", policy=policy, **others)
 
 

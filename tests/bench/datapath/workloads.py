@@ -36,7 +36,6 @@ class Workload:
     mac: str = SERVER_MAC
     customers: list = field(default_factory=list)  # (prefix, packets an hour)
     policy: list = None  # lbctl's lines, where they say more than `limits`
-    lead_in: int = 0  # untimed frames before each round
     packets: dict = None  # for each family
     match: str = None  # what all the limits share, in the words of nftables, which tests it once
     allowed: str = None  # a prefix that the peers accept first
@@ -95,8 +94,9 @@ WORKLOADS = {
                       Limit("dst", 1_000_000, "second", 250_000),
                       Limit("total", 1_000_000, "second", 250_000)], 1.4),
     "features": Workload("10,000 flows, under an allow and a limit with `--ban`, `--expire` "
-                         "and a customer", 10_000, True, [Limit("src", 1000, "second", 250, bans=True)],
-                         1.5, allowed="203.0.113.0/24",
+                         "and a customer", 10_000, True,
+                         [Limit("src", 1000, "second", 250, bans=True)], 1.5,
+                         allowed="203.0.113.0/24",
                          policy=["allow --from 203.0.113.0/24",
                                  "set-rate src 1000/s --burst 250 --ban 10min --expire 1h",
                                  "set-rate src 2000/s --for 198.51.100.0/24"]),

@@ -120,7 +120,7 @@ def packets(options, kind, passes):
     rows = policies(LOOSE if passes else STRICT, options.members)
     entries = {(row, name): (name, Workload("", 10_000, passes, [], policy=policy))
                for row in rows for name, policy in zip(("member", kind.mode), rows[row])}
-    costs = measure.costs(entries, SimpleNamespace(rounds=15, frames=40_000))
+    costs = measure.costs(entries, SimpleNamespace(rounds=15, frames=40_000, setups=1))
     for row in rows:
         member, alone = costs[row, "member"], costs[row, kind.mode]
         right = member.right_verdicts and alone.right_verdicts

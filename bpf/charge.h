@@ -34,7 +34,7 @@ LB_INLINE void charge_prepare(lb_memory memory, struct lb_lane *lane, const stru
 	const struct lb_packet *packet = &lane->packet;
 
 	if (LB_UNLIKELY(!charge_may_start_early(packet, step)))
-		step->now = clock_precise(memory, lane);
+		step->now = clock_precise(memory);
 	step->cost = limit->packet_cost;
 	if (LB_LIKELY(step->cost && packet->segments == 1))
 		return;
@@ -54,13 +54,12 @@ LB_INLINE __u64 charge_flags(const struct lb_limit *limit)
 LB_FUNCTION __u32 charge_try(lb_memory memory, struct lb_lane *lane, const struct lb_limit *limit,
 			     struct lb_step *step)
 {
-	if (!lane || !limit || !step)
+	if (!memory || !lane || !limit || !step)
 		return LB_POUR_STALE;
 
 	bool is_new = step->slot == LB_NO_SLOT;
-	struct lb_bucket *bucket =
-		is_new ? claim_bucket(memory, charge_flags(limit), &lane->counters, step)
-		       : table_bucket(memory, step->slot);
+	struct lb_bucket *bucket = is_new ? claim_bucket(memory, charge_flags(limit), step)
+					  : table_bucket(memory, step->slot);
 
 	if (!bucket)
 		return LB_POUR_STALE;
@@ -82,10 +81,10 @@ LB_FUNCTION __u32 charge_check_again(lb_memory memory, struct lb_lane *lane,
 {
 	struct lb_bucket *bucket;
 
-	if (!lane || !limit || !step)
+	if (!memory || !lane || !limit || !step)
 		return LB_REASON_NONE;
 	step->cost = 0;
-	step->now = clock_cached(memory, lane);
+	step->now = clock_cached(memory);
 	return check_bucket(memory, lane, limit, step, &bucket);
 }
 
@@ -95,7 +94,7 @@ LB_FUNCTION __u32 charge_until_settled(lb_memory memory, struct lb_lane *lane,
 {
 	__u32 result = LB_POUR_STALE;
 
-	if (!lane || !limit || !step)
+	if (!memory || !lane || !limit || !step)
 		return LB_REASON_NONE;
 	LB_NO_UNROLL
 	for (__u64 tries = 0; tries < LB_CHARGE_TRIES; tries++) {
@@ -112,7 +111,7 @@ LB_FUNCTION __u32 charge_until_settled(lb_memory memory, struct lb_lane *lane,
 	if (result == LB_POUR_FULL)
 		return LB_REASON_FULL;
 	/* lane.h adds to this from outside the lane. */
-	__sync_fetch_and_add(&lane->counters.interface.untracked, 1);
+	__sync_fetch_and_add(&memory_counters(memory)->interface.untracked, 1);
 	return LB_REASON_NONE;
 }
 

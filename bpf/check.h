@@ -71,7 +71,7 @@ enum lb_bucket_state {
 LB_FUNCTION int check_unusual(lb_memory memory, struct lb_lane *lane, struct lb_bucket *bucket,
 			      const struct lb_limit *limit, struct lb_step *step)
 {
-	if (!lane || !bucket || !limit || !step)
+	if (!memory || !lane || !bucket || !limit || !step)
 		return LB_BUCKET_READY;
 
 	union lb_tag tag = {.whole = LB_READ(bucket->tag.whole)};
@@ -89,11 +89,10 @@ LB_FUNCTION int check_unusual(lb_memory memory, struct lb_lane *lane, struct lb_
 
 		__u64 banned_at = LB_READ(LB_AFTER(step->word, record)->banned_at);
 
-		if (!clock_has_reached(memory, lane, step,
-				       ban_unpack(step->word, banned_at, limit).ends))
+		if (!clock_has_reached(memory, step, ban_unpack(step->word, banned_at, limit).ends))
 			return LB_BUCKET_BANNED;
 	}
-	step->now = clock_precise(memory, lane);
+	step->now = clock_precise(memory);
 	return LB_BUCKET_OUTDATED;
 }
 
@@ -111,14 +110,13 @@ LB_INLINE bool check_is_banned(lb_memory memory, struct lb_lane *lane, struct lb
 
 /* Before refusing, this takes the time again. Another CPU may have poured since the step's time was
  * read, going by a later time, and the bucket would then look fuller than it is. */
-LB_INLINE bool check_fits(lb_memory memory, struct lb_lane *lane, struct lb_step *step)
+LB_INLINE bool check_fits(lb_memory memory, struct lb_step *step)
 {
 	if (LB_LIKELY(bucket_fits(step->word, step)))
 		return true;
-	if (!bucket_fits_at(step->word, step,
-			    clock_cached(memory, lane) + memory_clock_lag(memory)))
+	if (!bucket_fits_at(step->word, step, clock_cached(memory) + memory_clock_lag(memory)))
 		return false;
-	step->now = clock_read(memory, lane);
+	step->now = clock_read(memory);
 	return bucket_fits(step->word, step);
 }
 
@@ -147,7 +145,7 @@ LB_INLINE enum lb_reason check_bucket(lb_memory memory, struct lb_lane *lane,
 			return LB_REASON_NONE;
 		}
 	}
-	if (!check_fits(memory, lane, step))
+	if (!check_fits(memory, step))
 		return LB_REASON_FULL;
 	return LB_UNLIKELY(limit->flags & LB_AT_ROOM) ? features_at_room(memory, lane, limit, step)
 						      : LB_REASON_NONE;
@@ -158,7 +156,7 @@ LB_INLINE __u32 check_step(lb_memory memory, const struct lb_policy *policy, str
 			   const struct lb_limit *limit, struct lb_step *step,
 			   struct lb_bucket **bucket)
 {
-	step->now = lane->clock;
+	step->now = clock_last(memory);
 	step->cost = 0;
 	if (!check_locate(memory, policy, lane, limit, step))
 		return LB_STEP_LAPSED;

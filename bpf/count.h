@@ -34,13 +34,13 @@ LB_INLINE void count_drop(lb_memory memory, struct lb_lane *lane, const struct l
 	if (LB_UNLIKELY(lane->packet.is_first_fragment))
 		fragment_note(memory, lane);
 	count_refusal(memory, lane, limit, step, bucket,
-		      &tally_cell(lane, limit)->counters.dropped);
+		      &tally_cell(memory, limit)->counters.dropped);
 }
 
 LB_FUNCTION int count_would_drop(lb_memory memory, struct lb_lane *lane,
 				 const struct lb_limit *limit, struct lb_step *step, __u32 reason)
 {
-	if (!lane || !limit || !step)
+	if (!memory || !lane || !limit || !step)
 		return 0;
 	step->reason = (__u8)reason;
 	if (!lane->outcome.reason) {
@@ -48,7 +48,7 @@ LB_FUNCTION int count_would_drop(lb_memory memory, struct lb_lane *lane,
 		lane->outcome.limit_id = limit->id;
 	}
 	count_refusal(memory, lane, limit, step, table_bucket(memory, step->slot),
-		      &tally_cell(lane, limit)->counters.would_drop);
+		      &tally_cell(memory, limit)->counters.would_drop);
 	return 0;
 }
 
@@ -58,12 +58,12 @@ LB_FUNCTION int count_would_drop(lb_memory memory, struct lb_lane *lane,
 LB_FUNCTION int count_dropped_elsewhere(lb_memory memory, struct lb_lane *lane,
 					const struct lb_limit *limit, struct lb_step *step)
 {
-	if (!lane || !limit || !step)
+	if (!memory || !lane || !limit || !step)
 		return 0;
 	if (limit->id == lane->outcome.limit_id)
 		step->reason = LB_STEP_LAPSED;
 	if (step->reason == LB_REASON_FULL)
-		features_at_overflow(memory, lane, table_bucket(memory, step->slot), limit, step);
+		features_at_overflow(memory, table_bucket(memory, step->slot), limit, step);
 	return 0;
 }
 
@@ -74,7 +74,7 @@ LB_INLINE void count_pass(lb_memory memory, struct lb_lane *lane, const struct l
 {
 	if (LB_UNLIKELY(reason == LB_STEP_LAPSED))
 		return;
-	tally_add(&tally_cell(lane, limit)->counters.passed, &lane->packet);
+	tally_add(&tally_cell(memory, limit)->counters.passed, &lane->packet);
 	if (LB_UNLIKELY(reason))
 		count_would_drop(memory, lane, limit, step, reason);
 	if (LB_UNLIKELY((limit->flags & LB_AT_PASS) | step->extras))

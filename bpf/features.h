@@ -33,14 +33,14 @@ LB_INLINE bool features_at_terms(lb_memory memory, const struct lb_policy *polic
 				 struct lb_lane *lane, const struct lb_limit *limit,
 				 struct lb_step *step)
 {
-	if (clock_has_reached(memory, lane, step, limit->deadline))
+	if (clock_has_reached(memory, step, limit->deadline))
 		return false;
 	if (limit->flags & LB_NEED_PRECISE_CLOCK)
-		step->now = clock_precise(memory, lane);
+		step->now = clock_precise(memory);
 	if (limit->flags & LB_LIMIT_FAIR)
 		fair_begin(step);
 	if (limit->flags & LB_LIMIT_LEASED) /* sync writes these words while packets read them */
-		step->terms.cost = clock_has_reached(memory, lane, step, limit->lease_end)
+		step->terms.cost = clock_has_reached(memory, step, limit->lease_end)
 					   ? LB_READ(limit->terms.cost)
 					   : LB_READ(limit->lease_terms.cost);
 	if (limit->flags & LB_LIMIT_UNDER) {
@@ -88,7 +88,7 @@ LB_INLINE enum lb_reason features_at_room(lb_memory memory, struct lb_lane *lane
 LB_FUNCTION int features_at_pass(lb_memory memory, struct lb_lane *lane,
 				 const struct lb_limit *limit, struct lb_step *step)
 {
-	if (!lane || !limit || !step)
+	if (!memory || !lane || !limit || !step)
 		return 0;
 	if (step->extras & LB_STEP_LABELLED)
 		usage_count(memory, &lane->packet, step, false);
@@ -99,22 +99,21 @@ LB_FUNCTION int features_at_pass(lb_memory memory, struct lb_lane *lane,
 	if (limit->flags & LB_LIMIT_DRY_RUN)
 		return 0;
 	if (step->mark) {
-		tally_cell(lane, limit)->counters.marked += lane->packet.segments;
+		tally_cell(memory, limit)->counters.marked += lane->packet.segments;
 		lane->outcome.mark = true;
 	}
 	if ((limit->flags & LB_LIMIT_DELAY) && (limit->flags & LB_LIMIT_EARLY))
 		sparse_note(memory, &lane->packet, step);
 	if (limit->flags & LB_LIMIT_DELAY)
-		delay_schedule(lane, limit, step);
+		delay_schedule(memory, lane, limit, step);
 	return 0;
 }
 
-LB_INLINE void features_at_overflow(lb_memory memory, struct lb_lane *lane,
-				    struct lb_bucket *bucket, const struct lb_limit *limit,
-				    struct lb_step *step)
+LB_INLINE void features_at_overflow(lb_memory memory, struct lb_bucket *bucket,
+				    const struct lb_limit *limit, struct lb_step *step)
 {
-	if ((limit->flags & LB_LIMIT_BAN) && ban_begin(memory, lane, bucket, limit, step))
-		tally_cell(lane, limit)->counters.bans++;
+	if ((limit->flags & LB_LIMIT_BAN) && ban_begin(memory, bucket, limit, step))
+		tally_cell(memory, limit)->counters.bans++;
 }
 
 /* This limit is the one that is blamed for a drop, or it is a dry run that would have dropped. */
@@ -124,7 +123,7 @@ LB_INLINE void features_at_refusal(lb_memory memory, struct lb_lane *lane, struc
 	if (limit->flags & LB_LIMIT_FAIR)
 		fair_refused(memory, lane, limit, step);
 	if (step->reason == LB_REASON_EARLY)
-		tally_cell(lane, limit)->counters.early_drops += lane->packet.segments;
+		tally_cell(memory, limit)->counters.early_drops += lane->packet.segments;
 	if (step->reason == LB_REASON_FULL || step->reason == LB_REASON_UNFAIR)
-		features_at_overflow(memory, lane, bucket, limit, step);
+		features_at_overflow(memory, bucket, limit, step);
 }

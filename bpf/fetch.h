@@ -30,7 +30,7 @@ LB_INLINE void fetch_lines(lb_memory memory, const struct lb_limit *limit, struc
 LB_FUNCTION int fetch_ahead(lb_memory memory, const struct lb_policy *policy, struct lb_lane *lane,
 			    __u64 limits)
 {
-	if (!policy || !lane)
+	if (!memory || !policy || !lane)
 		return 0;
 	LB_NO_UNROLL
 	for (__u64 i = 0; i < LB_FETCHED_LIMITS && limits; i++, limits &= limits - 1)

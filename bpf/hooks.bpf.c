@@ -41,10 +41,10 @@ LB_FUNCTION int xdp_parse_unusual(struct xdp_md *context, struct lb_lane *lane)
 	return 0;
 }
 
-LB_FUNCTION int xdp_sample(struct xdp_md *context, const struct lb_lane *lane)
+LB_FUNCTION int xdp_sample(struct xdp_md *context, lb_memory memory, const struct lb_lane *lane)
 {
-	if (lane)
-		sample_keep(xdp_read, context, (__u32)bpf_xdp_get_buff_len(context), lane);
+	if (memory && lane)
+		sample_keep(memory, xdp_read, context, (__u32)bpf_xdp_get_buff_len(context), lane);
 	return 0;
 }
 
@@ -60,9 +60,13 @@ LB_FUNCTION int xdp_mark(struct xdp_md *context)
 	return (int)bpf_xdp_store_bytes(context, ip.offset, header, sizeof(header));
 }
 
-LB_INLINE int xdp_judge(struct xdp_md *context, const struct lb_policy *policy,
-			struct lb_lane *lane)
+LB_INLINE int xdp_judge(struct xdp_md *context, lb_memory memory, const struct lb_policy *policy)
 {
+	struct lb_lane *lane = lane_scratch(memory);
+
+	if (!lane)
+		return XDP_PASS;
+
 	struct lb_frame frame = {
 		.data = (const __u8 *)(long)context->data,
 		.end = (const __u8 *)(long)context->data_end,
@@ -83,9 +87,9 @@ LB_INLINE int xdp_judge(struct xdp_md *context, const struct lb_policy *policy,
 	}
 	if (frozen.is_of_zone)
 		packet->ifindex = context->ingress_ifindex;
-	verdict_decide(LB_MEMORY, policy, lane, is_usual);
-	if (sample_is_wanted(lane))
-		xdp_sample(context, lane);
+	verdict_decide(memory, policy, lane, is_usual);
+	if (sample_is_wanted(memory, lane))
+		xdp_sample(context, memory, lane);
 	if (lane->outcome.drop)
 		return XDP_DROP;
 	if (LB_UNLIKELY(lane->outcome.mark))
@@ -97,17 +101,17 @@ SEC("xdp.frags")
 int lbctl_xdp(struct xdp_md *context)
 {
 	const struct lb_policy *policy = policy_in_force();
-	struct lb_lane *lane = on_duty(policy, LB_INGRESS) ? lane_take() : NULL;
+	lb_memory memory = on_duty(policy, LB_INGRESS) ? lane_take() : NULL;
 
-	return lane ? lane_leave(lane, xdp_judge(context, policy, lane)) : XDP_PASS;
+	return memory ? lane_leave(memory, xdp_judge(context, memory, policy)) : XDP_PASS;
 }
 
-LB_FUNCTION int tc_sample(struct __sk_buff *skb, const struct lb_lane *lane)
+LB_FUNCTION int tc_sample(struct __sk_buff *skb, lb_memory memory, const struct lb_lane *lane)
 {
 	struct tc_source source = tc_source_of(skb);
 
-	if (lane)
-		sample_keep(tc_read, &source, skb->len - source.start, lane);
+	if (memory && lane)
+		sample_keep(memory, tc_read, &source, skb->len - source.start, lane);
 	return 0;
 }
 
@@ -171,8 +175,13 @@ LB_FUNCTION int tc_measure_tunnel(struct __sk_buff *skb, struct lb_lane *lane)
 }
 
 /* It passes with TC_ACT_UNSPEC, so that the filters behind it run too. */
-LB_INLINE int tc_judge(struct __sk_buff *skb, const struct lb_policy *policy, struct lb_lane *lane)
+LB_INLINE int tc_judge(struct __sk_buff *skb, lb_memory memory, const struct lb_policy *policy)
 {
+	struct lb_lane *lane = lane_scratch(memory);
+
+	if (!lane)
+		return TC_ACT_UNSPEC;
+
 	struct lb_frame frame = tc_frame(skb, 0);
 	bool is_usual = !frozen.has_leftover_header && parse_common(&frame, &lane->packet);
 
@@ -187,9 +196,9 @@ LB_INLINE int tc_judge(struct __sk_buff *skb, const struct lb_policy *policy, st
 		lane->packet.ifindex = skb->ifindex;
 	if (tunnel_is_possible(&lane->packet))
 		tc_measure_tunnel(skb, lane);
-	verdict_decide(LB_MEMORY, policy, lane, is_usual);
-	if (sample_is_wanted(lane))
-		tc_sample(skb, lane);
+	verdict_decide(memory, policy, lane, is_usual);
+	if (sample_is_wanted(memory, lane))
+		tc_sample(skb, memory, lane);
 	if (lane->outcome.drop)
 		return TC_ACT_SHOT;
 	if (LB_UNLIKELY(lane->outcome.mark))
@@ -203,9 +212,9 @@ SEC("tc")
 int lbctl_tc(struct __sk_buff *skb)
 {
 	const struct lb_policy *policy = policy_in_force();
-	struct lb_lane *lane = on_duty(policy, frozen.config.direction) ? lane_take() : NULL;
+	lb_memory memory = on_duty(policy, frozen.config.direction) ? lane_take() : NULL;
 
-	return lane ? lane_leave(lane, tc_judge(skb, policy, lane)) : TC_ACT_UNSPEC;
+	return memory ? lane_leave(memory, tc_judge(skb, memory, policy)) : TC_ACT_UNSPEC;
 }
 
 /* A classifier, not an action: the filter's own redirect takes the packets that it picks. */

@@ -23,12 +23,16 @@ const volatile struct lb_frozen frozen SEC(".rodata.config");
 
 LB_MAPS(DECLARE_MAP, DECLARE_VARIABLE)
 
-#define LB_MEMORY ((lb_memory)0)
 #define LB_NO_MEMORY lb_memory memory __attribute__((unused))
 
 LB_INLINE void *map_entry(void *map, __u32 key)
 {
 	return bpf_map_lookup_elem(map, &key);
+}
+
+LB_INLINE struct lb_counters *memory_counters(lb_memory memory)
+{
+	return memory;
 }
 
 LB_INLINE const struct lb_hashing *memory_hashing(LB_NO_MEMORY)

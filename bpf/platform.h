@@ -30,7 +30,9 @@
 /* A loop that is not unrolled must count in 64 bits, because Linux 6.1 loses track of a narrower
  * counter on the stack. */
 #define LB_NO_UNROLL _Pragma("nounroll")
-typedef __u64 lb_memory; /* unused: there is one set of maps */
+/* There is one set of maps, so all that tells one packet's memory from another's is its lane's
+ * counters. A global function that counts or reads the clock must test this for NULL too. */
+typedef struct lb_counters *lb_memory;
 /* The same pointer, for reads that must come after the read that gave `loaded`. BPF has no barrier
  * for that, but no CPU can read from an address before it has the values that the address is made
  * of. This adds `loaded & 0` to it, in a way that the compiler cannot see through. */
@@ -68,6 +70,7 @@ LB_INLINE struct lb_top *memory_top(lb_memory memory);
 LB_INLINE const struct lb_member *memory_member(lb_memory memory, __u32 slot);
 
 /* Never NULL. */
+LB_INLINE struct lb_counters *memory_counters(lb_memory memory);
 LB_INLINE volatile struct lb_control *memory_control(lb_memory memory);
 LB_INLINE const struct lb_bans *memory_bans(lb_memory memory);
 

@@ -10,7 +10,7 @@ LB_INLINE void tally_add(struct lb_tally *tally, const struct lb_packet *packet)
 	tally->bytes += packet->bytes;
 }
 
-LB_INLINE struct lb_cell *tally_cell(struct lb_lane *lane, const struct lb_limit *limit)
+LB_INLINE struct lb_cell *tally_cell(lb_memory memory, const struct lb_limit *limit)
 {
-	return &lane->counters.cells[limit->cell & (LB_CELLS - 1)];
+	return &memory_counters(memory)->cells[limit->cell & (LB_CELLS - 1)];
 }

@@ -19,10 +19,10 @@
 LB_FUNCTION int verdict_before_limits(lb_memory memory, const struct lb_policy *policy,
 				      struct lb_lane *lane)
 {
-	if (!policy || !lane)
+	if (!memory || !policy || !lane)
 		return false;
 
-	struct lb_interface_counters *counters = &lane->counters.interface;
+	struct lb_interface_counters *counters = &memory_counters(memory)->interface;
 	const struct lb_packet *packet = &lane->packet;
 
 	lane->matched = 0;
@@ -43,6 +43,7 @@ LB_FUNCTION int verdict_before_limits(lb_memory memory, const struct lb_policy *
 	if (packet->kind != LB_KIND_FRAGMENT || !fragment_follows_first(memory, policy, lane))
 		return false;
 	lane->notes = 0;
+	clock_begin(memory);
 	if (policy->counting_dropped)
 		lane->matched = match_limits(memory, policy, packet);
 	return true;
@@ -73,7 +74,7 @@ LB_INLINE bool verdict_is_drop(const struct lb_limit *limit, __u32 reason)
 LB_FUNCTION int verdict_check_earlier(lb_memory memory, const struct lb_policy *policy,
 				      struct lb_lane *lane, __u64 number)
 {
-	if (!policy || !lane)
+	if (!memory || !policy || !lane)
 		return true;
 
 	struct lb_step *step = verdict_earlier_step(lane, number);
@@ -114,7 +115,7 @@ LB_FUNCTION int verdict_admit_earlier(lb_memory memory, const struct lb_policy *
 				      struct lb_lane *lane, const struct lb_limit *limit,
 				      struct lb_step *step)
 {
-	if (!policy || !lane || !limit || !step)
+	if (!memory || !policy || !lane || !limit || !step)
 		return true;
 	if (!step->reason && (step->extras & LB_STEP_UNDER))
 		step->reason = (__u8)parent_admit(memory, &policy->parents, lane, limit, step);
@@ -134,7 +135,7 @@ enum lb_charge {
 LB_FUNCTION int verdict_charge_earlier(lb_memory memory, const struct lb_policy *policy,
 				       struct lb_lane *lane, __u64 number)
 {
-	if (!policy || !lane)
+	if (!memory || !policy || !lane)
 		return LB_CHARGED;
 
 	struct lb_step *step = verdict_earlier_step(lane, number);
@@ -216,11 +217,11 @@ LB_INLINE void verdict_of_limits(lb_memory memory, const struct lb_policy *polic
 		return;
 	if (LB_UNLIKELY(policy->allows) && allow_may_cover(policy, &lane->packet) &&
 	    allow_covers(memory, policy, lane)) {
-		tally_add(&lane->counters.interface.allowed, &lane->packet);
+		tally_add(&memory_counters(memory)->interface.allowed, &lane->packet);
 		return;
 	}
 	lane->notes = 0;
-	clock_cached(memory, lane);
+	clock_begin(memory);
 	if (LB_UNLIKELY(limits != 1)) {
 		lane->pending = limits;
 		if (bits_several(limits & policy->scattered))

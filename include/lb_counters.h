@@ -26,7 +26,7 @@ typedef __u64 lb_by_class[LB_CLASSES]; /* packets, under --drop fair */
 /* The two structures of counters are stored formats, which outlive the build that wrote them. Rows
  * are only ever appended. A new one takes spare words, which every earlier build has left at 0, so
  * neither structure changes its size or needs a new version. */
-#define LB_LIMIT_COUNTER_WORDS 22
+#define LB_LIMIT_COUNTER_WORDS 26
 #define LB_INTERFACE_COUNTER_WORDS 32
 
 #define LB_LIMIT_COUNTERS(ROW)                                             \
@@ -72,7 +72,19 @@ struct lb_cell {
 _Static_assert(sizeof(struct lb_cell) == (LB_LIMIT_COUNTER_WORDS + 2) * 8, "a stored format");
 _Static_assert(sizeof(struct lb_interface_counters) == 256, "a stored format");
 
+/* What a lane keeps beside its counters, so that most packets need no other memory of the lane.
+ * Only the datapath reads it, and it starts as zeroes. */
+struct lb_lane_own {
+	__u64 tick; /* the kernel's tick in which `clock` was read */
+	__u64 clock;
+	__u32 clock_is_fresh; /* `clock` was read for this very packet */
+	__u32 index;	      /* these two only where a CPU has several lanes */
+	__u64 taken;
+	__u64 unused[4];
+};
+
 struct lb_counters {
+	struct lb_lane_own own;
 	struct lb_cell cells[LB_CELLS];
 	struct lb_interface_counters interface;
 };

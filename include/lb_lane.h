@@ -1,4 +1,4 @@
-/* A lane holds the scratch memory of the packet that is being judged, and a set of counters. The
+/* A lane has counters (lb_counters.h), and scratch memory for the packet that is being judged. The
  * structures here are the notes that the datapath's passes leave for each other. */
 #pragma once
 
@@ -104,15 +104,12 @@ struct lb_outcome {
 /* Memory that one packet at a time has to itself, so that nothing in it needs an atomic operation.
  * It holds what would not fit on the stack, of which a whole chain of calls has 512 bytes. */
 struct lb_lane {
-	__u64 tick; /* the kernel's tick in which `clock` was read */
-	__u64 clock;
 	union {
 		struct {
 			__u16 earlier_count;
 			__u16 visited_count;
-			__u32 clock_is_fresh; /* `clock` was read for this very packet */
 		};
-		__u64 notes;
+		__u32 notes;
 	};
 	__u64 matched;
 	struct lb_outcome outcome;
@@ -127,6 +124,4 @@ struct lb_lane {
 	/* The keys of the parents that have counted this packet. */
 	__u64 visited[LB_VISITED_PARENTS];
 	__u64 top_word, top_chance;
-	__u64 taken; /* only where there are several lanes */
-	struct lb_counters counters __attribute__((aligned(64)));
 };

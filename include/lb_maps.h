@@ -47,6 +47,7 @@
 	    BPF_F_MMAPABLE, 1) \
 	MAP(SPILLS, lb_spills, ARRAY, __u32, struct lb_spills, 1, BPF_F_MMAPABLE, 2) \
 	MAP(LANES, lb_lanes, PERCPU_ARRAY, __u32, struct lb_lane, LB_AS_THE_LANES, 0, LB_PRIVATE) \
+	MAP(COUNTERS, lb_counters, PERCPU_ARRAY, __u32, struct lb_counters, LB_AS_THE_LANES, 0, 3) \
 	MAP(SHARES, lb_shares, ARRAY, __u32, struct lb_shares, 1, 0, 1) \
 	MAP(SOURCES, lb_sources, ARRAY, __u32, struct lb_source_set, LB_SOURCE_SETS, \
 	    BPF_F_MMAPABLE, 2) \
@@ -55,3 +56,19 @@
 	MAP(SAMPLES, lb_samples, ARRAY, __u32, struct lb_samples, 1, BPF_F_MMAPABLE, LB_PRIVATE) \
 	MAP(EVENTS, lb_events, ARRAY, __u32, struct lb_events, 1, BPF_F_MMAPABLE, 2)
 /* clang-format on */
+
+/* What the kernel caps. It refuses a larger map or program with no more than an error number. */
+#define LB_MOST_BYTES_IN_PERCPU_ARRAY 32768
+#define LB_MOST_BYTES_IN_HASH (1U << 21)  /* a value is one kmalloc() */
+#define LB_MOST_BYTES_IN_ARRAY (1U << 29) /* the verifier allows no larger offset into a value */
+#define LB_MOST_MAPS_IN_A_PROGRAM 64
+
+#define LB_MAP_FITS(role, name, type, key, value, ...) \
+	_Static_assert(sizeof(value) <= LB_MOST_BYTES_IN_##type, #name " is too large");
+#define LB_VARIABLE_FITS(role, name, variable, section, value, ...) \
+	LB_MAP_FITS(role, name, ARRAY, __u32, value)
+#define LB_ONE_MORE(...) +1
+
+LB_MAPS(LB_MAP_FITS, LB_VARIABLE_FITS)
+/* The first is the program's own .rodata.config. */
+_Static_assert(1 LB_MAPS(LB_ONE_MORE, LB_ONE_MORE) <= LB_MOST_MAPS_IN_A_PROGRAM, "too many maps");

@@ -73,16 +73,16 @@ LB_INLINE struct lb_ban ban_unpack(__u64 word, __u64 banned_at, const struct lb_
 
 /* A ban is too harsh to rest on a cached clock, so the overflow is checked against the real one.
  * Returns whether this call began a ban. */
-LB_FUNCTION int ban_begin(lb_memory memory, struct lb_lane *lane, struct lb_bucket *bucket,
-			  const struct lb_limit *limit, struct lb_step *step)
+LB_FUNCTION int ban_begin(lb_memory memory, struct lb_bucket *bucket, const struct lb_limit *limit,
+			  struct lb_step *step)
 {
-	if (!lane || !bucket || !limit || !step)
+	if (!memory || !bucket || !limit || !step)
 		return false;
 
 	struct lb_record *record = record_of(memory, step);
 	__u64 word = LB_READ(bucket->word);
 
-	step->now = clock_precise(memory, lane);
+	step->now = clock_precise(memory);
 	if (!record || !bucket_same_flags(word, step->word) ||
 	    (step->reason == LB_REASON_FULL && bucket_fits(step->word, step)))
 		return false;

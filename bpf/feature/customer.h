@@ -103,7 +103,7 @@ LB_FUNCTION int customer_try_boost(lb_memory memory, const struct lb_policy *pol
 LB_FUNCTION int customer_search_boosts(lb_memory memory, const struct lb_policy *policy,
 				       struct lb_lane *lane, struct lb_step *step)
 {
-	if (!policy || !lane || !step)
+	if (!memory || !policy || !lane || !step)
 		return false;
 
 	union lb_prefix_id id = lane->search.id;
@@ -147,11 +147,11 @@ LB_FUNCTION int customer_find_boost(lb_memory memory, const struct lb_policy *po
 				    struct lb_lane *lane, const struct lb_limit *limit,
 				    struct lb_step *step)
 {
-	if (!policy || !lane || !limit || !step ||
+	if (!memory || !policy || !lane || !limit || !step ||
 	    !prefix_search(memory, policy, lane, limit->flags & LB_LIMIT_FOR_SRC,
 			   (__u8)(LB_SECTION_BOOSTS + limit->section), 0))
 		return 0;
-	step->now = clock_precise(memory, lane);
+	step->now = clock_precise(memory);
 	if (customer_search_boosts(memory, policy, lane, step))
 		customer_apply_boost(memory, limit, lane, step);
 	return 0;

@@ -5,10 +5,10 @@
 #include "bpf/tally.h"
 
 /* Under several limits, a packet leaves at the latest of their times. */
-LB_INLINE void delay_schedule(struct lb_lane *lane, const struct lb_limit *limit,
+LB_INLINE void delay_schedule(lb_memory memory, struct lb_lane *lane, const struct lb_limit *limit,
 			      const struct lb_step *step)
 {
-	struct lb_cell *cell = tally_cell(lane, limit);
+	struct lb_cell *cell = tally_cell(memory, limit);
 	__u64 delay = step->start - step->now;
 
 	if (!lane->outcome.is_delayed || step->start > lane->outcome.departure)

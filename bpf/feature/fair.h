@@ -252,7 +252,7 @@ LB_INLINE void fair_refused(lb_memory memory, struct lb_lane *lane, const struct
 	if (LB_UNLIKELY(!step->choice.made))
 		fair_choose(memory, limit, &lane->packet, step);
 	lane->source_class = step->choice.source_class;
-	fair_count(tally_cell(lane, limit)->counters.refused_by_class, &lane->packet, step);
+	fair_count(tally_cell(memory, limit)->counters.refused_by_class, &lane->packet, step);
 }
 
 /* Pours into the crowd's bucket or the regulars', up to the level `brim`. This is not atomic, so a
@@ -299,7 +299,7 @@ LB_INLINE void fair_passed(lb_memory memory, struct lb_lane *lane, const struct 
 
 	if (!step->choice.made || step->choice.source_class == LB_CLASS_REGULAR)
 		fair_learn(memory, limit, packet, step);
-	fair_count(tally_cell(lane, limit)->counters.passed_by_class, packet, step);
+	fair_count(tally_cell(memory, limit)->counters.passed_by_class, packet, step);
 	if (step->choice.pressure)
 		share_charge(memory, packet, step);
 

@@ -39,27 +39,27 @@ LB_INLINE __u64 *fragment_place(lb_memory memory, __u64 hash)
  * its arrival wipes out the note of an earlier datagram that had the same. */
 LB_FUNCTION int fragment_note(lb_memory memory, const struct lb_lane *lane)
 {
-	if (!lane)
+	if (!memory || !lane)
 		return 0;
 
 	__u64 hash = fragment_hash(memory, &lane->packet);
 	__u64 *note = fragment_place(memory, hash);
 
 	if (note && lane->outcome.drop)
-		LB_WRITE(*note, hash >> 32 << 32 |
-					(lane->outcome.limit_id & LB_NOTE_FIELD)
-						<< LB_NOTE_LIMIT_AT |
-					((lane->clock >> LB_NOTE_TIME_SHIFT) & LB_NOTE_FIELD));
+		LB_WRITE(*note,
+			 hash >> 32 << 32 |
+				 (lane->outcome.limit_id & LB_NOTE_FIELD) << LB_NOTE_LIMIT_AT |
+				 ((clock_last(memory) >> LB_NOTE_TIME_SHIFT) & LB_NOTE_FIELD));
 	else if (note && LB_READ(*note) >> 32 == hash >> 32)
 		LB_WRITE(*note, 0);
 	return 0;
 }
 
-LB_FUNCTION int fragment_drop(struct lb_lane *lane, const struct lb_limit *limit)
+LB_FUNCTION int fragment_drop(lb_memory memory, struct lb_lane *lane, const struct lb_limit *limit)
 {
-	if (!lane || !limit)
+	if (!memory || !lane || !limit)
 		return false;
-	tally_add(&tally_cell(lane, limit)->counters.dropped, &lane->packet);
+	tally_add(&tally_cell(memory, limit)->counters.dropped, &lane->packet);
 	lane->outcome = (struct lb_outcome){
 		.limit_id = limit->id, .reason = LB_REASON_FRAGMENT, .drop = true};
 	return true;
@@ -69,7 +69,7 @@ LB_FUNCTION int fragment_drop(struct lb_lane *lane, const struct lb_limit *limit
 LB_FUNCTION int fragment_follows_first(lb_memory memory, const struct lb_policy *policy,
 				       struct lb_lane *lane)
 {
-	if (!policy || !lane)
+	if (!memory || !policy || !lane)
 		return false;
 
 	__u64 hash = fragment_hash(memory, &lane->packet);
@@ -80,14 +80,14 @@ LB_FUNCTION int fragment_follows_first(lb_memory memory, const struct lb_policy 
 		return false;
 
 	/* The CPU that wrote the note may have had a later cached time than this one has. */
-	__u64 age = ((clock_cached(memory, lane) >> LB_NOTE_TIME_SHIFT) + 1 - note) & LB_NOTE_FIELD;
+	__u64 age = ((clock_cached(memory) >> LB_NOTE_TIME_SHIFT) + 1 - note) & LB_NOTE_FIELD;
 
 	LB_NO_UNROLL
 	for (__u64 i = 0; i < LB_LIMITS && age <= LB_NOTE_LIFE; i++) {
 		const struct lb_limit *limit = &policy->limits[i];
 
 		if (limit->id && !((limit->id ^ note >> LB_NOTE_LIMIT_AT) & LB_NOTE_FIELD))
-			return fragment_drop(lane, limit);
+			return fragment_drop(memory, lane, limit);
 	}
 	return false;
 }

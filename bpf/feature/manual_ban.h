@@ -43,20 +43,20 @@ LB_INLINE __u64 manual_ban_deadline(lb_memory memory, const struct lb_packet *pa
 LB_FUNCTION int manual_ban_settles(lb_memory memory, const struct lb_policy *policy,
 				   struct lb_lane *lane)
 {
-	if (!policy || !lane || lane->packet.direction != LB_INGRESS ||
+	if (!memory || !policy || !lane || lane->packet.direction != LB_INGRESS ||
 	    lane->packet.unread & LB_FIELD_BIT(SRC))
 		return false;
 
 	__u64 deadline = manual_ban_deadline(memory, &lane->packet);
 
-	if (!deadline || (clock_cached(memory, lane) + memory_clock_lag(memory) >= deadline &&
-			  clock_read(memory, lane) >= deadline))
+	if (!deadline || (clock_cached(memory) + memory_clock_lag(memory) >= deadline &&
+			  clock_read(memory) >= deadline))
 		return false;
 	if (policy->allows && allow_covers(memory, policy, lane)) {
-		tally_add(&lane->counters.interface.allowed, &lane->packet);
+		tally_add(&memory_counters(memory)->interface.allowed, &lane->packet);
 		return true;
 	}
-	tally_add(&lane->counters.interface.banned, &lane->packet);
+	tally_add(&memory_counters(memory)->interface.banned, &lane->packet);
 	lane->outcome.drop = true;
 	lane->outcome.reason = LB_REASON_BANNED;
 	return true;

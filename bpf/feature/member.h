@@ -54,7 +54,7 @@ LB_INLINE __u64 member_take_terms(lb_memory memory, const struct lb_policy *poli
 	if (!(limit->flags & LB_LIMIT_BOOSTS) ||
 	    !member_search(memory, policy, lane, (__u8)(LB_SECTION_BOOSTS + limit->section)))
 		return group;
-	step->now = clock_precise(memory, lane);
+	step->now = clock_precise(memory);
 	if (!customer_boost_holds(memory, policy, &lane->search, &lane->spare_search, step))
 		return group;
 	parent_keep_minimum(step, &lane->search.terms);
@@ -67,7 +67,7 @@ LB_INLINE __u64 member_take_terms(lb_memory memory, const struct lb_policy *poli
 LB_FUNCTION int member_apply(lb_memory memory, const struct lb_policy *policy, struct lb_lane *lane,
 			     const struct lb_limit *limit, struct lb_step *step)
 {
-	if (!policy || !lane || !limit || !step)
+	if (!memory || !policy || !lane || !limit || !step)
 		return 0;
 
 	__u32 slot;

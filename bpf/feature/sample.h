@@ -2,18 +2,20 @@
  * bounds how many, so that watching a flood costs little. */
 #pragma once
 
+#include "bpf/clock.h"
 #include "bpf/maps.h"
 #include "bpf/parse/walk.h"
 #include "bpf/table/bucket.h"
 
 #define LB_SAMPLE_COST (LB_SECOND / LB_SAMPLES_PER_SECOND)
 
-LB_INLINE bool sample_is_wanted(const struct lb_lane *lane)
+LB_INLINE bool sample_is_wanted(lb_memory memory, const struct lb_lane *lane)
 {
-	return lane->outcome.reason && LB_UNLIKELY(lane->clock < control.listen_until);
+	return lane->outcome.reason && LB_UNLIKELY(clock_last(memory) < control.listen_until);
 }
 
-LB_INLINE void sample_keep(lb_reader *read, void *source, __u32 length, const struct lb_lane *lane)
+LB_INLINE void sample_keep(lb_memory memory, lb_reader *read, void *source, __u32 length,
+			   const struct lb_lane *lane)
 {
 	const struct lb_outcome *outcome = &lane->outcome;
 	struct lb_samples *samples = map_entry(&lb_samples, 0);
@@ -22,12 +24,12 @@ LB_INLINE void sample_keep(lb_reader *read, void *source, __u32 length, const st
 		return;
 
 	__u64 budget = LB_READ(samples->budget);
-	__u64 level = bucket_level(budget, lane->clock);
+	__u64 level = bucket_level(budget, clock_last(memory));
 	__u64 captured = length;
 
 	if (level >= LB_SAMPLE_BURST * LB_SAMPLE_COST ||
 	    __sync_val_compare_and_swap(&samples->budget, budget,
-					lane->clock + level + LB_SAMPLE_COST) != budget)
+					clock_last(memory) + level + LB_SAMPLE_COST) != budget)
 		return;
 
 	__u64 number = __sync_fetch_and_add(&samples->written, 1);

@@ -16,10 +16,10 @@ LB_FUNCTION int top_sample(lb_memory memory, struct lb_lane *lane)
 {
 	struct lb_top *top = memory_top(memory);
 
-	if (!top || !lane)
+	if (!memory || !top || !lane)
 		return 0;
 
-	__u64 now = clock_cached(memory, lane);
+	__u64 now = clock_cached(memory);
 	__u64 level = bucket_level(lane->top_word, now);
 	__u64 weight = 1ULL << ((level >> LB_TOP_HALVING_SHIFT) & 31);
 

@@ -129,7 +129,7 @@ LB_INLINE struct lb_bucket *claim_near(struct lb_set *near, __u64 way, __u64 fla
 /* This also returns NULL for a dry run that finds no room, because a dry run must never evict a
  * bucket that is enforced. */
 LB_INLINE struct lb_bucket *claim_far(lb_memory memory, const struct lb_set *near, __u64 flags,
-				      struct lb_counters *counters, struct lb_step *step)
+				      struct lb_step *step)
 {
 	struct lb_far_sets far = key_far_sets(memory_hashing(memory), step);
 	struct lb_set *first = memory_set(memory, far.first);
@@ -168,12 +168,11 @@ LB_INLINE struct lb_bucket *claim_far(lb_memory memory, const struct lb_set *nea
 	    !claim_take(bucket, tag, word, flags, step))
 		return NULL;
 	step->slot = slot;
-	counters->interface.evictions += evicting;
+	memory_counters(memory)->interface.evictions += evicting;
 	return bucket;
 }
 
-LB_INLINE struct lb_bucket *claim_bucket(lb_memory memory, __u64 flags,
-					 struct lb_counters *counters, struct lb_step *step)
+LB_INLINE struct lb_bucket *claim_bucket(lb_memory memory, __u64 flags, struct lb_step *step)
 {
 	struct lb_set *near = memory_set(memory, step->near);
 
@@ -183,5 +182,5 @@ LB_INLINE struct lb_bucket *claim_bucket(lb_memory memory, __u64 flags,
 	__u64 earliest = claim_earliest(near);
 
 	return earliest / LB_WAYS <= step->now ? claim_near(near, earliest % LB_WAYS, flags, step)
-					       : claim_far(memory, near, flags, counters, step);
+					       : claim_far(memory, near, flags, step);
 }

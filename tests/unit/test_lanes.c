@@ -38,12 +38,11 @@ static struct lb_packet any_packet(uint32_t sources)
 static struct lb_outcome decide_in_a_dirty_lane(struct engine *engine, struct lb_lane *lane,
 						const struct lb_packet *packet, uint64_t now)
 {
-	struct host cpu = *engine_host(engine);
+	struct host *cpu = (struct host *)engine_host(engine);
 
-	memset(&lane->pending, (int)below(256),
-	       offsetof(struct lb_lane, taken) - offsetof(struct lb_lane, pending));
-	cpu.now = now;
-	return engine_decide_on(engine, &cpu, lane, packet);
+	memset(lane, (int)below(256), sizeof(*lane));
+	cpu->now = now;
+	return engine_decide_on(engine, cpu, lane, packet);
 }
 
 static void a_dirty_lane_gives_the_same_verdicts_and_levels(void **state)
@@ -75,7 +74,9 @@ static void a_dirty_lane_gives_the_same_verdicts_and_levels(void **state)
 		}
 		for (size_t i = 0; i < limits; i++)
 			assert_memory_equal(
-				&lane->counters.cells[engine_image(dirty)->limits[i].cell].counters,
+				&engine_host(dirty)
+					 ->counters.cells[engine_image(dirty)->limits[i].cell]
+					 .counters,
 				&snapshot_of(clean, now)->limits[i].counters,
 				sizeof(struct lb_limit_counters));
 	}

@@ -24,6 +24,7 @@ struct host {
 
 	struct lb_bans bans;
 	struct lb_control control;
+	struct lb_counters counters;
 
 	uint64_t (*clock)(void); /* if it is NULL, the time is `now` */
 	uint64_t now;
@@ -37,6 +38,11 @@ LB_INLINE const void *host_page(struct host *host, __u32 key)
 	if (host->live_pages && !page_memory_find(host->pages, key))
 		host_fetch_page(host, key);
 	return page_memory_find(host->pages, key);
+}
+
+LB_INLINE struct lb_counters *memory_counters(lb_memory host)
+{
+	return &host->counters;
 }
 
 LB_INLINE const struct lb_hashing *memory_hashing(lb_memory host)

@@ -114,12 +114,11 @@ void levels_subtract(struct levels *later, const struct levels *earlier, uint64_
 static struct lb_bucket *bucket_for(struct host *host, const struct lb_limit *limit,
 				    const struct level *level, struct lb_step *step)
 {
-	static struct lb_counters uncounted;
 	const uint64_t flags = limit->flags & LB_LIMIT_DRY_RUN ? LB_WORD_DRY_RUN : 0;
 	struct lb_bucket *bucket = NULL;
 
 	for (int tries = 0; !bucket && tries < POUR_TRIES; tries++)
-		bucket = table_find(host, step) ?: claim_bucket(host, flags, &uncounted, step);
+		bucket = table_find(host, step) ?: claim_bucket(host, flags, step);
 	if (bucket && LB_READ(bucket->tag.history) == LB_HISTORY_UNNAMED) {
 		*record_of(host, step) = (struct lb_record){
 			.key = level->key, .limit_id = limit->id, .drops = level->drops};

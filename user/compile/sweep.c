@@ -79,7 +79,7 @@ static void locate_member(const struct sweep *sweep, const struct lb_limit *limi
 	const struct lb_member *member =
 		memory_member(sweep->host, lb_key_member(key) % LB_MEMBER_SLOTS);
 
-	sweep->lane->notes = 0;
+	clock_begin(sweep->host);
 	sweep->lane->packet =
 		(struct lb_packet){.key = *key, .ifindex = member ? member->ifindex : 0};
 	sweep->lane->packet.key.family &= 1;

@@ -59,7 +59,7 @@ static int read_interface(struct roster *roster, struct attachment *attachment)
 
 	int status = observe_snapshot(attachment, false, &snapshot);
 
-	close_descriptor(&attachment->maps.fds[MAP_LANES]);
+	close_descriptor(&attachment->maps.fds[MAP_COUNTERS]);
 	TRY(status);
 	for (size_t i = 0; i < snapshot.limit_count; i++) {
 		const struct limit_snapshot *limit = &snapshot.limits[i];

@@ -89,7 +89,7 @@ int engine_switch(struct engine *engine, const struct policy *policy, uint64_t n
 	CLEANUP(lists_close) struct lists lists = {0};
 	AUTO_FREE struct lb_policy *next = image_new();
 	const struct image_setting setting = {
-		engine->image, &engine->lane.counters, now, wall_clock, false, NULL};
+		engine->image, &engine->host.counters, now, wall_clock, false, NULL};
 
 	TRY(prefix_table_store(policy->prefixes, &engine->image->prefixes, next,
 			       engine->host.pages));
@@ -206,7 +206,7 @@ size_t engine_locate(struct engine *engine, const struct lb_packet *packet, uint
 
 	engine->host.now = now;
 	engine->lane.packet = *packet;
-	clock_read(&engine->host, &engine->lane);
+	clock_read(&engine->host);
 	if (packet->exempt ||
 	    (limits && image->allows && allow_covers(&engine->host, image, &engine->lane)))
 		return 0;
@@ -244,7 +244,7 @@ int engine_snapshot(struct engine *engine, uint64_t now, struct snapshot *snapsh
 	snapshot->hooks[LB_INGRESS] = snapshot->hooks[LB_EGRESS] = HOOK_ATTACHED;
 	snapshot->flows = engine->flows;
 	snapshot->active = table_count_active(&engine->host.table, now);
-	TRY(snapshot_fill(snapshot, engine->image, &engine->lane.counters, 1));
+	TRY(snapshot_fill(snapshot, engine->image, &engine->host.counters, 1));
 	snapshot_add_parents(snapshot, engine->image, read_parent, engine);
 	snapshot_add_fair(snapshot, engine->image, engine->host.profiles);
 	return 0;

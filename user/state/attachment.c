@@ -65,7 +65,7 @@ static int check_maps(struct attachment *attachment)
 		return fail("cannot use the state of %s: %s; start afresh with `sudo lbctl detach "
 			    "%s`",
 			    attachment->name, error_message(), attachment->name);
-	attachment->counters_id = map_id(attachment->maps.fds[MAP_LANES]);
+	attachment->counters_id = map_id(attachment->maps.fds[MAP_COUNTERS]);
 	return 0;
 }
 
@@ -312,11 +312,11 @@ int attachment_reopen(const struct attachment *listed, struct attachment **opene
 int attachment_reopen_counters(struct attachment *listed)
 {
 	AUTO_CLOSE int fd = geteuid() == 0 ? bpf_map_get_fd_by_id(listed->counters_id)
-					   : pins_open_map(listed->ifindex, map_name(MAP_LANES));
+					   : pins_open_map(listed->ifindex, map_name(MAP_COUNTERS));
 
 	if (fd < 0 || map_id(fd) != listed->counters_id)
 		return fail("cannot open the counters of %s any more", listed->name);
-	listed->maps.fds[MAP_LANES] = take_descriptor(&fd);
+	listed->maps.fds[MAP_COUNTERS] = take_descriptor(&fd);
 	return 0;
 }
 

@@ -16,7 +16,7 @@ struct attachment {
 	enum hook_state hooks[LB_DIRECTIONS];
 	bool preceded[LB_DIRECTIONS]; /* another tc or tcx program runs before ours */
 	struct maps maps;
-	uint32_t counters_id; /* of MAP_LANES, which lasts until a detach or an upgrade */
+	uint32_t counters_id; /* of MAP_COUNTERS, which lasts until a detach or an upgrade */
 	struct attachment *next;
 };
 
@@ -27,7 +27,7 @@ int attachment_list(const char *dev, uint64_t roles, struct attachment **list);
 
 /* Opens one of such a list afresh, with all its maps. *opened is NULL if it was detached since. */
 int attachment_reopen(const struct attachment *listed, struct attachment **opened);
-/* Opens MAP_LANES again for one that did not keep it. */
+/* Opens MAP_COUNTERS again for one that did not keep it. */
 int attachment_reopen_counters(struct attachment *listed);
 
 /* The one named `dev`, or the only one. It refuses, and names them, when there are several. */

@@ -229,21 +229,18 @@ uint64_t maps_bytes(uint32_t flows)
 
 int maps_read_counters(const struct maps *maps, struct lb_counters **per_lane, size_t *lanes)
 {
-	const uint32_t entries = entries_of(MAP_LANES, 0);
+	const uint32_t entries = entries_of(MAP_COUNTERS, 0);
 	int cpus = maps_possible_cpus();
 
 	TRY(cpus);
 
-	AUTO_FREE struct lb_lane *read = allocate_aligned((size_t)cpus * sizeof(*read));
 	AUTO_FREE struct lb_counters *all = allocate((size_t)cpus * entries, sizeof(*all));
 
-	*lanes = 0;
-	for (uint32_t key = 0; key < entries; key++) {
-		if (bpf_map_lookup_elem(maps->fds[MAP_LANES], &key, read) < 0)
+	for (uint32_t key = 0; key < entries; key++)
+		if (bpf_map_lookup_elem(maps->fds[MAP_COUNTERS], &key, &all[key * (size_t)cpus]) <
+		    0)
 			return fail("cannot read the counters: %m");
-		for (int cpu = 0; cpu < cpus; cpu++)
-			all[(*lanes)++] = read[cpu].counters;
-	}
+	*lanes = (size_t)cpus * entries;
 	*per_lane = TAKE(all);
 	return 0;
 }

@@ -158,20 +158,20 @@ int convert_counters(const struct former *former, struct maps *maps)
 	TRY(cpus);
 
 	AUTO_FREE struct layout1_cpu *old = allocate((size_t)cpus, sizeof(*old));
-	AUTO_FREE struct lb_lane *lanes = allocate_aligned((size_t)cpus * sizeof(*lanes));
+	AUTO_FREE struct lb_counters *lanes = allocate_aligned((size_t)cpus * sizeof(*lanes));
 
 	if (bpf_map_lookup_elem(former->cpus, &only, old) < 0)
 		return fail("cannot read the former counters: %m");
 	for (int cpu = 0; cpu < cpus; cpu++) {
-		lanes[cpu].counters.interface = interface_counters(&old[cpu].interface);
+		lanes[cpu].interface = interface_counters(&old[cpu].interface);
 		for (size_t i = 0; i < LAYOUT1_CELLS; i++)
-			lanes[cpu].counters.cells[i] = (struct lb_cell){
+			lanes[cpu].cells[i] = (struct lb_cell){
 				.counters = limit_counters(&old[cpu].cells[i].counters),
 				.longest_delay = old[cpu].cells[i].longest_delay,
 				.epoch = old[cpu].cells[i].epoch,
 			};
 	}
-	if (bpf_map_update_elem(maps->fds[MAP_LANES], &spare_lane, lanes, BPF_ANY) < 0)
+	if (bpf_map_update_elem(maps->fds[MAP_COUNTERS], &spare_lane, lanes, BPF_ANY) < 0)
 		return fail("cannot store the former counters: %m");
 	return 0;
 }

@@ -34,6 +34,12 @@ _lbctl_limits() {
 		sed -n 's/^lbctl_packets_total{.*limit="\([^"]*\)".*/\1/p' | sort -u)
 }
 
+_lbctl_labels() {
+	_lbctl_offer < <("$lbctl" metrics --customers ${dev:+--dev "$dev"} ${netns:+--netns "$netns"} 2>/dev/null |
+		sed -n 's/^lbctl_customer_bytes_total{.*,label="\(.*\)",verdict="passed"}.*/\1/p' |
+		sed 's/\\\(.\)/\1/g' | sort -u)
+}
+
 # Offers the names that a command's JSON has in one of its lists, whose elements begin with "name".
 _lbctl_names() {
 	_lbctl_offer < <("$lbctl" "$1" --json ${dev:+--dev "$dev"} ${netns:+--netns "$netns"} 2>/dev/null |
@@ -70,6 +76,7 @@ _lbctl_first_argument() {
 	set-parent | unset-parent) _lbctl_names stats parents ;;
 	set-rate | simulate) _lbctl_words flow src dst total proto sport dport dev ;;
 	unset-rate) _lbctl_limits ;;
+	usage) _lbctl_labels ;;
 	*) return 1 ;;
 	esac
 }
@@ -78,7 +85,7 @@ _lbctl() {
 	# shellcheck disable=SC2034 # _init_completion sets them all
 	local cur prev words cword split lbctl=${1/#\~/$HOME} dev netns at plain=()
 	local flags=" --count-dropped --dry-run --each --egress --fragments --ingress --syn --delay --shape --suggest
-		--all --boost --gone --check --customers --diff --if-exists --no-ssh-guard --watch --reset --json --verbose --help --version "
+		--all --boost --gone --check --csv --customers --diff --if-exists --no-ssh-guard --watch --reset --json --verbose --help --version "
 	_init_completion -s -n : || return
 
 	for ((at = 1; at < cword; at++)); do

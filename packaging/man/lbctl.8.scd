@@ -273,14 +273,20 @@ line says how many events it lost.
 *--count* _N_
 	Stop after so many.
 
-## usage
+## usage [LABEL]
 
 Shows the packets and bytes that each customer with a *--label* has passed and
-dropped.
+dropped since the last reading, or only the customers with _LABEL_.
 
 *--reset*
-	Start the counters again from zero, once they have been written out. Each
-	byte is in exactly one such reading.
+	Close a reading of all customers, and print it with its serial and times.
+	Each byte is in exactly one reading. One that was not printed whole is
+	printed again by the next *--reset*, with the same serial and figures, so
+	bill each serial once. It takes no _LABEL_.
+
+*--csv*
+	Print CSV. A label that a spreadsheet might take for a formula, a number or
+	a date gets an apostrophe in front.
 
 ## metrics
 

@@ -120,6 +120,7 @@ def test_completion_knows_interfaces_limits_and_choices(net):
     net.tap(host).attach("set-rate src 5/s --syn --dport 443", "set-rate flow 5/s")
     net.tap(host, "eth1").attach("set-rate total 5/s", "set-parent link 9/s",
                                  "set-parent site 5/s --under link")
+    host.lbctl("set-rate src 9/s --syn --dport 443 --for 192.0.2.7 --label alice --dev eth0")
     host.lbctl("attach --zone zone1 --flows 1000")
     host.lbctl("set-list bad - --dev eth1", input="192.0.2.1\n")
     for line, offered in [
@@ -137,6 +138,7 @@ def test_completion_knows_interfaces_limits_and_choices(net):
         ("lbctl set-rate src 5/s --under ", "link site"),
         ("lbctl unset-parent s", "site"),
         ("lbctl unset-list --dev eth1 ", "bad"),
+        ("lbctl usage al", "alice"),
         ("lbctl top --by t", "ttl tcp-flags"),
         ("lbctl set-rate f", "flow"),
         ("lbctl set-rate flow 5/s --burst ", ""),

@@ -241,7 +241,7 @@ int install_attach(struct attach_request *request, struct attach_result *result)
 			"a zone is called %s too, and --dev could not tell the two apart; rename the interface, or put it in a zone",
 			link.name);
 
-	AUTO_CLOSE int lock = run_dir_lock();
+	AUTO_UNLOCK int lock = run_dir_lock();
 
 	TRY(lock);
 	return install_tidy_after(attach(request, &link, result));
@@ -321,7 +321,7 @@ int install_check_attached(const char *dev)
 
 int install_detach_gone(void)
 {
-	AUTO_CLOSE int lock = install_lock("detach");
+	AUTO_UNLOCK int lock = install_lock("detach");
 
 	TRY(lock);
 	return install_tidy_after(forget_gone(NULL));
@@ -333,7 +333,7 @@ int install_detach(const char *dev)
 
 	TRY(find_link("detach", dev, &link));
 
-	AUTO_CLOSE int lock = run_dir_lock();
+	AUTO_UNLOCK int lock = run_dir_lock();
 
 	TRY(lock);
 	return install_tidy_after(detach(dev, link.ifindex));

@@ -444,7 +444,7 @@ int zone_attach(const char *name, const char *const *devs, size_t count,
 	snprintf(result->name, sizeof(result->name), "%s", name);
 	TRY(find_links(devs, count, &result->named));
 
-	AUTO_CLOSE int lock = install_lock("attach");
+	AUTO_UNLOCK int lock = install_lock("attach");
 
 	TRY(lock);
 	return install_tidy_after(attach(name, request, result));

@@ -4,6 +4,7 @@
 #include "attach/zone_member.h"
 #include "state/members.h"
 #include "state/pins.h"
+#include "state/run_dir.h"
 #include "state/zone_roll.h"
 #include "util/error.h"
 
@@ -51,7 +52,7 @@ static int detach_member(const char *dev)
 
 int zone_detach_member(const char *dev)
 {
-	AUTO_CLOSE int lock = install_lock("detach");
+	AUTO_UNLOCK int lock = install_lock("detach");
 
 	TRY(lock);
 	return install_tidy_after(detach_member(dev));
@@ -59,7 +60,7 @@ int zone_detach_member(const char *dev)
 
 int zone_detach(const char *name)
 {
-	AUTO_CLOSE int lock = install_lock("detach");
+	AUTO_UNLOCK int lock = install_lock("detach");
 
 	TRY(lock);
 	return install_tidy_after(
@@ -90,7 +91,7 @@ static int detach_gone(void)
 
 int zone_detach_gone(void)
 {
-	AUTO_CLOSE int lock = install_lock("detach");
+	AUTO_UNLOCK int lock = install_lock("detach");
 
 	TRY(lock);
 	return install_tidy_after(detach_gone());

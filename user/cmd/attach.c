@@ -272,18 +272,13 @@ static int try_one(const struct args *args, const char *dev)
 /* What a trial says is shown only if it fails. Otherwise it all comes again with the attach. */
 static int try_quietly(const struct args *args, const char *dev)
 {
-	AUTO_FREE char *said = NULL;
-	FILE *loud = stderr;
-	size_t size;
-
-	stderr = allocated(open_memstream(&said, &size));
+	complaints_hold();
 
 	int status = try_one(args, dev);
 
-	fclose(stderr);
-	stderr = loud;
-	if (status < 0)
-		fputs(said, stderr);
+	if (status >= 0)
+		complaints_discard();
+	complaints_release();
 	return status;
 }
 

@@ -49,12 +49,23 @@ static int print_reading(const struct args *args, const char *name, const struct
 	return 0;
 }
 
+static void warn_of_repeat(const char *name, const struct usage_book *book)
+{
+	complain("warning: reading %ju of %s was not printed whole, so here it is again; the next "
+		 "--reset has what came after it",
+		 (uintmax_t)book->serial, name);
+}
+
 static int close_reading(const struct attachment *attachment, struct usage_book *book)
 {
-	AUTO_CLOSE int lock = run_dir_lock_policy(attachment->ifindex);
+	AUTO_UNLOCK int lock = run_dir_lock_policy(attachment->ifindex);
+	bool was_closed;
 
 	TRY(lock);
-	return usage_close_reading(&attachment->maps, book);
+	TRY(usage_close_reading(&attachment->maps, book, &was_closed));
+	if (was_closed)
+		warn_of_repeat(attachment->name, book);
+	return 0;
 }
 
 /* Printing can take any time, so the attachment may have other maps by now, or be gone. */
@@ -99,8 +110,7 @@ static int run(const struct args *args)
 	AUTO_ATTACHMENT struct attachment *list = NULL;
 	AUTO_USAGE_REPORT struct usage_report report = {0};
 
-	if (args->value[OPT_JSON] && args->value[OPT_CSV])
-		return refuse("give either --json or --csv");
+	TRY(args_exclude(args, OPT_JSON, OPT_CSV));
 	if (args->value[OPT_RESET] && args->word_count) {
 		TRY(synopsis_check_word(&command_usage, args, args->words[0]));
 		return refuse("--reset closes one reading for all customers, so it takes no label; "

@@ -149,7 +149,7 @@ static int install(struct attachment *attachment, struct seat *seat)
 	AUTO_POLICY struct policy *policy = NULL;
 	volatile struct lb_control *control;
 	struct lb_policy *buffers;
-	AUTO_CLOSE int lock = -1;
+	AUTO_UNLOCK int lock = -1;
 
 	TRY(run_dir_try_policy_lock(attachment->ifindex, &lock));
 	if (lock < 0)

@@ -58,7 +58,7 @@ void change_end(struct change **change)
 	lists_close(&(*change)->lists);
 	free((*change)->live);
 	free((*change)->members.items);
-	close_descriptor(&(*change)->lock);
+	run_dir_unlock(&(*change)->lock);
 	free(TAKE(*change));
 }
 

@@ -1,5 +1,7 @@
 #include "state/library_log.h"
 
+#include "util/error.h"
+
 #include <bpf/libbpf.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,7 +32,7 @@ __attribute__((format(printf, 2, 0))) static int on_message(bool is_debug, const
 	if (strstr(message, OUR_PROGRAM) && strstr(message, VERIFIER_SAYS))
 		was_refused = true;
 	if (is_verbose)
-		fputs(message, stderr);
+		complain_verbatim(message);
 	free(message);
 	return 0;
 }

@@ -102,7 +102,17 @@ static int try_lock(const char *path, int *lock)
 		return fail("cannot open the lock %s: %m; run `sudo lbctl attach` again", path);
 	if (*lock >= 0 && (flock(*lock, LOCK_EX | LOCK_NB) < 0 || !is_still_linked(*lock)))
 		close_descriptor(lock);
+	if (*lock >= 0)
+		complaints_hold();
 	return 0;
+}
+
+void run_dir_unlock(int *lock)
+{
+	if (*lock < 0)
+		return;
+	close_descriptor(lock);
+	complaints_release();
 }
 
 static int lock_path(const char *path, const char *holder)

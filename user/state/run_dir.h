@@ -12,6 +12,11 @@
 /* Names an interface of this namespace in a way that a rename does not change. */
 int run_dir_key(int ifindex, struct phrase *key);
 
+/* Lets go of any of the locks below. Warnings wait until then, since a reader of standard error who
+ * stops reading would otherwise hold up everyone who needs the lock. */
+void run_dir_unlock(int *lock);
+#define AUTO_UNLOCK CLEANUP(run_dir_unlock)
+
 /* One attach or detach at a time. Returns the descriptor that holds the lock. */
 int run_dir_lock(void);
 /* With that lock held: removes the directory once no attachment has anything in it. */

@@ -226,10 +226,11 @@ int usage_begin_counting(const struct maps *maps)
 			     BPF_NOEXIST);
 }
 
-int usage_close_reading(const struct maps *maps, struct usage_book *book)
+int usage_close_reading(const struct maps *maps, struct usage_book *book, bool *was_closed)
 {
 	TRY(read_unsorted(maps, book));
-	if (usage_book_awaits_printing(book))
+	*was_closed = usage_book_awaits_printing(book);
+	if (*was_closed)
 		return 0;
 	usage_book_close(book, clock_ns(CLOCK_REALTIME));
 	return usage_book_write(maps, book, false);

@@ -21,7 +21,7 @@ int usage_read_stored(struct maps *maps, uint64_t *serial);
 /* Before a label is added: notes when counting began, unless the maps have a book already. */
 int usage_begin_counting(const struct maps *maps);
 /* Fills an empty book, unsorted, whose last reading awaits printing. It closes one if none does. */
-int usage_close_reading(const struct maps *maps, struct usage_book *book);
+int usage_close_reading(const struct maps *maps, struct usage_book *book, bool *was_closed);
 /* Does nothing if another reading has been closed since that book's. */
 int usage_note_printed(const struct maps *maps, const struct usage_book *book);
 /* Removes those of the book's labels that have left the policy, and have nothing unread. */

@@ -144,5 +144,5 @@ int upgrade_after_pins(struct upgrade *upgrade, struct attachment *next)
 void upgrade_close(struct upgrade *upgrade)
 {
 	former_close(&upgrade->former);
-	close_descriptor(&upgrade->lock);
+	run_dir_unlock(&upgrade->lock);
 }

@@ -1,7 +1,9 @@
 #include "util/error.h"
 
+#include "util/growing.h"
 #include "util/text.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -25,6 +27,45 @@ const char *error_message(void)
 	return message;
 }
 
+static struct GROWING(char) held;
+static unsigned int holds;
+
+void complaints_discard(void)
+{
+	held.count = 0;
+}
+
+/* It runs at exit too, for a process that ends during a hold. */
+__attribute__((destructor)) static void print_held(void)
+{
+	if (held.count)
+		fwrite(held.items, 1, held.count, stderr);
+	complaints_discard();
+}
+
+void complaints_hold(void)
+{
+	holds++;
+}
+
+/* A caller may be about to report errno. */
+void complaints_release(void)
+{
+	int error = errno;
+
+	if (--holds == 0)
+		print_held();
+	errno = error;
+}
+
+void complain_verbatim(const char *text)
+{
+	while (*text)
+		APPEND(&held, *text++);
+	if (!holds)
+		print_held();
+}
+
 void complain(const char *format, ...)
 {
 	char line[2 * MESSAGE_SIZE];
@@ -36,7 +77,11 @@ void complain(const char *format, ...)
 
 	AUTO_FREE char *harmless = text_harmless(line);
 
-	fprintf(stderr, "lbctl: %s\n", harmless);
+	complaints_hold();
+	complain_verbatim("lbctl: ");
+	complain_verbatim(harmless);
+	complain_verbatim("\n");
+	complaints_release();
 }
 
 void notice_raise(struct notice *notice, const char *format, ...)

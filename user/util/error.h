@@ -19,6 +19,14 @@ const char *error_message(void);
 
 /* One line on standard error, after "lbctl: ", with control characters made harmless. */
 PRINTF_LIKE void complain(const char *format, ...);
+/* A library's text, as it is. */
+void complain_verbatim(const char *text);
+
+/* Complaints wait in memory from a hold until its release. Holds may nest. */
+void complaints_hold(void);
+void complaints_release(void);
+/* Before a release: forgets all that waits. */
+void complaints_discard(void);
 
 /* A lasting condition, which is logged when it begins or changes, and not every second. */
 struct notice {

@@ -13,6 +13,8 @@ from contenders import CONTENDERS, PEERS, Lbctl, Xdp
 from workloads import Limit, Workload, over_limit
 
 CPUS = sorted(os.sched_getaffinity(0))
+# A table that is filled to its stated size may evict this share of flows, each then passing again.
+WRONG_VERDICTS_ALLOWED = 0.001
 # Untimed frames before each round. They bring back the buckets that the other contenders pushed out
 # of the CPU's caches, and use up the burst that a flood's `total` has saved meanwhile.
 LEAD_IN = 10_000
@@ -65,7 +67,7 @@ class Pair:
         """A flood's last limit is a total, which lets its rate through."""
         workload = self.real.workload
         if not workload.match:
-            return self.real.wrong_verdicts_allowed
+            return WRONG_VERDICTS_ALLOWED
         total = workload.limits[-1]
         return (total.burst + total.rate * (time.monotonic() - self._start)) / self._frames
 

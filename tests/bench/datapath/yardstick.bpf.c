@@ -28,9 +28,13 @@ struct limit {
 	bool in_bytes;
 };
 
-/* The benchmark defines this for each workload. */
+/* The benchmark defines these for each workload. */
 #ifndef LIMITS
 #define LIMITS {.scope = FLOW, .unit_ns = 1000000, .burst = 250},
+#endif
+
+#ifndef VERDICT_WITHIN_LIMITS
+#define VERDICT_WITHIN_LIMITS XDP_PASS
 #endif
 
 static const struct limit limits[] = {LIMITS};
@@ -290,5 +294,5 @@ int yardstick(struct xdp_md *context)
 		charge(buckets[limit], hashes[limit], now, drain_ns(limit, length));
 		count(&cpu->passed[limit], length);
 	}
-	return XDP_PASS;
+	return VERDICT_WITHIN_LIMITS;
 }

@@ -168,11 +168,11 @@ def test_nor_does_one_who_stalls_on_the_warnings(billed, command):
 
 
 def test_a_look_during_a_reset_has_each_row_once(billed):
-    """The look is stopped at one of its calls, while a reset frees half of the labels."""
+    """The look is stopped at one of its calls, while a reset frees most of the labels."""
     lbctl = billed.lbctl
     for share in 0.2, 0.6, 0.9:
-        lbctl("apply -", input=PLANS + crowd(3000))
-        lbctl("apply -", input=PLANS + crowd(1600))
+        for count in 3000, 1600, 850, 450:
+            lbctl("apply -", input=PLANS + crowd(count))
         billed.ingress.send([udp(A)] * 2)
         traced(billed)("usage")
         calls = [line for line in TRACE.read_text().splitlines() if line.startswith("bpf")]
@@ -184,7 +184,7 @@ def test_a_look_during_a_reset_has_each_row_once(billed):
         billed.ingress.send([udp(A)])
         os.killpg(look.pid, signal.SIGCONT)
         document = json.loads(look.communicate()[0])
-        assert len(document["customers"]) == len(packets(document)) == 1602
+        assert len(document["customers"]) == len(packets(document)) == 452
         assert packets(document)["a"] == 1
 
 

@@ -6,11 +6,11 @@
 #include "state/capability.h"
 #include "state/members.h"
 #include "state/shape_status.h"
-#include "state/usage.h"
 #include "state/zone_status.h"
 #include "util/error.h"
 #include "util/kernel_clock.h"
 
+#include <bpf/bpf.h>
 #include <string.h>
 
 #define COPY_TRIES 100
@@ -170,6 +170,13 @@ static void count_bans(struct attachment *attachment, struct snapshot *snapshot)
 	snapshot->manual_bans = bans.count;
 }
 
+static bool read_parent(void *maps, const struct lb_policy *image, size_t index,
+			struct lb_parent_state *state)
+{
+	return bpf_map_lookup_elem(((struct maps *)maps)->fds[MAP_PARENTS],
+				   &image->parents.items[index].key, state) == 0;
+}
+
 int observe_snapshot(struct attachment *attachment, bool count_flows, struct snapshot *snapshot)
 {
 	AUTO_FREE struct lb_counters *per_lane = NULL;
@@ -193,7 +200,7 @@ int observe_snapshot(struct attachment *attachment, bool count_flows, struct sna
 			      "lag; run `sudo lbctl attach %s`",
 			      attachment->name);
 	TRY(MAPS_MAP(&attachment->maps, MAP_PROFILES, &profiles));
-	snapshot_add_parents(snapshot, image, usage_read_parent, &attachment->maps);
+	snapshot_add_parents(snapshot, image, read_parent, &attachment->maps);
 	snapshot_add_fair(snapshot, image, profiles);
 	if (count_flows) {
 		TRY(maps_table(&attachment->maps, false, &table));

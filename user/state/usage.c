@@ -12,13 +12,6 @@
 #define BATCH 1024
 #define MOST_ATTEMPTS 100
 
-bool usage_read_parent(void *maps, const struct lb_policy *image, size_t index,
-		       struct lb_parent_state *state)
-{
-	return bpf_map_lookup_elem(((struct maps *)maps)->fds[MAP_PARENTS],
-				   &image->parents.items[index].key, state) == 0;
-}
-
 static int cannot_read(void)
 {
 	return fail("cannot read the customers' counters: %m");

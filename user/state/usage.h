@@ -1,11 +1,8 @@
 /* The usage book in the maps: see compile/usage_book.h. */
 #pragma once
 
-#include "compile/parents.h"
 #include "compile/usage_book.h"
 #include "state/maps.h"
-
-parent_state_reader usage_read_parent;
 
 /* Fills an empty book, sorted. It takes no lock and needs none. */
 int usage_book_read(const struct maps *maps, struct usage_book *book);

@@ -102,29 +102,30 @@ def report_packets(options):
 PARTS = {"memory": report_memory, "attach": report_attach, **dict.fromkeys(ROWS, report_packets),
          "cliffs": report_cliffs, "scaling": report_scaling, "sizes": report_sizes,
          "test-runs": report_test_runs}
+ONLY_WHEN_NAMED = ("memory", "scaling", "sizes", "test-runs")
 
 
-def add_list_option(parser, option, choices, left_out=None):
+def add_list_option(parser, option, choices, left_out=()):
     def read(text):
         if not set(text.split(",")) <= set(choices):
             raise argparse.ArgumentTypeError(f"choose from {','.join(choices)}")
         return text.split(",")
     parser.add_argument(option, type=read, metavar="A,B",
-                        default=[each for each in choices if each != left_out],
+                        default=[each for each in choices if each not in left_out],
                         help=f"any of {', '.join(choices)} (default: all"
-                        + f" but {left_out}" * bool(left_out) + ")")
+                        + f" but {', '.join(left_out)}" * bool(left_out) + ")")
 
 
 def read_options():
     parser = argparse.ArgumentParser(prog="make bench BENCH=", description=__doc__)
-    add_list_option(parser, "--workloads", PARTS, left_out="test-runs")
+    add_list_option(parser, "--workloads", PARTS, left_out=ONLY_WHEN_NAMED)
     add_list_option(parser, "--contenders", CONTENDERS)
     add_list_option(parser, "--cliffs", CLIFFS)
     add_list_option(parser, "--test-runs", TESTED)
     parser.add_argument("--rounds", type=int, default=9, help="default: %(default)s")
     parser.add_argument("--setups", type=int, default=3,
                         help="among which a light workload's rounds are shared (default: 3)")
-    parser.add_argument("--frames", type=int, default=30_000, help="a round (default: %(default)s)")
+    parser.add_argument("--frames", type=int, default=20_000, help="a round (default: %(default)s)")
     parser.add_argument("--binary", type=Path, default=sandbox.BINARY, help="the lbctl to measure")
     parser.add_argument("--released", type=Path, default=Released.binary, metavar="BINARY",
                         help="the lbctl to compare it with, as the contender `released`")

@@ -31,6 +31,11 @@ class Contender:
     def can_express(workload):
         return True
 
+    @property
+    def warm_up(self):
+        """What a flood's `total` drops gets no bucket, so there is no table to fill."""
+        return 100_000 if self.workload.match else self.workload.warm_up
+
     def delivered(self):
         counters = self.host.snmp()
         (device,) = self.host.json("ip -json -stats -stats link show eth0")
@@ -163,6 +168,11 @@ def verdict(passes):
 
 
 class Peer(Contender):
+    @property
+    def warm_up(self):
+        """A peer makes an entry for each source, even if a later rule drops the packet."""
+        return self.workload.warm_up
+
     @staticmethod
     def can_express(workload):
         return bool(workload.limits or workload.listed)

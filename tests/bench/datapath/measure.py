@@ -39,7 +39,7 @@ class Pair:
         self.real, self.twin = kind(network, workload, queues), kind(network, workload, queues)
         self.real.limit()
         self.twin.bare(workload.passes)
-        self.real.send(workload.warm_up)
+        self.real.send(self.real.warm_up)
         self.twin.send(10_000)
         self.rounds = []
         self._frames, self._start = 0, time.monotonic()

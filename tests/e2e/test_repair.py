@@ -69,7 +69,7 @@ def test_an_interface_that_is_made_again_gets_its_policy_back_from_attach(net):
         assert not reported_active(lbctl)
         assert "deleted or moved" in lbctl("stats").stdout
         assert "attach eth0" in lbctl("set-rate flow 5/s", status=1).stderr
-    assert "former eth0" in new.lbctl("attach eth0").stdout
+    assert "former eth0" in new.lbctl(f"attach eth0 {OWNED}").stdout
     assert limited(new) == reported_active(new.lbctl.as_user(OWNER)) == BOTH
     wait_until(lambda: not any(bpf.exists(*each) for each in objects))
 

@@ -445,10 +445,9 @@ def test_of_several_interfaces_none_is_changed_if_one_is_refused(net, zone):
     a.lbctl(f"set-rate src {SLOW} 5")
     a.lbctl(f"attach b {zone} --mode xdp --flows 1000")
     marked = "set-rate src 500/s --mark 7"
-    for options, cause in [(f"--config {policy_file(marked)}", "attach b --mode tc"),
-                           ("--config /dev/stdin", "only one interface")]:
-        refusal = a.lbctl(f"attach a new b {options}", input=marked, status=2)
-        assert refusal.stdout == "" and cause in refusal.stderr.splitlines()[-1]
+    for file in (policy_file(marked), "/dev/stdin"):
+        refusal = a.lbctl(f"attach a new b --config {file}", input=marked, status=2)
+        assert refusal.stdout == "" and "attach b --mode tc" in refusal.stderr.splitlines()[-1]
     misspelt = policy_file("set-rate src 5/s", "set-rate src 5mbps")
     assert ":2: " in a.lbctl(f"attach a new b --config {misspelt}", status=2).stderr
     assert passed(a) == [5]

@@ -1,64 +1,74 @@
 #include "attach/hooks.h"
 
-#include "state/device.h"
+#include "attach/tc_hook.h"
+#include "attach/tcx_hook.h"
+#include "attach/xdp_hook.h"
+#include "state/pins.h"
 #include "util/error.h"
 
-static struct lb_config config_for(const struct lb_config *config, enum lb_direction direction)
-{
-	struct lb_config own = *config;
+#include <sys/mman.h>
 
-	own.direction = (uint8_t)direction;
-	own.serial = arc4random() | 1;
-	return own;
+static enum program_hook ingress_hook(enum lb_mode mode)
+{
+	return mode == LB_MODE_TC ? HOOK_TC_INGRESS : HOOK_XDP;
 }
 
-/* Returns a descriptor that lasts as long as `program`. */
-static int load_tc(int ifindex, const struct lb_config *config, const struct maps *maps,
-		   struct program *program)
+/* libxdp loads a program for one dispatcher, so a zone's members could not share it. */
+static bool takes_libxdp(const struct programs *programs, const struct xdp_hook *hook)
 {
-	struct link link;
-
-	TRY(link_get(ifindex, &link));
-	TRY(program_open(PROGRAM_TC, config, maps, program));
-	if (device_has_leftover_header(&link))
-		program_expect_leftover_header(program);
-	return program_load(program);
+	return !programs->attachment->is_zoned && xdp_hook_needs_libxdp(hook);
 }
 
-/* A hook keeps its kind if it can, since only then can it be replaced in one step. */
-int hooks_install_egress(int ifindex, enum lb_mode mode, const struct lb_config *config,
-			 struct maps *maps)
+int hooks_prepare(struct programs *programs, const struct link *link, enum lb_mode mode)
 {
-	struct lb_config own = config_for(config, LB_EGRESS);
-	AUTO_PROGRAM struct program program = {0};
-	int fd = load_tc(ifindex, &own, maps, &program);
+	struct xdp_hook xdp;
+
+	TRY(programs_load(programs, HOOK_TC_EGRESS, link));
+	if (mode == LB_MODE_TC)
+		return programs_load(programs, HOOK_TC_INGRESS, link);
+	TRY(xdp_hook_inspect(link->ifindex, &xdp));
+	/* If it fails, it does so again at the hook, where `auto` can still turn to TC. */
+	if (!takes_libxdp(programs, &xdp))
+		(void)programs_load(programs, HOOK_XDP, link);
+	return 0;
+}
+
+/* A hook keeps its kind if it can, since only then can it be replaced in one step. A zone's members
+ * get tc filters, which go with their interface, where each tcx link would leave a pin behind. */
+int hooks_install_egress(struct programs *programs, const struct link *link, enum lb_mode mode)
+{
+	int fd = programs_load(programs, HOOK_TC_EGRESS, link);
 	struct hooks hooks;
 
 	TRY(fd);
-	TRY(hooks_inspect(ifindex, &hooks));
-	if (!hooks_egress_program(&hooks) && mode != LB_MODE_TC && tcx_hook_try_attach(ifindex, fd))
+	TRY(hooks_inspect(link->ifindex, &hooks));
+	if (!programs->attachment->is_zoned && !hooks_egress_program(&hooks) &&
+	    mode != LB_MODE_TC && tcx_hook_try_attach(link->ifindex, fd))
 		return 0;
 	if (hooks.tcx[LB_EGRESS].program_id && tcx_hook_is_safe_to_show()) {
 		TRY(tcx_hook_replace(&hooks.tcx[LB_EGRESS], fd));
-		/* An lbctl that knows no links may have added a filter. */
-		return tc_hook_detach(ifindex, LB_EGRESS);
+		/* A kill between the last two steps below leaves both a link and a filter. */
+		return tc_hook_detach(link->ifindex, LB_EGRESS);
 	}
-	TRY(tc_hook_attach(ifindex, LB_EGRESS, fd));
+	TRY(tc_hook_attach(link->ifindex, LB_EGRESS, fd));
 	return tcx_hook_detach(&hooks.tcx[LB_EGRESS]);
 }
 
-static int attach_ingress(const struct hooks *hooks, enum lb_mode mode,
-			  const struct lb_config *config, const struct maps *maps)
+static int attach_ingress(struct programs *programs, const struct link *link, enum lb_mode mode,
+			  const struct xdp_hook *xdp)
 {
 	AUTO_PROGRAM struct program program = {0};
 
-	if (mode == LB_MODE_TC) {
-		int fd = load_tc(hooks->xdp.ifindex, config, maps, &program);
-
-		return fd < 0 ? fd : tc_hook_attach(hooks->xdp.ifindex, LB_INGRESS, fd);
+	if (mode != LB_MODE_TC && takes_libxdp(programs, xdp)) {
+		TRY(programs_open(programs, HOOK_XDP, link, &program));
+		return xdp_hook_attach_through_libxdp(xdp, mode, &program);
 	}
-	TRY(program_open(PROGRAM_XDP, config, maps, &program));
-	return xdp_hook_attach(&hooks->xdp, mode, &program);
+
+	int fd = programs_load(programs, ingress_hook(mode), link);
+
+	TRY(fd);
+	return mode == LB_MODE_TC ? tc_hook_attach(link->ifindex, LB_INGRESS, fd)
+				  : xdp_hook_attach(xdp, mode, fd);
 }
 
 static int remove_ingress(int ifindex, const struct ingress *ingress)
@@ -79,62 +89,75 @@ static int remove_other_ingress(const struct hooks *hooks, uint32_t kept)
 	return 0;
 }
 
-/* Ends a handover that a killed command began, and leaves at most one ingress program. */
-static int settle(int ifindex, struct maps *maps, struct hooks *hooks, struct ingress *on_duty)
+/* Has the program with that serial stand by, or none if it is 0. The word is in the same place in
+ * the control map of every layout. */
+static int set_idle(int control_map, uint32_t serial)
 {
-	volatile struct lb_control *control;
+	const size_t size = offsetof(struct lb_control, idle_serial) + sizeof(serial);
+	struct lb_control *control =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, control_map, 0);
 
-	TRY(MAPS_MAP(maps, MAP_CONTROL, &control));
-	TRY(hooks_inspect(ifindex, hooks));
-	TRY(hooks_find_on_duty(hooks, maps, on_duty));
-	TRY(remove_other_ingress(hooks, on_duty->id));
-	control->idle_serial = 0;
-	return hooks_inspect(ifindex, hooks);
-}
-
-/* Where the two must be attached side by side for a while, one word says which of them acts. */
-static int hand_over(const struct hooks *hooks, const struct ingress *old, enum lb_mode mode,
-		     const struct lb_config *config, struct maps *maps)
-{
-	volatile struct lb_control *control;
-	struct lb_config old_config;
-
-	TRY(MAPS_MAP(maps, MAP_CONTROL, &control));
-	TRY(program_read_state(old->id, &old_config, NULL));
-	control->idle_serial = config->serial;
-	TRY(attach_ingress(hooks, mode, config, maps));
-	TRY(maps_wait_for_packets(maps));
-	control->idle_serial = old_config.serial;
-	TRY(remove_ingress(hooks->xdp.ifindex, old));
-	TRY(maps_wait_for_packets(maps));
-	control->idle_serial = 0;
+	if (control == MAP_FAILED)
+		return fail("cannot map %s into memory: %m", map_name(MAP_CONTROL));
+	__atomic_store_n(&control->idle_serial, serial, __ATOMIC_SEQ_CST);
+	munmap(control, size);
 	return 0;
 }
 
-static int install_ingress(int ifindex, enum lb_mode mode, const struct lb_config *config,
-			   struct maps *maps)
+/* Where two programs must be attached side by side for a while, one of them stands by. If they
+ * share their control map, one store swaps their parts. */
+static int hand_over(struct programs *programs, const struct link *link, enum lb_mode mode,
+		     const struct xdp_hook *xdp, const struct ingress *old)
 {
-	struct lb_config own = config_for(config, LB_INGRESS);
+	struct maps *maps = &programs->attachment->maps;
+	AUTO_CLOSE int outgoing = program_open_map(old->id, map_name(MAP_CONTROL));
+	const int incoming = maps->fds[MAP_CONTROL];
+	struct lb_config old_config;
+
+	TRY(outgoing);
+	TRY(program_read_state(old->id, &old_config, NULL));
+	TRY(set_idle(incoming, programs_serial(programs, ingress_hook(mode))));
+	TRY(attach_ingress(programs, link, mode, xdp));
+	TRY(maps_wait_for_packets(maps));
+	if (map_id(incoming) != map_id(outgoing))
+		TRY(set_idle(incoming, 0));
+	TRY(set_idle(outgoing, old_config.serial));
+	TRY(remove_ingress(link->ifindex, old));
+	TRY(maps_wait_for_packets(maps));
+	return set_idle(outgoing, 0);
+}
+
+static int install_ingress(struct programs *programs, const struct link *link, enum lb_mode mode)
+{
 	struct ingress old;
 	struct hooks hooks;
 
-	TRY(settle(ifindex, maps, &hooks, &old));
+	/* This ends a handover that a killed command began. */
+	TRY(hooks_inspect(link->ifindex, &hooks));
+	TRY(hooks_find_on_duty(&hooks, &old));
+	TRY(remove_other_ingress(&hooks, old.id));
+	TRY(set_idle(programs->attachment->maps.fds[MAP_CONTROL], 0));
+	TRY(xdp_hook_inspect(link->ifindex, &hooks.xdp));
 	if (!old.id ||
 	    (old.mode == mode && (mode == LB_MODE_TC || xdp_hook_is_replaceable(&hooks.xdp))))
-		return attach_ingress(&hooks, mode, &own, maps);
-	return hand_over(&hooks, &old, mode, &own, maps);
+		return attach_ingress(programs, link, mode, &hooks.xdp);
+	if (!programs->attachment->is_zoned)
+		return hand_over(programs, link, mode, &hooks.xdp, &old);
+	/* A zone's program cannot stand by, since other members run it too. A packet that passes
+	 * both hooks in this moment is charged twice, and none is let off. */
+	TRY(attach_ingress(programs, link, mode, &hooks.xdp));
+	return remove_ingress(link->ifindex, &old);
 }
 
-int hooks_install_ingress(int ifindex, enum lb_mode mode, const struct lb_config *config,
-			  struct maps *maps)
+int hooks_install_ingress(struct programs *programs, const struct link *link, enum lb_mode mode)
 {
 	struct xdp_hook xdp;
 
-	TRY(xdp_hook_inspect(ifindex, &xdp));
+	TRY(xdp_hook_inspect(link->ifindex, &xdp));
 	/* Native and generic XDP cannot be attached together, so TC covers the change. */
 	if (mode != LB_MODE_TC && xdp.count && xdp.mode != mode)
-		TRY(install_ingress(ifindex, LB_MODE_TC, config, maps));
-	return install_ingress(ifindex, mode, config, maps);
+		TRY(install_ingress(programs, link, LB_MODE_TC));
+	return install_ingress(programs, link, mode);
 }
 
 int hooks_remove(int ifindex)
@@ -147,4 +170,27 @@ int hooks_remove(int ifindex)
 	TRY(tcx_hook_detach(&hooks.tcx[LB_EGRESS]));
 	TRY(tc_hook_detach(ifindex, LB_EGRESS));
 	return tc_hook_remove_qdisc(ifindex);
+}
+
+static void add_owner(struct xdp_owners *owners, int opened)
+{
+	AUTO_CLOSE int control = opened;
+
+	if (control >= 0)
+		APPEND(owners, map_id(control));
+}
+
+void hooks_list_owners(int ifindex, struct xdp_owners *owners)
+{
+	const char *name = map_name(MAP_CONTROL);
+	struct ingress list[MOST_INGRESS_PROGRAMS];
+	struct hooks hooks;
+
+	add_owner(owners, pins_open_map(ifindex, name));
+	if (hooks_inspect(ifindex, &hooks) < 0)
+		return;
+	if (hooks_egress_program(&hooks))
+		add_owner(owners, program_open_map(hooks_egress_program(&hooks), name));
+	for (size_t count = hooks_list_ingress(&hooks, list); count; count--)
+		add_owner(owners, program_open_map(list[count - 1].id, name));
 }

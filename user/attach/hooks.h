@@ -1,19 +1,19 @@
-/* The way from one program to the next on both directions of an interface, with no
- * moment between them. */
+/* The way from one program to the next on both directions of an interface, with no moment between
+ * them. The outgoing programs may be of any build, and may have maps of their own. */
 #pragma once
 
-#include "attach/tc_hook.h"
-#include "attach/tcx_hook.h"
-#include "attach/xdp_hook.h"
-#include "state/hook_status.h"
+#include "attach/programs.h"
+#include "state/xdp_pins.h"
 
-/* `mode` is the one planned for ingress. */
-int hooks_install_egress(int ifindex, enum lb_mode mode, const struct lb_config *config,
-			 struct maps *maps);
+/* Loads what the next two will need, as far as that can be done ahead. In all three, `mode` is that
+ * of ingress, and is not LB_MODE_AUTO. */
+int hooks_prepare(struct programs *programs, const struct link *link, enum lb_mode mode);
+int hooks_install_egress(struct programs *programs, const struct link *link, enum lb_mode mode);
+/* On failure, a limiter that was running still is. */
+int hooks_install_ingress(struct programs *programs, const struct link *link, enum lb_mode mode);
 
-/* `mode` is not LB_MODE_AUTO. On failure, a limiter that was running still is. */
-int hooks_install_ingress(int ifindex, enum lb_mode mode, const struct lb_config *config,
-			  struct maps *maps);
-
-/* Whatever their layout. */
 int hooks_remove(int ifindex);
+
+/* Adds the control maps of the interface's programs and of its pins, as far as they can be opened.
+ */
+void hooks_list_owners(int ifindex, struct xdp_owners *owners);

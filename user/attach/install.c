@@ -1,164 +1,132 @@
 #include "attach/install.h"
 
-#include "attach/carry.h"
+#include "attach/detach.h"
 #include "attach/hooks.h"
-#include "attach/plan.h"
 #include "attach/shape.h"
-#include "attach/shape_ifb.h"
-#include "compile/image.h"
-#include "state/bans.h"
+#include "policy/units.h"
 #include "state/change.h"
-#include "state/observe.h"
+#include "state/members.h"
 #include "state/pins.h"
 #include "state/run_dir.h"
-#include "state/xdp_pins.h"
-#include "state/zone_roll.h"
 #include "util/error.h"
 
 #include <string.h>
 
-static int find_link(const char *command, const char *dev, struct link *link)
+#define ZONE_NAME_MARKS "._-"
+
+static int publish(struct plan *plan, struct attachment *attachment)
 {
-	TRY(link_get_named(dev, link));
-	if (geteuid() == 0)
-		return 0;
-	if (!link->ifindex)
-		return link_refuse_unknown(dev);
-	return fail("%s needs root; run `sudo lbctl %s %s`", command, command, dev);
-}
-
-int install_shaping(struct attachment *next)
-{
-	AUTO_PROGRAM struct program detour = {0};
-	struct tc_hook ingress;
-
-	TRY(tc_hook_inspect(next->ifindex, LB_INGRESS, &ingress));
-	TRY(program_open(PROGRAM_DETOUR, &next->config, &next->maps, &detour));
-
-	int fd = program_load(&detour);
-
-	TRY(fd);
-	return shape_set_up(next->ifindex, next->config.queue, next->config.horizon, fd,
-			    ingress.ours.priority);
-}
-
-static int install_ingress(struct attachment *next, struct attach_result *result)
-{
-	if (hooks_install_ingress(next->ifindex, next->mode, &next->config, &next->maps) == 0)
-		return 0;
-	if (next->mode == LB_MODE_TC)
-		return ERROR_FAILED;
-	TRY(plan_fall_back_to_tc(next, result));
-	return hooks_install_ingress(next->ifindex, next->mode, &next->config, &next->maps);
-}
-
-static int publish(struct attachment *next, struct attach_result *result)
-{
-	struct lb_about about = {.config = next->config, .mode = next->mode};
-	bool on_tc = next->mode == LB_MODE_TC;
+	struct lb_about about = {.config = attachment->config, .mode = attachment->mode};
+	const bool on_tc = attachment->mode == LB_MODE_TC;
+	const int index = attachment->ifindex;
 	struct hooks hooks;
 
-	TRY(run_dir_share_policy_lock(next->ifindex, &next->config));
-	result->has_pins = pins_prepare();
-	if (!result->has_pins)
+	memcpy(about.name, attachment->name, sizeof(about.name));
+	TRY(run_dir_share_policy_lock(index, &attachment->config));
+	if (attachment->is_zoned)
+		return pins_publish_zone(index, &about, &attachment->maps, plan->roll.members,
+					 plan->roll.modes);
+	plan->outcome.has_pins = pins_prepare();
+	if (!plan->outcome.has_pins)
 		return 0;
-	TRY(hooks_inspect(next->ifindex, &hooks));
-	memcpy(about.name, next->name, sizeof(about.name));
+	TRY(hooks_inspect(index, &hooks));
 	about.program_ids[LB_INGRESS] = on_tc ? hooks.tc[LB_INGRESS].ours.program_id : hooks.xdp.id;
 	about.program_ids[LB_EGRESS] = hooks_egress_program(&hooks);
 	about.under_dispatcher = !on_tc && hooks.xdp.is_dispatcher;
-	return pins_publish(next->ifindex, &about, &next->maps, &hooks);
+	return pins_publish(index, &about, &attachment->maps, &hooks);
 }
 
-static int install(struct attachment *next, struct carry *carry, struct attach_result *result)
+/* Rates that were waiting for the newcomer go on waiting. */
+static int turn_away(struct plan *plan, const struct member_plan *member)
 {
-	TRY(hooks_install_egress(next->ifindex, next->mode, &next->config, &next->maps));
-	TRY(install_ingress(next, result));
-	TRY(carry_after_hooks(carry, next));
-	TRY(tc_hook_remove_qdisc(next->ifindex));
-	xdp_pins_sweep(next->ifindex, &next->maps);
-	if (next->config.shaped)
-		TRY(install_shaping(next));
-	TRY(publish(next, result));
-	return carry_after_pins(carry, next);
+	if (plan->next->is_zoned)
+		TRY(members_take_name_back(plan->next, member->link.ifindex));
+	return member_leave(&plan->roll, member->link.ifindex);
 }
 
-static void open_whatever_maps(int ifindex, struct maps *maps)
+/* Nobody asked for a member that was not named, so it may be gone by now, or be left out. */
+static int join(struct plan *plan, struct programs *programs, struct member_plan *member)
 {
-	struct lb_config config;
-	struct hooks hooks;
+	struct link link;
 
-	if (hooks_inspect(ifindex, &hooks) < 0 || !hooks_any_program(&hooks) ||
-	    program_read_state(hooks_any_program(&hooks), &config, maps) < 0)
-		(void)pins_open_maps(ifindex, maps);
+	if (member_join(programs, &plan->roll, member) == 0)
+		return 0;
+	if (member->reason == MEMBER_STAYING)
+		return link_get(member->link.ifindex, &link) < 0 || link.ifindex ? ERROR_FAILED : 0;
+	if (member->reason == MEMBER_NAMED)
+		return ERROR_FAILED;
+	complain("warning: %s is left out: %s", member->link.name, error_message());
+	plan->outcome.member_count--;
+	return turn_away(plan, member);
 }
 
-/* Reads no map, so it works whatever the layout, and whatever the owner has written. */
-static int uninstall(int ifindex)
+/* The hooks first and the pins last. One member that fails must not keep the others from repair. */
+static int install(struct plan *plan, struct programs *programs)
 {
-	AUTO_MAPS struct maps maps;
+	struct attachment *attachment = programs->attachment;
+	size_t failed = 0;
 
-	maps_init(&maps);
-	TRY(xdp_hook_check(ifindex));
-	open_whatever_maps(ifindex, &maps);
-	TRY(shape_tear_down(ifindex));
-	xdp_pins_sweep(ifindex, &maps);
-	TRY(hooks_remove(ifindex));
-	xdp_pins_sweep(ifindex, &maps);
-	pins_remove(ifindex);
+	for (size_t i = 0; i < plan->members.count; i++) {
+		if (join(plan, programs, &plan->members.items[i]) == 0)
+			continue;
+		if (plan->members.count == 1)
+			return ERROR_FAILED;
+		complain("%s: %s", plan->members.items[i].link.name, error_message());
+		failed++;
+	}
+	if (failed)
+		return fail("the hooks of %s could not be set up",
+			    text_count(failed, "member", "members").text);
+	TRY(carry_after_hooks(&plan->carry, attachment));
+	if (plan->renews)
+		TRY(publish(plan, attachment));
+	if (attachment->is_zoned)
+		programs_pin(programs);
+	return carry_after_pins(&plan->carry, attachment);
+}
+
+/* The newcomers leave, and the predecessor is installed again on the others, in their old modes. */
+static int undo(struct plan *plan)
+{
+	struct attachment *old = plan->carry.old;
+	AUTO_PROGRAMS struct programs programs = programs_of(old, !plan->renews);
+	size_t staying = 0;
+
+	for (size_t i = 0; i < plan->members.count; i++) {
+		struct member_plan member = plan->members.items[i];
+
+		if (!member.was_attached) {
+			TRY(turn_away(plan, &member));
+			continue;
+		}
+		if (plan->next->config.shaped && !old->config.shaped)
+			TRY(shape_tear_down(member.link.ifindex));
+		member.modes = member.before;
+		plan->members.items[staying++] = member;
+	}
+	plan->members.count = staying;
+	if (old) {
+		TRY(install(plan, &programs));
+		(void)detach_gone_members(old);
+	} else if (!pins_device_is_gone(plan->target.index)) {
+		pins_remove(plan->target.index);
+	}
 	return 0;
 }
 
-/* Removes what deleted interfaces of that name left, and returns how many there were. Its index
- * may be another interface's by now, so no hook is touched. */
-static int forget_gone(const char *dev)
-{
-	AUTO_FREE int *ifindexes = NULL;
-	int forgotten = 0;
-	size_t count;
-
-	TRY(ifb_remove_orphans());
-	TRY(pins_list(&ifindexes, &count));
-	for (size_t i = 0; i < count; i++) {
-		AUTO_MAPS struct maps maps;
-		struct lb_about about;
-
-		maps_init(&maps);
-		if (!pins_are_of_gone(ifindexes[i], dev, &about))
-			continue;
-		(void)pins_open_maps(ifindexes[i], &maps);
-		xdp_pins_release(map_id(maps.fds[MAP_CONTROL]), true);
-		pins_remove(ifindexes[i]);
-		forgotten++;
-	}
-	return forgotten;
-}
-
-static int roll_back(struct attachment *old, const struct attachment *next, struct carry *carry,
-		     int failure)
+static int roll_back(struct plan *plan, int failure)
 {
 	AUTO_FREE char *cause = strdup(error_message());
-	struct attach_result unused;
-	int status = 0;
 
-	if (!old) {
-		status = uninstall(next->ifindex);
-		xdp_pins_sweep(next->ifindex, &next->maps);
-	} else {
-		if (old->mode == LB_MODE_AUTO)
-			old->mode = LB_MODE_TC;
-		if (!old->config.shaped)
-			status = shape_tear_down(old->ifindex);
-		status = MIN(status, install(old, carry, &unused));
-	}
-	if (status < 0)
+	if (undo(plan) < 0)
 		return fail("%s. Undoing the attempt failed too (%s); run attach or detach again",
 			    cause, error_message());
 	error_record("%s", cause);
 	return failure;
 }
 
-int install_replace_policy(struct attachment *attachment, struct policy **policy)
+/* Takes *policy, and does nothing if that is NULL. */
+static int replace_policy(struct attachment *attachment, struct policy **policy)
 {
 	AUTO_CHANGE struct change *change = NULL;
 
@@ -168,173 +136,146 @@ int install_replace_policy(struct attachment *attachment, struct policy **policy
 	return change_commit(change);
 }
 
-static int plan(const struct attach_request *request, const struct link *link,
-		const struct carry *carry, struct attachment *next, struct attach_result *result)
+/* The steps that change nothing that is in use. */
+static int prepare(struct plan *plan, struct programs *programs)
 {
-	AUTO_POLICY struct policy *empty = policy_new();
-	const struct policy *policy = request->policy ?: carry->policy ?: empty;
+	struct attachment *next = plan->next;
 
-	TRY(plan_config(request, link, carry->source ? &carry->config : NULL, &next->config));
-	result->was_upgraded = carry->source == CARRY_OTHER_BUILD;
-	result->is_successor = carry->source && !carry->old;
-	result->inherited = result->is_successor && !request->policy && policy->limit_count;
-	result->has_limits = policy->limit_count || (carry->old && policy == empty);
-	return plan_mode(next, policy, result);
-}
-
-static int attach(struct attach_request *request, const struct link *link,
-		  struct attach_result *result)
-{
-	AUTO_ATTACHMENT struct attachment *next = attachment_new(link->ifindex, link->name);
-	AUTO_CARRY struct carry carry = CARRY_NONE;
-
-	TRY(carry_open(link->ifindex, link->name, &carry));
-	TRY(plan(request, link, &carry, next, result));
-	if (request->is_trial)
-		return 0;
-	TRY(carry_make_maps(&carry, next));
-	TRY(carry_before_hooks(&carry, next));
-
-	struct attachment *old = carry.old;
-
-	/* A first policy is there before the first packet; a later one waits until the new
-	 * programs, which it may need, are in. */
-	int status = old ? 0 : install_replace_policy(next, &request->policy);
-
-	if (status >= 0)
-		status = install(next, &carry, result) < 0
-				 ? ERROR_FAILED
-				 : install_replace_policy(next, &request->policy);
-	if (status < 0)
-		return roll_back(old, next, &carry, status);
-	result->config = next->config;
-	result->mode = next->mode;
-	result->was_attached = old;
-	plan_warn(link, next->mode);
-	(void)forget_gone(link->name);
+	/* Otherwise a kernel without fq would show only later, by turning every member away. */
+	if (next->config.shaped && !plan->members.count)
+		TRY(shape_try_out(next->ifindex, next->config.queue, next->config.horizon));
+	if (!next->is_zoned)
+		attachment_assume_hooks(next, plan->members.items->modes.actual);
+	TRY(carry_make_maps(&plan->carry, next));
+	for (size_t i = 0; i < plan->members.count; i++)
+		TRY(hooks_prepare(programs, &plan->members.items[i].link,
+				  plan->members.items[i].modes.actual));
 	return 0;
 }
 
-int install_tidy_after(int status)
+static int take_over(struct plan *plan, struct programs *programs, struct policy **policy)
 {
-	tcx_hook_tidy();
-	pins_tidy();
-	run_dir_tidy();
-	return status;
+	struct attachment *next = plan->next;
+
+	TRY(carry_before_hooks(&plan->carry, next));
+	if (plan->carry.source == CARRY_OTHER_BUILD && detach_gone_members(next) < 0 && !*policy)
+		return ERROR_FAILED;
+	/* A first policy is there before the first packet. A later one waits until the new
+	 * programs, which it may need, are in. */
+	if (!plan->carry.old)
+		TRY(replace_policy(next, policy));
+	/* Only its pins lead to a zone, so a new one has them before its first hook as well. */
+	if (!plan->carry.old && next->is_zoned)
+		TRY(publish(plan, next));
+	TRY(install(plan, programs));
+	return replace_policy(next, policy);
 }
 
-int install_lock(const char *command)
+static int carry_out(struct plan *plan, struct policy **policy)
 {
-	return geteuid() == 0 ? run_dir_lock() : fail("%s needs root; run it with sudo", command);
+	AUTO_PROGRAMS struct programs programs = programs_of(plan->next, !plan->renews);
+
+	TRY(prepare(plan, &programs));
+
+	int status = take_over(plan, &programs, policy);
+
+	if (status < 0)
+		return roll_back(plan, status);
+	for (size_t i = 0; i < plan->members.count; i++)
+		if (plan->members.items[i].reason == MEMBER_NAMED)
+			member_warn(&plan->members.items[i]);
+	if (!plan->next->is_zoned)
+		(void)detach_gone_alone(plan->target.name);
+	plan_close(plan);
+	return 0;
 }
 
-int install_attach(struct attach_request *request, struct attach_result *result)
+/* A commit uses its policy up, so all but the last get a copy. */
+static int carry_out_all(struct attach_request *request, struct plans *plans)
 {
-	struct link link;
+	for (; plans->done < plans->count; plans->done++) {
+		const bool is_last = plans->done + 1 == plans->count;
+		AUTO_POLICY struct policy *copy = NULL;
 
-	*result = (struct attach_result){0};
-	TRY(find_link("attach", request->dev, &link));
-	if (!link.ifindex)
-		return link_refuse_unknown(request->dev);
-	if (zone_exists(link.name))
-		return refuse(
-			"a zone is called %s too, and --dev could not tell the two apart; rename the interface, or put it in a zone",
-			link.name);
-
-	AUTO_UNLOCK int lock = run_dir_lock();
-
-	TRY(lock);
-	return install_tidy_after(attach(request, &link, result));
-}
-
-int install_list(struct link **links, size_t *count)
-{
-	AUTO_INTERFACES struct if_nameindex *interfaces = if_nameindex();
-	AUTO_GROWING struct indexes members = {0};
-
-	*count = 0;
-	if (geteuid() != 0)
-		return fail("this needs root; run it with sudo");
-	if (!interfaces)
-		return fail("cannot list the network interfaces: %m");
-	TRY(zone_list_all_members(&members));
-	for (const struct if_nameindex *each = interfaces; each->if_index; each++) {
-		int ifindex = (int)each->if_index;
-		struct hooks hooks;
-
-		if (indexes_have(&members, ifindex))
-			continue;
-		TRY(hooks_inspect(ifindex, &hooks));
-		if (!hooks_any_program(&hooks) &&
-		    (!pins_exist(ifindex) || pins_device_is_gone(ifindex)))
-			continue;
-		*links = reallocate(*links, *count + 1, sizeof(**links));
-		TRY(link_get(ifindex, &(*links)[(*count)++]));
+		if (request->policy && !is_last)
+			TRY(policy_copy(request->policy, &copy));
+		TRY(carry_out(&plans->items[plans->done], is_last ? &request->policy : &copy));
 	}
 	return 0;
 }
 
-static int has_anything(int ifindex)
+static void detach_those_that_were_new(const struct plans *plans)
 {
-	struct lb_about about;
-	struct hooks hooks;
+	AUTO_FREE char *cause = strdup(error_message());
 
-	TRY(hooks_inspect(ifindex, &hooks));
-	return hooks_any_program(&hooks) || pins_read_about(ifindex, &about) ||
-	       run_dir_made_clsact(ifindex);
+	for (const struct plan *plan = plans->items; plan < plans->items + plans->done; plan++)
+		if (plan->outcome.source == CARRY_NOTHING && detach_locked(plan->target.index) == 0)
+			complain("%s is detached again", plan->target.name);
+		else
+			complain("%s keeps the new settings", plan->target.name);
+	error_record("%s", cause);
 }
 
-static int detach(const char *dev, int ifindex)
+static struct plan *plan_for(const struct target *target, struct plans *plans)
 {
-	int forgotten = forget_gone(dev);
-
-	TRY(forgotten);
-	if (!ifindex)
-		return forgotten ? 0 : link_refuse_unknown(dev);
-
-	int attached = has_anything(ifindex);
-
-	TRY(attached);
-	TRY(uninstall(ifindex));
-	return attached || forgotten ? 0 : fail("lbctl is not attached to %s", dev);
+	for (size_t i = 0; i < plans->count; i++)
+		if (plans->items[i].target.index == target->index)
+			return &plans->items[i];
+	APPEND(plans, plan_of(target));
+	return &plans->items[plans->count - 1];
 }
 
-int install_check_attached(const char *dev)
+static int sort_words(const struct attach_request *request, struct plans *plans)
 {
-	AUTO_FREE int *ifindexes = NULL;
-	struct lb_about about;
-	struct link link;
-	size_t count;
-	int zone;
+	const struct target zone = target_of_zone(request->zone ?: "");
 
-	TRY(link_get_named(dev, &link));
-	TRY(zone_find_member(link.ifindex, &zone));
-	if (zone || zone_exists(dev) || geteuid() != 0 ||
-	    (link.ifindex && has_anything(link.ifindex)))
-		return 0;
-	TRY(pins_list(&ifindexes, &count));
-	for (size_t i = 0; i < count; i++)
-		if (pins_are_of_gone(ifindexes[i], dev, &about))
-			return 0;
-	return link.ifindex ? fail("lbctl is not attached to %s", dev) : link_refuse_unknown(dev);
+	if (request->zone && !request->word_count)
+		plan_name(plan_for(&zone, plans), &zone.link);
+	for (size_t i = 0; i < request->word_count; i++) {
+		struct target target;
+
+		TRY(target_find(request->words[i], &target));
+		if (!target.index || (request->zone && !target.link.ifindex))
+			return link_refuse_unknown(request->words[i]);
+		plan_name(plan_for(request->zone ? &zone : &target, plans), &target.link);
+	}
+	return 0;
 }
 
-int install_detach_gone(void)
+static int attach(struct attach_request *request, struct plans *plans)
 {
-	AUTO_UNLOCK int lock = install_lock("detach");
+	plans_free(plans);
+	TRY(sort_words(request, plans));
+	for (size_t i = 0; i < plans->count; i++)
+		TRY(plan_make(request, &plans->items[i]));
 
-	TRY(lock);
-	return install_tidy_after(forget_gone(NULL));
+	int status = carry_out_all(request, plans);
+
+	if (status < 0)
+		detach_those_that_were_new(plans);
+	return status;
 }
 
-int install_detach(const char *dev)
+int install_attach(struct attach_request *request, struct plans *plans)
 {
-	struct link link;
+	struct turn turn = {0};
 
-	TRY(find_link("detach", dev, &link));
+	if (request->zone)
+		TRY(name_check("--zone", request->zone, ZONE_NAME_MARKS, IF_NAMESIZE - 1));
+	TRY(target_need_root("attach", request->zone ? NULL : request->words[0]));
+	while (run_dir_take_turn(&turn)) {
+		turn.status = attach(request, plans);
+		for (size_t i = 0; i < plans->count; i++)
+			plan_close(&plans->items[i]);
+		detach_tidy();
+	}
+	return turn.status;
+}
 
-	AUTO_UNLOCK int lock = run_dir_lock();
-
-	TRY(lock);
-	return install_tidy_after(detach(dev, link.ifindex));
+void plans_free(struct plans *plans)
+{
+	for (size_t i = 0; i < plans->count; i++)
+		free(plans->items[i].members.items);
+	free(plans->items);
+	*plans = (struct plans){0};
 }

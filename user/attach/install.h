@@ -1,24 +1,18 @@
-/* attach and detach. Each can be killed at any step, and the next one finishes or undoes it. */
+/* attach. It can be killed at any step, and the next attach or detach finishes or undoes that. */
 #pragma once
 
 #include "attach/plan.h"
 
-int install_attach(struct attach_request *request, struct attach_result *result);
-int install_detach(const char *dev);
+struct plans {
+	struct plan *items; /* one for each attachment that the request touches */
+	size_t count, capacity;
+	size_t done; /* how many of them, from the first on, were carried out */
+};
 
-/* Fails as install_detach() would if there is nothing of that name to detach. */
-int install_check_attached(const char *dev);
-/* Forgets every deleted interface that was attached on its own, and returns how many. */
-int install_detach_gone(void);
+/* Makes every plan, and then carries them out. A plan is carried out whole or not at all. If one
+ * fails, the lone interfaces before it that had no state yet are detached again. Start `plans` as
+ * {0}, and read the outcomes there. */
+int install_attach(struct attach_request *request, struct plans *plans);
 
-/* The interfaces outside zones that have an lbctl of any version on them, for the
- * caller to free. */
-int install_list(struct link **links, size_t *count);
-
-/* The steps that zone.h shares. install_lock() returns the descriptor that holds the lock, and
- * install_tidy_after() returns `status`. */
-int install_lock(const char *command);
-int install_tidy_after(int status);
-/* Takes *policy, and does nothing if that is NULL. */
-int install_replace_policy(struct attachment *attachment, struct policy **policy);
-int install_shaping(struct attachment *next);
+void plans_free(struct plans *plans);
+#define AUTO_PLANS CLEANUP(plans_free)

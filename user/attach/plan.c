@@ -1,14 +1,36 @@
 #include "attach/plan.h"
 
+#include "attach/detach.h"
 #include "attach/shape.h"
-#include "attach/tc_hook.h"
-#include "attach/tcx_hook.h"
-#include "attach/xdp_hook.h"
 #include "state/capability.h"
 #include "state/device.h"
+#include "state/hook_status.h"
+#include "state/pins.h"
+#include "state/run_dir.h"
 #include "util/error.h"
 
-#include <linux/if_arp.h>
+#include <string.h>
+
+struct plan plan_of(const struct target *target)
+{
+	return (struct plan){.target = *target, .carry = CARRY_NONE, .roll = ZONE_ROLL_NONE};
+}
+
+static bool has_member(const struct plan *plan, int ifindex)
+{
+	for (size_t i = 0; i < plan->members.count; i++)
+		if (plan->members.items[i].link.ifindex == ifindex)
+			return true;
+	return false;
+}
+
+void plan_name(struct plan *plan, const struct link *link)
+{
+	if (!link->ifindex)
+		plan->is_zone_named = true;
+	else if (!has_member(plan, link->ifindex))
+		APPEND(&plan->members, (struct member_plan){.link = *link, .reason = MEMBER_NAMED});
+}
 
 static struct lb_config default_config(void)
 {
@@ -26,28 +48,6 @@ static struct lb_config default_config(void)
 	return config;
 }
 
-static int read_link_type(const struct link *link, struct lb_config *config)
-{
-	config->has_ethernet = link->type == ARPHRD_ETHER || link->type == ARPHRD_LOOPBACK;
-	switch (link->type) {
-	case ARPHRD_ETHER:
-	case ARPHRD_LOOPBACK:
-	case ARPHRD_NONE:
-	case ARPHRD_RAWIP:
-	case ARPHRD_PPP:
-	case ARPHRD_TUNNEL:
-	case ARPHRD_TUNNEL6:
-	case ARPHRD_SIT:
-	case ARPHRD_IPGRE:
-	case ARPHRD_IP6GRE:
-		return 0;
-	default:
-		return fail("%s carries neither Ethernet nor bare IP (its link type is %u); attach "
-			    "to the interface beneath it",
-			    link->name, link->type);
-	}
-}
-
 static void choose_owner(const struct attach_request *request, struct lb_config *config)
 {
 	if (request->owner != LB_NOBODY)
@@ -58,113 +58,237 @@ static void choose_owner(const struct attach_request *request, struct lb_config 
 		config->owner = request->sudo_user;
 }
 
-static int check_shaping(const struct attach_request *request, const struct lb_config *config)
+static int check_shaping(const struct attach_request *request, bool shaped, enum lb_mode wanted)
 {
-	if (!config->shaped)
+	if (!shaped)
 		return request->queue || request->horizon
 			       ? refuse("--queue and --horizon size what --shape sets up; add --shape")
 			       : 0;
-	if (config->wanted_mode == LB_MODE_XDP || config->wanted_mode == LB_MODE_XDP_GENERIC)
+	if (wanted == LB_MODE_XDP || wanted == LB_MODE_XDP_GENERIC)
 		return refuse("--shape needs ingress on TC, since XDP cannot delay a packet; use "
 			      "--mode tc%s",
 			      request->shape ? "" : ", or detach first to stop shaping");
 	return 0;
 }
 
-/* A link that is there already needs no qdisc. */
-static int check_egress(int ifindex)
+static int plan_options(const struct attach_request *request, struct plan *plan)
 {
-	struct tcx_hook egress;
+	const struct carry *carry = &plan->carry;
+	struct lb_config *config = &plan->next->config;
+	const bool is_zone = plan->next->is_zoned;
 
-	TRY(tcx_hook_inspect(ifindex, LB_EGRESS, &egress));
-	return egress.program_id ? 0 : tc_hook_check(ifindex);
-}
-
-int plan_options(const struct attach_request *request, const struct lb_config *old,
-		 struct lb_config *config)
-{
-	*config = old ? *old : default_config();
-	if (request->has_mode)
+	*config = carry->source ? carry->config : default_config();
+	/* The name may have gone to an interface whose packets the former owner must not see. */
+	if (carry->source == CARRY_DELETED)
+		config->owner = config->group = LB_NOBODY;
+	/* A zone's own mode is that of the members that join later. */
+	if (request->has_mode && (!is_zone || plan->is_zone_named))
 		config->wanted_mode = (uint8_t)request->mode;
-	if (request->flows)
-		config->flows = request->flows;
-	if (request->queue)
-		config->queue = request->queue;
-	if (request->horizon)
-		config->horizon = request->horizon;
+	config->flows = request->flows ?: config->flows;
+	config->queue = request->queue ?: config->queue;
+	config->horizon = request->horizon ?: config->horizon;
 	config->shaped |= request->shape;
+	config->has_ethernet = is_zone || device_has_ethernet(&plan->target.link);
 	table_set_size(&config->hashing, config->flows);
 	choose_owner(request, config);
-	return check_shaping(request, config);
+	plan->renews = !is_zone || plan->is_zone_named || carry->source != CARRY_ATTACHED ||
+		       memcmp(config, &carry->config, sizeof(*config)) != 0;
+	config->serial += plan->renews;
+	return check_shaping(request, config->shaped, config->wanted_mode);
 }
 
-int plan_config(const struct attach_request *request, const struct link *link,
-		const struct lb_config *old, struct lb_config *config)
+/* --dev takes the names of both zones and interfaces. */
+static int check_name(const struct plan *plan)
 {
-	TRY(plan_options(request, old, config));
-	TRY(read_link_type(link, config));
-	if (config->shaped)
-		TRY(shape_check(link->ifindex));
-	TRY(xdp_hook_check(link->ifindex));
-	return check_egress(link->ifindex);
-}
+	const char *name = plan->target.name;
+	const struct attachment *old = plan->carry.old;
+	struct link namesake;
 
-int plan_mode(struct attachment *next, const struct policy *policy, struct attach_result *result)
-{
-	const char *why_not_xdp = NULL;
-	struct xdp_prospect xdp;
-	struct link link;
-
-	TRY(link_get(next->ifindex, &link));
-	TRY(device_xdp_prospect(&link, &xdp));
-	next->planned = true;
-	next->hooks[LB_INGRESS] = next->hooks[LB_EGRESS] = HOOK_ATTACHED;
-	next->mode = next->config.wanted_mode;
-	if (next->mode == LB_MODE_AUTO) {
-		next->mode = LB_MODE_XDP;
-		if (next->config.shaped)
-			why_not_xdp = "--shape delays packets, which XDP cannot";
-		else if (!next->config.has_ethernet)
-			why_not_xdp = "the interface has no Ethernet header, and so no native XDP";
-		else if (xdp.effect == XDP_HARMS)
-			why_not_xdp = xdp.why.text;
-		else if (capability_needs_ingress_mark(policy, next->name))
-			why_not_xdp = "the policy has --mark, and XDP runs before any mark is set";
-		else if (capability_check(next, policy, NULL) < 0)
-			why_not_xdp = "the policy has --vlan, and the interface strips the tags";
-	}
-	if (next->mode == LB_MODE_XDP_GENERIC && device_has_leftover_header(&link)) {
-		complain("warning: generic XDP cannot find the IP header of a packet on %s, so "
-			 "ingress goes on tc",
-			 link.name);
-		next->mode = LB_MODE_TC;
-	}
-	if (why_not_xdp) {
-		next->mode = LB_MODE_TC;
-		snprintf(result->why_not_xdp, sizeof(result->why_not_xdp), "%s", why_not_xdp);
-	}
-	return capability_check(next, policy, NULL);
-}
-
-void plan_warn(const struct link *link, enum lb_mode mode)
-{
-	struct remark unseen = device_blind_spot(link, mode);
-	struct xdp_prospect xdp;
-
-	if (unseen.text[0])
-		complain("warning: %s", unseen.text);
-	if (mode == LB_MODE_XDP && device_xdp_prospect(link, &xdp) == 0 &&
-	    xdp.effect != XDP_HARMLESS)
-		complain("%s: %s; --mode tc avoids that",
-			 xdp.effect == XDP_HARMS ? "warning" : "note", xdp.why.text);
-}
-
-int plan_fall_back_to_tc(struct attachment *next, struct attach_result *result)
-{
-	if (next->config.wanted_mode != LB_MODE_AUTO)
-		return fail("cannot attach to %s in %s mode: %s; use --mode tc", next->name,
-			    mode_name(next->mode), error_message());
-	snprintf(result->why_not_xdp, sizeof(result->why_not_xdp), "%s", error_message());
-	next->mode = LB_MODE_TC;
+	if (!plan->next->is_zoned)
+		return zone_exists(name)
+			       ? refuse("a zone is called %s too, and --dev could not tell the two apart; rename the interface, or put it in a zone",
+					name)
+			       : 0;
+	if (old)
+		return strcmp(old->name, name) != 0
+			       ? refuse("--zone: the names %s and %s happen to hash alike; pick another",
+					name, old->name)
+			       : 0;
+	TRY(link_get_named(name, &namesake));
+	if (namesake.ifindex)
+		return refuse(
+			"--zone: an interface is called %s too, and --dev could not tell the two "
+			"apart; pick another name",
+			name);
+	if (!pins_prepare())
+		return fail(
+			"a zone needs a BPF file system that lasts, and there is none here, as under "
+			"`ip netns exec`; use --netns in place of that");
 	return 0;
+}
+
+/* Returns whether the interface is a member already, and refuses one that is attached elsewhere. */
+static int check_joining(const struct plan *plan, const char *dev)
+{
+	struct target present;
+
+	if (!plan->next->is_zoned)
+		return plan->carry.old != NULL;
+	TRY(target_find(dev, &present));
+	if (present.index == plan->target.index)
+		return true;
+	if (index_is_of_zone(present.index))
+		return refuse("%s is in the zone %s; run `sudo lbctl detach %s` first", dev,
+			      present.name, dev);
+
+	int is_alone = target_is_attached_alone(present.index);
+
+	return is_alone <= 0
+		       ? is_alone
+		       : refuse("%s has a policy of its own, which a zone's would replace; save it with "
+				"`lbctl show --dev %s`, and run `sudo lbctl detach %s` first",
+				dev, dev, dev);
+}
+
+/* From what only root can write: the hooks, and the roll or the frozen options. */
+static int read_modes(const struct plan *plan, int ifindex, struct member_modes *modes)
+{
+	struct ingress on_duty;
+	struct hooks hooks;
+
+	TRY(hooks_inspect(ifindex, &hooks));
+	TRY(hooks_find_on_duty(&hooks, &on_duty));
+	*modes = (struct member_modes){plan->carry.config.wanted_mode,
+				       on_duty.id ? on_duty.mode : LB_MODE_TC};
+	return plan->next->is_zoned ? zone_roll_read_mode(&plan->roll, ifindex, &modes->wanted) : 0;
+}
+
+static int plan_member(const struct attach_request *request, const struct plan *plan,
+		       const struct policy *policy, struct member_plan *member)
+{
+	int was_attached =
+		member->reason == MEMBER_STAYING ? true : check_joining(plan, member->link.name);
+
+	TRY(was_attached);
+	member->was_attached = was_attached;
+	if (was_attached) {
+		TRY(read_modes(plan, member->link.ifindex, &member->before));
+		member->modes.wanted = member->before.wanted;
+	}
+	if (member->reason == MEMBER_NAMED && request->has_mode)
+		member->modes.wanted = request->mode;
+	TRY(check_shaping(request, plan->next->config.shaped, member->modes.wanted));
+	return member_plan(plan->next, policy, member);
+}
+
+/* A member that cannot come back must not keep the zone's limits from the others. */
+static int plan_restored(const struct attach_request *request, struct plan *plan,
+			 const struct policy *policy, const struct carried_member *carried)
+{
+	struct member_plan member = {.reason = MEMBER_RESTORED,
+				     .modes.wanted = carried->wanted_mode};
+
+	TRY(link_get_named(carried->name, &member.link));
+	if (!member.link.ifindex || has_member(plan, member.link.ifindex))
+		return 0;
+	if (plan_member(request, plan, policy, &member) < 0)
+		complain("warning: %s is left out: %s", carried->name, error_message());
+	else
+		APPEND(&plan->members, member);
+	return 0;
+}
+
+static int plan_members(const struct attach_request *request, struct plan *plan,
+			const struct policy *policy)
+{
+	AUTO_GROWING struct indexes present = {0};
+
+	for (size_t i = 0; i < plan->members.count; i++)
+		plan->members.items[i].modes.wanted = plan->next->config.wanted_mode;
+	if (plan->next->is_zoned && plan->carry.old)
+		TRY(plan->renews ? zone_list_members(plan->target.index, &present)
+				 : zone_roll_list(&plan->roll, &present));
+	for (size_t i = 0; plan->renews && i < present.count; i++) {
+		struct member_plan member = {.reason = MEMBER_STAYING};
+
+		TRY(link_get(present.items[i], &member.link));
+		if (member.link.ifindex && !has_member(plan, member.link.ifindex))
+			APPEND(&plan->members, member);
+	}
+	for (size_t i = 0; i < plan->members.count; i++)
+		TRY(plan_member(request, plan, policy, &plan->members.items[i]));
+	for (size_t i = 0; i < plan->carry.members.count; i++)
+		TRY(plan_restored(request, plan, policy, &plan->carry.members.items[i]));
+	plan->outcome.member_count = present.count;
+	for (size_t i = 0; i < plan->members.count; i++)
+		plan->outcome.member_count +=
+			!indexes_have(&present, plan->members.items[i].link.ifindex);
+	if (plan->outcome.member_count > LB_MEMBERS)
+		return refuse("a zone holds at most 10,000 interfaces; use another zone");
+	return 0;
+}
+
+/* A newcomer may have the name or the index of a deleted member, and --on must go by today's names.
+ * A zone that this build cannot open catches up once it has been carried over. */
+static int catch_up(const struct attach_request *request, int index)
+{
+	AUTO_ATTACHMENT struct attachment *zone = NULL;
+
+	if (!index_is_of_zone(index) || attachment_open_index(index, &zone) < 0 || !zone)
+		return 0;
+	/* With a file, a damaged policy is about to be replaced. */
+	return detach_gone_members(zone) < 0 && !request->policy ? ERROR_FAILED : 0;
+}
+
+/* If somebody has the lock that the new policy needs, it is best found out before any change. An
+ * attach that changes the owners makes a new lock, which the former ones cannot be holding. */
+static int claim_policy_lock(const struct plan *plan)
+{
+	const struct lb_config *old = &plan->carry.config, *next = &plan->next->config;
+	AUTO_UNLOCK int lock = -1;
+
+	if (plan->carry.old && old->owner == next->owner && old->group == next->group)
+		TRY(lock = run_dir_lock_policy(plan->target.index));
+	return 0;
+}
+
+int plan_make(const struct attach_request *request, struct plan *plan)
+{
+	AUTO_POLICY struct policy *empty = policy_new();
+	struct carry *carry = &plan->carry;
+
+	plan->next = attachment_new(plan->target.index, plan->target.name);
+	TRY(catch_up(request, plan->target.index));
+	TRY(carry_open(plan->target.index, plan->target.name, carry));
+	TRY(check_name(plan));
+	TRY(plan_options(request, plan));
+	if (request->policy)
+		TRY(claim_policy_lock(plan));
+	if (plan->next->is_zoned)
+		TRY(carry->old ? zone_roll_open(plan->target.index, &plan->roll)
+			       : zone_roll_create(&plan->roll));
+
+	const struct policy *policy = request->policy ?: carry->policy ?: empty;
+
+	plan->outcome = (struct attach_outcome){
+		.config = plan->next->config,
+		.source = carry->source,
+		.was_attached = carry->old,
+		.inherited =
+			carry->source && !carry->old && !request->policy && policy->limit_count,
+		.has_limits = policy->limit_count || (carry->old && policy == empty),
+		.has_pins = true,
+	};
+	/* A commit checks only what is new in the policy, and here it is the mode that is new. */
+	if (carry->old && request->has_mode && plan->is_zone_named)
+		TRY(capability_check_newcomers(plan->next, policy));
+	return plan_members(request, plan, policy);
+}
+
+void plan_close(struct plan *plan)
+{
+	carry_close(&plan->carry);
+	plan->carry = CARRY_NONE;
+	attachment_close(&plan->next);
+	zone_roll_close(&plan->roll);
 }

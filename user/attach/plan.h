@@ -1,12 +1,16 @@
-/* What attach is about to set up, worked out and checked before anything changes. */
+/* What attach is about to set up for one attachment, worked out and checked before any hook or
+ * option changes. */
 #pragma once
 
-#include "netlink/link.h"
-#include "state/attachment.h"
+#include "attach/carry.h"
+#include "attach/member.h"
+#include "attach/target.h"
 
 /* What is left out stays as it was, or takes its default. */
 struct attach_request {
-	const char *dev;
+	const char *zone;	  /* for all the interfaces; if NULL, each stays where it is */
+	const char *const *words; /* names of interfaces, or without `zone`, of zones too */
+	size_t word_count;
 	bool has_mode;
 	enum lb_mode mode;
 	uint32_t flows; /* 0 if left out, as are `queue` and `horizon` */
@@ -16,36 +20,37 @@ struct attach_request {
 	bool shape;
 	uint32_t queue;
 	uint64_t horizon;
-	struct policy *policy; /* NULL keeps the one in force; attach takes it */
-	bool is_trial;	       /* stop once the plan is made, before anything changes */
+	struct policy *policy; /* NULL keeps the one in force; attach may take it */
 };
 
 #define ATTACH_AS_BEFORE \
 	((struct attach_request){.owner = LB_NOBODY, .group = LB_NOBODY, .sudo_user = LB_NOBODY})
 
-struct attach_result {
+struct attach_outcome {
 	struct lb_config config;
-	enum lb_mode mode;
+	enum carry_source source;
 	bool was_attached;
-	bool was_upgraded; /* from an earlier layout */
-	bool is_successor; /* of a deleted interface of the same name */
-	bool inherited;	   /* the policy of that one */
+	bool inherited; /* the policy of a predecessor that was not attached any more */
 	bool has_pins;
 	bool has_limits;
-	char why_not_xdp[320]; /* where `auto` fell back to TC */
+	size_t member_count;
 };
 
-/* `old` is NULL for what is not attached. plan_options() is the part that needs no interface. */
-int plan_options(const struct attach_request *request, const struct lb_config *old,
-		 struct lb_config *config);
-int plan_config(const struct attach_request *request, const struct link *link,
-		const struct lb_config *old, struct lb_config *config);
+struct plan {
+	struct target target;
+	bool is_zone_named; /* the command is about the zone itself, and not only some members */
+	bool renews;	    /* every member gets new programs, and the pins are made again */
+	struct member_plans GROWING(struct member_plan) members; /* those that are to get hooks */
+	struct attach_outcome outcome;
 
-/* Sets next->mode to the one to try first, and refuses a policy that would not hold there. */
-int plan_mode(struct attachment *next, const struct policy *policy, struct attach_result *result);
+	/* Until plan_close(). */
+	struct carry carry;
+	struct attachment *next;
+	struct zone_roll roll;
+};
 
-/* After XDP has failed with error_message(): changes next->mode to TC, if the mode is `auto`. */
-int plan_fall_back_to_tc(struct attachment *next, struct attach_result *result);
-
-/* Once it is attached: says what the device hides from that hook, and what the hook does to it. */
-void plan_warn(const struct link *link, enum lb_mode mode);
+struct plan plan_of(const struct target *target);
+/* Notes that the command names this interface, or the zone itself if its index is 0. */
+void plan_name(struct plan *plan, const struct link *link);
+int plan_make(const struct attach_request *request, struct plan *plan);
+void plan_close(struct plan *plan);

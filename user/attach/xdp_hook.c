@@ -46,43 +46,37 @@ static enum xdp_attach_mode libxdp_mode(enum lb_mode mode)
 	return mode == LB_MODE_XDP ? XDP_MODE_NATIVE : XDP_MODE_SKB;
 }
 
-static int attach_through_libxdp(int ifindex, enum lb_mode mode, struct program *program)
+bool xdp_hook_needs_libxdp(const struct xdp_hook *hook)
 {
+	return hook->id ? !xdp_hook_is_replaceable(hook) : xdp_pins_prepare();
+}
+
+int xdp_hook_attach_through_libxdp(const struct xdp_hook *hook, enum lb_mode mode,
+				   struct program *program)
+{
+	if (hook->id && hook->mode != mode)
+		return fail("another program is attached in %s mode", mode_name(hook->mode));
+	if (hook->neighbours && !xdp_pins_hold(hook))
+		return fail("another XDP program is attached, without a dispatcher to share");
+
 	struct xdp_program *ours = xdp_program__from_bpf_obj(program->object, "xdp.frags");
 	int error = (int)libxdp_get_error(ours);
 
 	if (!error) {
 		xdp_program__set_run_prio(ours, RUN_PRIORITY);
 		xdp_program__set_xdp_frags_support(ours, true);
-		error = xdp_program__attach(ours, ifindex, libxdp_mode(mode), 0);
+		error = xdp_program__attach(ours, hook->ifindex, libxdp_mode(mode), 0);
 		xdp_program__close(ours);
 	}
 	TRY(program_check_verified(program, error));
 	return error < 0 ? fail("%s", library_log_reason(error)) : 0;
 }
 
-int xdp_hook_attach(const struct xdp_hook *hook, enum lb_mode mode, struct program *program)
+int xdp_hook_attach(const struct xdp_hook *hook, enum lb_mode mode, int program_fd)
 {
-	if (hook->id && hook->mode != mode)
-		return fail("another program is attached in %s mode", mode_name(hook->mode));
-	if (hook->neighbours && !xdp_pins_hold(hook))
-		return fail("another XDP program is attached, without a dispatcher to share");
-	if (hook->id ? !xdp_hook_is_replaceable(hook) : xdp_pins_prepare())
-		return attach_through_libxdp(hook->ifindex, mode, program);
-
-	int fd = program_load(program);
-
-	return fd < 0 ? fd : swap(hook, mode, fd);
-}
-
-int xdp_hook_attach_alone(int ifindex, enum lb_mode mode, int program_fd)
-{
-	struct xdp_hook hook;
-
-	TRY(xdp_hook_inspect(ifindex, &hook));
-	if (hook.neighbours || hook.is_dispatcher)
+	if (hook->id && !xdp_hook_is_replaceable(hook))
 		return fail("another XDP program is attached, and a zone's shares no dispatcher");
-	return swap(&hook, mode, program_fd);
+	return swap(hook, mode, program_fd);
 }
 
 static int detach_through_libxdp(const struct xdp_hook *hook, uint32_t program_id)

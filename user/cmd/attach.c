@@ -1,18 +1,15 @@
 #include "advice/advice.h"
 #include "attach/install.h"
 #include "attach/shape.h"
-#include "attach/zone.h"
 #include "cmd/command.h"
 #include "cmd/ssh_guard.h"
 #include "cmd/synopsis.h"
 #include "policy/file.h"
 #include "policy/units.h"
-#include "state/zone_roll.h"
 
 #include <grp.h>
 #include <pwd.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define LAST_ID (LB_NOBODY - 1)
 
@@ -74,6 +71,9 @@ static int read_owners(const struct args *args, struct attach_request *request)
 
 static int read_request(const struct args *args, struct attach_request *request)
 {
+	request->zone = args->value[OPT_ZONE];
+	request->words = args->words;
+	request->word_count = args->word_count;
 	request->shape = args->value[OPT_SHAPE];
 	if (args->value[OPT_MODE])
 		TRY(read_mode(args->value[OPT_MODE], request));
@@ -85,13 +85,13 @@ static int read_request(const struct args *args, struct attach_request *request)
 	return read_owners(args, request);
 }
 
-static void print_managers(const struct attach_result *result)
+static void print_managers(const struct attach_outcome *outcome)
 {
-	const struct lb_config *config = &result->config;
+	const struct lb_config *config = &outcome->config;
 	bool has_owner = config->owner != LB_NOBODY && config->owner != 0;
 	bool has_group = config->group != LB_NOBODY && config->group != 0;
 
-	if (!result->has_pins) {
+	if (!outcome->has_pins) {
 		puts("Only root can manage it: there is no lasting bpffs here, as under `ip netns "
 		     "exec`.");
 		return;
@@ -112,86 +112,84 @@ static void print_managers(const struct attach_result *result)
 	}
 }
 
-static void print_options(const char *name, const struct attach_result *result)
+static void print_options(const char *name, const struct attach_outcome *outcome)
 {
-	if (result->config.shaped)
+	if (outcome->config.shaped)
 		printf("Shaping is set up for %u packets and delays of up to %s.\n",
-		       result->config.queue, time_text(result->config.horizon).text);
-	print_managers(result);
-	if (result->inherited)
+		       outcome->config.queue, time_text(outcome->config.horizon).text);
+	print_managers(outcome);
+	if (outcome->inherited)
 		printf("The policy of the former %s holds; `lbctl show` prints it.\n", name);
-	if (!result->has_limits)
+	if (!outcome->has_limits)
 		puts("Nothing is limited until a rate is set, as in `lbctl set-rate src 1000/s`.");
 }
 
-static void print_result(const char *dev, const struct attach_result *result)
+static void print_member(const struct plan *plan, const struct member_plan *member)
 {
-	AUTO_FREE char *name = text_harmless(dev);
+	AUTO_FREE char *name = text_harmless(member->link.name);
+	const bool is_alone = !index_is_of_zone(plan->target.index);
 
-	printf("%s to %s: ingress on %s, egress on tc, room for %u flows.\n",
-	       result->was_attached ? "Attached again" : "Attached", name, mode_name(result->mode),
-	       result->config.flows);
-	if (result->was_upgraded)
+	printf("%s to %s: ingress on %s, egress on tc%s.\n",
+	       member->was_attached ? "Attached again" : "Attached", name,
+	       mode_name(member->modes.actual),
+	       is_alone ? phrase_of(", room for %u flows", plan->outcome.config.flows).text : "");
+	if (member->why_not_xdp[0])
+		printf("Native XDP is not used: %s.\n", member->why_not_xdp);
+}
+
+static void print_text(const struct plan *plan, const struct ssh_guard *guard)
+{
+	AUTO_FREE char *name = text_harmless(plan->target.name);
+	const struct attach_outcome *outcome = &plan->outcome;
+
+	for (size_t i = 0; i < plan->members.count; i++)
+		if (plan->members.items[i].reason == MEMBER_NAMED)
+			print_member(plan, &plan->members.items[i]);
+	if (index_is_of_zone(plan->target.index))
+		printf("The %szone %s has %s, and room for %u flows.\n",
+		       outcome->was_attached ? "" : "new ", name,
+		       text_count(outcome->member_count, "member", "members").text,
+		       outcome->config.flows);
+	if (outcome->source == CARRY_OTHER_BUILD)
 		puts("It was upgraded from an earlier lbctl; restart `metrics` and `sync` if they run.");
-	if (result->why_not_xdp[0])
-		printf("Native XDP is not used: %s.\n", result->why_not_xdp);
-	print_options(name, result);
+	print_options(name, outcome);
+	ssh_guard_report(guard);
 }
 
-static void print_json(const char *dev, const struct attach_result *result,
-		       const struct ssh_guard *guard)
+static void add_hook(json_object *object, const struct member_plan *member)
 {
-	AUTO_JSON json_object *document = json_outcome(dev, true);
+	json_add_text(object, "mode", mode_name(member->modes.actual));
+	if (member->why_not_xdp[0])
+		json_add_text(object, "why_not_xdp", member->why_not_xdp);
+}
 
-	json_add_flag(document, "was_attached", result->was_attached);
-	if (result->was_upgraded)
+static void add_members(json_object *document, const struct member_plans *members)
+{
+	json_object *array = json_add_array(document, "members");
+
+	for (size_t i = 0; i < members->count && members->items[i].reason == MEMBER_NAMED; i++) {
+		json_object *object = json_append_object(array);
+
+		json_add_text(object, "name", members->items[i].link.name);
+		json_add_flag(object, "was_attached", members->items[i].was_attached);
+		add_hook(object, &members->items[i]);
+	}
+}
+
+static void print_json(const struct plan *plan, const struct ssh_guard *guard)
+{
+	AUTO_JSON json_object *document = json_outcome(plan->target.name, true);
+	const struct attach_outcome *outcome = &plan->outcome;
+
+	json_add_flag(document, "was_attached", outcome->was_attached);
+	if (outcome->source == CARRY_OTHER_BUILD)
 		json_add_flag(document, "upgraded", true);
-	json_add_text(document, "mode", mode_name(result->mode));
-	json_add_count(document, "flows", result->config.flows);
-	json_add_flag(document, "shaped", result->config.shaped);
-	if (result->why_not_xdp[0])
-		json_add_text(document, "why_not_xdp", result->why_not_xdp);
-	ssh_guard_add_json(document, guard);
-	json_print(document, stdout);
-}
-
-static void print_zone(const struct zone_result *result)
-{
-	for (size_t i = 0; i < result->named.count; i++) {
-		const struct member_plan *member = &result->named.items[i];
-		AUTO_FREE char *name = text_harmless(member->link.name);
-
-		printf("%s to %s: ingress on %s, egress on tc.\n",
-		       member->result.was_attached ? "Attached again" : "Attached", name,
-		       mode_name(member->result.mode));
-		if (member->result.why_not_xdp[0])
-			printf("Native XDP is not used: %s.\n", member->result.why_not_xdp);
-	}
-	printf("The %szone %s has %s, and room for %u flows.\n",
-	       result->whole.was_attached ? "" : "new ", result->name,
-	       text_count(result->member_count, "member", "members").text,
-	       result->whole.config.flows);
-	print_options(result->name, &result->whole);
-}
-
-static void print_zone_json(const struct zone_result *result, const struct ssh_guard *guard)
-{
-	AUTO_JSON json_object *document = json_outcome(result->name, true);
-	json_object *members = json_add_array(document, "members");
-
-	json_add_flag(document, "was_attached", result->whole.was_attached);
-	json_add_count(document, "flows", result->whole.config.flows);
-	json_add_flag(document, "shaped", result->whole.config.shaped);
-	for (size_t i = 0; i < result->named.count; i++) {
-		const struct member_plan *member = &result->named.items[i];
-		json_object *object = json_append_object(members);
-
-		json_add_text(object, "name", member->link.name);
-		json_add_flag(object, "was_attached", member->result.was_attached);
-		json_add_text(object, "mode", mode_name(member->result.mode));
-		if (member->result.why_not_xdp[0])
-			json_add_text(object, "why_not_xdp", member->result.why_not_xdp);
-	}
+	if (index_is_of_zone(plan->target.index))
+		add_members(document, &plan->members);
+	else
+		add_hook(document, plan->members.items);
+	json_add_count(document, "flows", outcome->config.flows);
+	json_add_flag(document, "shaped", outcome->config.shaped);
 	ssh_guard_add_json(document, guard);
 	json_print(document, stdout);
 }
@@ -201,150 +199,37 @@ static void free_request(struct attach_request *request)
 	policy_free(&request->policy);
 }
 
-#define AUTO_REQUEST CLEANUP(free_request)
-
-static int prepare(const struct args *args, struct attach_request *request, struct ssh_guard *guard)
+/* Some advice depends on the addresses of the interface. */
+static int give_advice(const struct attach_request *request)
 {
-	TRY(read_request(args, request));
-	ssh_guard_begin(guard, args);
-	if (!args->value[OPT_CONFIG])
-		return 0;
-	TRY(policy_read_file(args->value[OPT_CONFIG], &request->policy));
-	TRY(advice_give(request->policy, request->dev));
-	return ssh_guard_protect(guard, request->policy);
-}
-
-static int attach_to_zone(const struct args *args, const char *zone, const char *const *devs,
-			  size_t count)
-{
-	AUTO_REQUEST struct attach_request request = {.dev = count == 1 ? devs[0] : zone};
-	AUTO_ZONE_RESULT struct zone_result result = {0};
-	struct ssh_guard guard;
-
-	TRY(prepare(args, &request, &guard));
-	TRY(zone_attach(zone, devs, count, &request, &result));
-	if (args->value[OPT_JSON]) {
-		print_zone_json(&result, &guard);
-		return 0;
-	}
-	print_zone(&result);
-	ssh_guard_report(&guard);
+	if (request->zone && request->word_count != 1)
+		return advice_give(request->policy, request->zone);
+	for (size_t i = 0; i < request->word_count; i++)
+		TRY(advice_give(request->policy, request->words[i]));
 	return 0;
-}
-
-/* A member stays in its zone. Returns 1 if the interface had nothing that a detach would lose. */
-static int attach_one(const struct args *args, const char *dev)
-{
-	AUTO_REQUEST struct attach_request request = {.dev = dev};
-	struct attach_result result;
-	char zone[IF_NAMESIZE];
-	struct ssh_guard guard;
-	int is_member = zone_named_by(dev, zone);
-
-	TRY(is_member);
-	if (*zone)
-		return attach_to_zone(args, zone, &dev, is_member ? 1 : 0);
-	TRY(prepare(args, &request, &guard));
-	TRY(install_attach(&request, &result));
-	if (args->value[OPT_JSON]) {
-		print_json(dev, &result, &guard);
-	} else {
-		print_result(dev, &result);
-		ssh_guard_report(&guard);
-	}
-	return !result.was_attached && !result.is_successor;
-}
-
-static int try_one(const struct args *args, const char *dev)
-{
-	AUTO_REQUEST struct attach_request request = {.dev = dev, .is_trial = true};
-	AUTO_ZONE_RESULT struct zone_result result = {0};
-	char zone[IF_NAMESIZE];
-	struct ssh_guard guard;
-	int is_member = zone_named_by(dev, zone);
-
-	TRY(is_member);
-	TRY(prepare(args, &request, &guard));
-	return *zone ? zone_attach(zone, &dev, is_member ? 1 : 0, &request, &result)
-		     : install_attach(&request, &result.whole);
-}
-
-/* What a trial says is shown only if it fails. Otherwise it all comes again with the attach. */
-static int try_quietly(const struct args *args, const char *dev)
-{
-	complaints_hold();
-
-	int status = try_one(args, dev);
-
-	if (status >= 0)
-		complaints_discard();
-	complaints_release();
-	return status;
-}
-
-static bool is_pipe(const char *path)
-{
-	struct stat file;
-
-	return path && stat(path, &file) == 0 && S_ISFIFO(file.st_mode);
-}
-
-static int check_several(const struct args *args)
-{
-	struct link link;
-
-	if (is_standard_stream(args->value[OPT_CONFIG]) || is_pipe(args->value[OPT_CONFIG]))
-		return refuse(
-			"standard input or a pipe can be read for only one interface; give --config a file, or add --zone");
-	for (size_t i = 0; i < args->word_count; i++) {
-		TRY(link_get_named(args->words[i], &link));
-		if (!link.ifindex && !zone_exists(args->words[i]))
-			return link_refuse_unknown(args->words[i]);
-	}
-	for (size_t i = 0; i < args->word_count; i++)
-		TRY(try_quietly(args, args->words[i]));
-	return 0;
-}
-
-static bool is_repeated(const struct args *args, size_t word)
-{
-	return text_choice(args->words[word], args->words, word) >= 0;
-}
-
-/* Each gets a policy of its own. If one fails after all were checked, those that were new are
- * detached again. */
-static int attach_each(const struct args *args)
-{
-	AUTO_FREE bool *are_new = allocate(args->word_count, sizeof(*are_new));
-	int status = args->word_count > 1 ? check_several(args) : 0;
-	size_t done = 0;
-
-	while (status >= 0 && done < args->word_count) {
-		status = attach_one(args, args->words[done]);
-		if (status >= 0)
-			are_new[done++] = status > 0;
-	}
-	if (status >= 0)
-		return 0;
-
-	AUTO_FREE char *cause = strdup(error_message());
-
-	for (size_t i = 0; i < done; i++) {
-		if (are_new[i] && install_detach(args->words[i]) == 0)
-			complain("%s is detached again", args->words[i]);
-		else if (!is_repeated(args, i))
-			complain("%s keeps the new settings", args->words[i]);
-	}
-	error_record("%s", cause);
-	return status;
 }
 
 static int run(const struct args *args)
 {
-	if (args->value[OPT_ZONE])
-		return attach_to_zone(args, args->value[OPT_ZONE], args->words, args->word_count);
-	return args->word_count ? attach_each(args)
-				: synopsis_refuse(&command_attach, "too few arguments");
+	CLEANUP(free_request) struct attach_request request = {0};
+	AUTO_PLANS struct plans plans = {0};
+	struct ssh_guard guard;
+
+	if (!args->word_count && !args->value[OPT_ZONE])
+		return synopsis_refuse(&command_attach, "too few arguments");
+	TRY(read_request(args, &request));
+	ssh_guard_begin(&guard, args);
+	if (args->value[OPT_CONFIG]) {
+		TRY(policy_read_file(args->value[OPT_CONFIG], &request.policy));
+		TRY(give_advice(&request));
+		TRY(ssh_guard_protect(&guard, request.policy));
+	}
+
+	int status = install_attach(&request, &plans);
+
+	for (size_t i = 0; i < plans.done; i++)
+		(args->value[OPT_JSON] ? print_json : print_text)(&plans.items[i], &guard);
+	return status;
 }
 
 const struct command command_attach = {

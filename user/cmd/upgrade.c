@@ -1,54 +1,39 @@
 #include "attach/install.h"
-#include "attach/zone.h"
 #include "cmd/command.h"
 #include "util/text.h"
 
-static size_t renew_zones(const struct zone_names *zones)
+static int renew(const struct target *target)
 {
-	size_t failed = 0;
+	AUTO_FREE char *name = text_harmless(target->name);
+	struct attach_request request = ATTACH_AS_BEFORE;
+	AUTO_PLANS struct plans plans = {0};
+	const char *word = target->name;
 
-	for (size_t i = 0; i < zones->count; i++) {
-		struct attach_request request = ATTACH_AS_BEFORE;
-		AUTO_ZONE_RESULT struct zone_result result = {0};
-
-		if (zone_attach(zones->items[i].text, NULL, 0, &request, &result) < 0) {
-			complain("%s", error_message());
-			failed++;
-		} else {
-			printf("Renewed the zone %s.\n", result.name);
-		}
-	}
-	return failed;
+	request.zone = index_is_of_zone(target->index) ? word : NULL;
+	request.words = &word;
+	request.word_count = !request.zone;
+	TRY(install_attach(&request, &plans));
+	printf("%s %s%s.\n",
+	       plans.items->outcome.source == CARRY_OTHER_BUILD ? "Upgraded" : "Renewed",
+	       request.zone ? "the zone " : "", name);
+	return 0;
 }
 
 /* One interface that fails must not keep the others on the old program. */
 static int run(const struct args *args)
 {
-	AUTO_FREE struct link *links = NULL;
-	AUTO_GROWING struct zone_names zones = {0};
-	size_t count, failed;
+	AUTO_GROWING struct targets targets = {0};
+	size_t failed = 0;
 
 	(void)args;
-	TRY(install_list(&links, &count));
-	TRY(zone_list_names(&zones));
-	failed = renew_zones(&zones);
-	for (size_t i = 0; i < count; i++) {
-		AUTO_FREE char *name = text_harmless(links[i].name);
-		struct attach_request request = {.dev = links[i].name,
-						 .owner = LB_NOBODY,
-						 .group = LB_NOBODY,
-						 .sudo_user = LB_NOBODY};
-		struct attach_result result;
-
-		if (install_attach(&request, &result) < 0) {
+	TRY(target_need_root("upgrade", NULL));
+	TRY(target_list(&targets));
+	for (size_t i = 0; i < targets.count; i++)
+		if (renew(&targets.items[i]) < 0) {
 			complain("%s", error_message());
 			failed++;
-		} else {
-			printf("%s %s.\n", result.was_upgraded ? "Upgraded" : "Renewed", name);
 		}
-	}
-	return failed ? fail("%zu of %zu interfaces were not upgraded", failed, zones.count + count)
-		      : 0;
+	return failed ? fail("%zu of %zu interfaces were not upgraded", failed, targets.count) : 0;
 }
 
 const struct command command_upgrade = {

@@ -1,7 +1,7 @@
 #include "cni/plugin.h"
 
-#include "attach/zone.h"
-#include "attach/zone_detach.h"
+#include "attach/detach.h"
+#include "attach/install.h"
 #include "cni/rates.h"
 #include "cni/veth.h"
 #include "state/change.h"
@@ -54,17 +54,20 @@ static int set_rates(const char *dev, const struct cni_rates *rates)
 
 static int join(const char *zone, const char *dev, const struct cni_rates *rates)
 {
-	AUTO_ZONE_RESULT struct zone_result result = {0};
+	AUTO_PLANS struct plans plans = {0};
 	struct attach_request request = ATTACH_AS_BEFORE;
 
-	TRY(zone_attach(zone, &dev, 1, &request, &result));
+	request.zone = zone;
+	request.words = &dev;
+	request.word_count = 1;
+	TRY(install_attach(&request, &plans));
 
 	int status = set_rates(dev, rates);
 
-	if (status < 0 && !result.named.items[0].result.was_attached) {
+	if (status < 0 && !plans.items->members.items->was_attached) {
 		AUTO_FREE char *cause = strdup(error_message());
 
-		(void)zone_detach_member(dev);
+		(void)detach_named(dev);
 		error_record("%s", cause);
 	}
 	return status;
@@ -133,7 +136,7 @@ static int check(struct cni_request *request)
 /* Deleted members limit nothing, and any later change forgets them, so a failure can wait. */
 static int forget_deleted(struct cni_request *request)
 {
-	if (zone_exists(zone_of(request)) && zone_detach_gone() < 0)
+	if (zone_exists(zone_of(request)) && detach_gone(true) < 0)
 		complain("warning: %s", error_message());
 	return 0;
 }
@@ -157,7 +160,7 @@ static int delete (struct cni_request *request)
 
 	TRY(is_member);
 	/* The veth may be deleted at this very moment. */
-	if (is_member && zone_detach_member(host_end.name) < 0 &&
+	if (is_member && detach_named(host_end.name) < 0 &&
 	    is_in_zone(&host_end, zone_of(request)) != 0)
 		return -CNI_HOST_FAILURE;
 	return 0;

@@ -20,7 +20,7 @@ struct zone_member {
 	int ifindex;
 	uint16_t number; /* in the keys of its buckets */
 	bool is_gone;
-	enum lb_mode mode, wanted_mode;
+	enum lb_mode mode;
 	uint32_t xdp_id;
 	uint16_t renewal;
 	enum hook_state hooks[LB_DIRECTIONS]; /* only in a snapshot that counts flows */
@@ -32,6 +32,13 @@ struct members GROWING(struct zone_member);
 static inline uint32_t member_slot(const struct zone_member *member)
 {
 	return member->number % LB_MEMBER_SLOTS;
+}
+
+/* A key tells only three members of one slot apart. Whether this is the third, so that the next
+ * ones have numbers that were used before. */
+static inline bool member_ends_round(const struct zone_member *member)
+{
+	return member->number / LB_MEMBER_SLOTS == 3;
 }
 
 /* NULL if there is none. */

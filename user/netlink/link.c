@@ -92,12 +92,12 @@ int link_open_namer(void)
 	return namer < 0 ? fail("cannot open a socket: %m") : namer;
 }
 
-bool link_name_at(int namer, int ifindex, char name[IF_NAMESIZE])
+int link_name_at(int namer, int ifindex, char name[IF_NAMESIZE])
 {
 	struct ifreq request = {.ifr_ifindex = ifindex};
 
 	if (ioctl(namer, SIOCGIFNAME, &request) < 0)
-		return false;
+		return errno == ENODEV ? false : fail("cannot read the name of an interface: %m");
 	memcpy(name, request.ifr_name, IF_NAMESIZE);
 	return true;
 }

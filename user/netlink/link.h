@@ -26,6 +26,12 @@ struct link {
 	int32_t peer_netns; /* as netns_id() gives it; -1 if the peer is in this namespace */
 };
 
+/* Of the program that its XDP hook runs, or 0. */
+static inline uint32_t link_xdp_id(const struct link *link)
+{
+	return link->native_xdp_id ?: link->generic_xdp_id;
+}
+
 struct links {
 	struct link *items;
 	size_t count;
@@ -38,9 +44,10 @@ void links_free(struct links *links);
 int link_get(int ifindex, struct link *link);
 int link_get_named(const char *name, struct link *link); /* by any of its names */
 
-/* The quick way to many names. link_name_at() is false if there is no such device. */
+/* The quick way to many names. link_name_at() returns 1, 0 if there is no such device, or a
+ * failure. */
 int link_open_namer(void);
-bool link_name_at(int namer, int ifindex, char name[IF_NAMESIZE]);
+int link_name_at(int namer, int ifindex, char name[IF_NAMESIZE]);
 
 /* The members of a bond, or the ports of a bridge. */
 int link_list_members(int master, struct links *members);

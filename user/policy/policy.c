@@ -2,6 +2,7 @@
 
 #include "policy/match.h"
 #include "policy/prefix.h"
+#include "util/error.h"
 
 #include <string.h>
 
@@ -11,6 +12,37 @@ struct policy *policy_new(void)
 
 	policy->prefixes = prefix_table_new();
 	return policy;
+}
+
+static void copy_load(const struct list_load *load, struct list_source *to)
+{
+	struct list_load copy = {.list = load->list};
+
+	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
+		for (size_t i = 0; i < load->ranges[family].count; i++)
+			APPEND(&copy.ranges[family], load->ranges[family].items[i]);
+	APPEND(&to->loads, copy);
+}
+
+int policy_copy(const struct policy *policy, struct policy **copy)
+{
+	AUTO_POLICY struct policy *made = allocate(1, sizeof(*made));
+	AUTO_FREE struct prefix_rule *rules = NULL;
+	size_t count;
+
+	*made = *policy;
+	made->prefixes = prefix_table_new();
+	made->lists = (struct list_source){0};
+	made->parents = (struct parents){0};
+	for (size_t i = 0; i < policy->lists.loads.count; i++)
+		copy_load(&policy->lists.loads.items[i], &made->lists);
+	for (size_t i = 0; i < policy->parents.count; i++)
+		APPEND(&made->parents, policy->parents.items[i]);
+	TRY(prefix_table_list(policy->prefixes, &rules, &count));
+	for (size_t i = 0; i < count; i++)
+		TRY(prefix_table_put(made->prefixes, &rules[i]));
+	*copy = TAKE(made);
+	return 0;
 }
 
 void policy_free(struct policy **policy)

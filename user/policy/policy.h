@@ -17,6 +17,8 @@ struct policy {
 };
 
 struct policy *policy_new(void);
+/* Of a policy that was read from a file. */
+int policy_copy(const struct policy *policy, struct policy **copy);
 void policy_free(struct policy **policy);
 #define AUTO_POLICY CLEANUP(policy_free)
 

@@ -33,6 +33,13 @@ struct attachment *attachment_new(int ifindex, const char *name)
 	return attachment;
 }
 
+void attachment_assume_hooks(struct attachment *attachment, enum lb_mode mode)
+{
+	attachment->planned = true;
+	attachment->mode = mode;
+	attachment->hooks[LB_INGRESS] = attachment->hooks[LB_EGRESS] = HOOK_ATTACHED;
+}
+
 void attachment_close(struct attachment **list)
 {
 	while (*list) {
@@ -86,7 +93,7 @@ static int open_from_programs(struct attachment *attachment, const struct hooks 
 	TRY(program_read_state(hooks_any_program(hooks), &attachment->config, &attachment->maps));
 	TRY(check_version(attachment));
 	TRY(check_maps(attachment));
-	TRY(hooks_find_on_duty(hooks, &attachment->maps, &on_duty));
+	TRY(hooks_find_on_duty(hooks, &on_duty));
 	attachment->mode = on_duty.mode;
 	attachment->hooks[LB_INGRESS] = on_duty.id ? HOOK_ATTACHED : HOOK_MISSING;
 	attachment->hooks[LB_EGRESS] = hooks_egress_program(hooks) ? HOOK_ATTACHED : HOOK_MISSING;

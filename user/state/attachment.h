@@ -6,8 +6,9 @@
 
 struct attachment {
 	char name[IF_NAMESIZE];
-	int ifindex;   /* negative for a zone: see zone_roll.h */
-	bool is_zoned; /* a zone, or a member that attach is planning for */
+	int ifindex;	   /* negative for a zone: see zone_roll.h */
+	bool is_zoned;	   /* a zone, or a member that attach is planning for */
+	const char *joins; /* the zone of such a member, if it is not in that yet */
 	bool device_gone;
 	bool planned; /* attach is about to set it up, or to repair it */
 	struct lb_config config;
@@ -47,3 +48,5 @@ int attachment_open_index(int ifindex, struct attachment **attachment);
 int attachment_open_gone(const char *dev, struct attachment **attachment);
 
 struct attachment *attachment_new(int ifindex, const char *name);
+/* For attach: changes are checked as if both hooks were there, with ingress in that mode. */
+void attachment_assume_hooks(struct attachment *attachment, enum lb_mode mode);

@@ -16,6 +16,16 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* What follows `lbctl attach` in a remedy. Without --zone, a newcomer would be attached on its own.
+ * A new zone is gone again after a refusal, and its bare name would then mean nothing. */
+static struct phrase target_of(const struct attachment *attachment)
+{
+	if (attachment->joins)
+		return phrase_of("%s --zone %s", attachment->name, attachment->joins);
+	return phrase_of("%s%s", index_is_of_zone(attachment->ifindex) ? "--zone " : "",
+			 attachment->name);
+}
+
 /* The firewall runs after either ingress hook, so only another TC program can have set a mark. */
 static int check_ingress_mark(const struct attachment *attachment)
 {
@@ -24,7 +34,7 @@ static int check_ingress_mark(const struct attachment *attachment)
 			"--mark cannot work in XDP, which runs before any mark is set; add --egress, "
 			"on the interface by which the packets leave, or, for marks that a TC program sets, "
 			"run `sudo lbctl attach %s --mode tc`",
-			attachment->name);
+			target_of(attachment).text);
 	complain(
 		"warning: packets that arrive on %s have not met the firewall yet, so --mark sees only "
 		"marks that were set before lbctl's hook; for the firewall's, use --egress",
@@ -39,7 +49,8 @@ static int check_ingress_vlan(const struct attachment *attachment, struct remark
 	bool can_take_tc = attachment->planned && attachment->config.wanted_mode == LB_MODE_AUTO;
 	struct vlan_obstacle obstacle;
 
-	TRY(device_vlan_obstacle(attachment->ifindex, attachment->mode, &obstacle));
+	TRY(device_vlan_obstacle(attachment->ifindex, attachment->mode, target_of(attachment).text,
+				 &obstacle));
 	if (!obstacle.why.text[0])
 		return 0;
 	if (obstacle.is_declared || can_take_tc)
@@ -161,9 +172,7 @@ static int check_delay(const struct attachment *attachment, const struct limit *
 	const struct lb_config *config = &attachment->config;
 	uint64_t queue = MAX(burst_queue(&limit->rate, &limit->burst), customers->deepest_queue);
 	uint64_t wait = MAX(burst_time(&limit->rate, &limit->burst), customers->longest_capacity);
-	/* A new zone is gone again after a refusal, and its bare name would then mean nothing. */
-	const struct phrase target = phrase_of(
-		"%s%s", index_is_of_zone(attachment->ifindex) ? "--zone " : "", attachment->name);
+	const struct phrase target = target_of(attachment);
 
 	if (!config->shaped)
 		return refuse(

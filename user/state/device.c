@@ -5,6 +5,7 @@
 
 #include <linux/if_link.h>
 #include <linux/version.h>
+#include <net/if_arp.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -148,6 +149,11 @@ int device_xdp_prospect(const struct link *link, struct xdp_prospect *prospect)
 	return 0;
 }
 
+bool device_has_ethernet(const struct link *link)
+{
+	return link->type == ARPHRD_ETHER || link->type == ARPHRD_LOOPBACK;
+}
+
 bool device_has_leftover_header(const struct link *link)
 {
 	static const char *const kinds[] = {"xfrm", "vti", "vti6", "gre", "ip6gre"};
@@ -156,29 +162,30 @@ bool device_has_leftover_header(const struct link *link)
 }
 
 /* `stripper` is the device itself, or a member of it. */
-static struct remark stripping_by(const struct link *stripper, const char *dev)
+static struct remark stripping_by(const struct link *stripper, const char *target)
 {
 	const char *name = stripper->name;
 
 	if (is_kind(stripper, "veth"))
 		return remark_of("the other end of %s strips VLAN tags, as it does unless it has "
 				 "`txvlan off`; run `sudo lbctl attach %s --mode tc`",
-				 name, dev);
+				 name, target);
 	switch (ethtool_offload(name, STRIPS_VLAN_TAGS)) {
 	case OFFLOAD_ON:
 		return remark_of("%s strips VLAN tags; run `ethtool -K %s rxvlan off`, or `sudo "
 				 "lbctl attach %s --mode tc`",
-				 name, name, dev);
+				 name, name, target);
 	case OFFLOAD_FIXED_ON:
 		return remark_of(
 			"%s strips VLAN tags, which cannot be turned off; run `sudo lbctl attach %s --mode tc`",
-			name, dev);
+			name, target);
 	default:
 		return (struct remark){0};
 	}
 }
 
-static int find_stripping(const struct link *link, enum lb_mode mode, struct remark *cause)
+static int find_stripping(const struct link *link, enum lb_mode mode, const char *target,
+			  struct remark *cause)
 {
 	static const char *const stacked[] = {"bond", "team", "bridge", "macvlan", "ipvlan"};
 	AUTO_LINKS struct links members = {0};
@@ -186,17 +193,18 @@ static int find_stripping(const struct link *link, enum lb_mode mode, struct rem
 	if (mode == LB_MODE_XDP_GENERIC && text_choice(link->kind, stacked, COUNT_OF(stacked)) >= 0)
 		*cause = remark_of("the kernel strips VLAN tags before frames reach %s; run `sudo "
 				   "lbctl attach %s --mode tc`",
-				   link->name, link->name);
+				   link->name, target);
 	else if (!is_kind(link, "bond"))
-		*cause = stripping_by(link, link->name);
+		*cause = stripping_by(link, target);
 	else /* Its program runs on its members, and its own setting does not reach them. */
 		TRY(link_list_members(link->ifindex, &members));
 	for (size_t i = 0; i < members.count && !cause->text[0]; i++)
-		*cause = stripping_by(&members.items[i], link->name);
+		*cause = stripping_by(&members.items[i], target);
 	return 0;
 }
 
-int device_vlan_obstacle(int ifindex, enum lb_mode mode, struct vlan_obstacle *obstacle)
+int device_vlan_obstacle(int ifindex, enum lb_mode mode, const char *target,
+			 struct vlan_obstacle *obstacle)
 {
 	struct remark cause = {0};
 	struct link link;
@@ -205,7 +213,7 @@ int device_vlan_obstacle(int ifindex, enum lb_mode mode, struct vlan_obstacle *o
 	if (mode == LB_MODE_TC)
 		return 0;
 	TRY(link_get(ifindex, &link));
-	TRY(find_stripping(&link, mode, &cause));
+	TRY(find_stripping(&link, mode, target, &cause));
 	if (!cause.text[0])
 		return 0;
 	obstacle->is_declared = ethtool_offload(link.name, STRIPS_VLAN_TAGS) != OFFLOAD_OFF;

@@ -39,6 +39,7 @@ int device_xdp_prospect(const struct link *link, struct xdp_prospect *prospect);
 /* Whether its native XDP program runs on the devices beneath it, and sees their indexes. */
 bool device_hands_xdp_down(const struct link *link);
 
+bool device_has_ethernet(const struct link *link);
 /* Whether the kernel leaves another device's header, or the tunnel's, in front of its packets. */
 bool device_has_leftover_header(const struct link *link);
 
@@ -47,8 +48,10 @@ struct vlan_obstacle {
 	bool is_declared; /* `ethtool -k` on the device itself says that it strips tags */
 };
 
-/* Why the ingress hook of that mode would not see VLAN tags. */
-int device_vlan_obstacle(int ifindex, enum lb_mode mode, struct vlan_obstacle *obstacle);
+/* Why the ingress hook of that mode would not see VLAN tags. `target` is what follows `lbctl
+ * attach` in a remedy. */
+int device_vlan_obstacle(int ifindex, enum lb_mode mode, const char *target,
+			 struct vlan_obstacle *obstacle);
 
 /* Traffic that one would expect the device's hooks to see, and that they do not. */
 struct remark device_blind_spot(const struct link *link, enum lb_mode mode);

@@ -46,19 +46,22 @@ uint32_t hooks_any_program(const struct hooks *hooks)
 	return hooks_list_ingress(hooks, list) ? list[0].id : 0;
 }
 
-int hooks_find_on_duty(const struct hooks *hooks, struct maps *maps, struct ingress *on_duty)
+int hooks_find_on_duty(const struct hooks *hooks, struct ingress *on_duty)
 {
 	struct ingress list[MOST_INGRESS_PROGRAMS];
 	size_t count = hooks_list_ingress(hooks, list);
-	struct lb_control control;
 
-	/* The map is read and not mapped. An owner could prevent a mapping by freezing it, and
-	 * finding an interface must not fail. */
-	TRY(map_read_record(maps->fds[MAP_CONTROL], &control, sizeof(control)));
 	*on_duty = (struct ingress){0};
 	for (size_t i = 0; i < count && !on_duty->id; i++) {
+		/* Each goes by its own map, since programs of two builds share none. */
+		AUTO_CLOSE int map = program_open_map(list[i].id, map_name(MAP_CONTROL));
+		struct lb_control control;
 		struct lb_config config;
 
+		TRY(map);
+		/* The map is read and not mapped. An owner could prevent a mapping by freezing it,
+		 * and finding an interface must not fail. */
+		TRY(map_read_record(map, &control, sizeof(control)));
 		TRY(program_read_state(list[i].id, &config, NULL));
 		if (config.serial != control.idle_serial)
 			*on_duty = list[i];

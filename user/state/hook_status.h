@@ -31,4 +31,4 @@ uint32_t hooks_egress_program(const struct hooks *hooks);
 bool hooks_are_preceded(const struct hooks *hooks, enum lb_direction direction);
 
 /* For root: the ingress program that is not standing by. Its id is 0 if there is none. */
-int hooks_find_on_duty(const struct hooks *hooks, struct maps *maps, struct ingress *on_duty);
+int hooks_find_on_duty(const struct hooks *hooks, struct ingress *on_duty);

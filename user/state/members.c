@@ -15,7 +15,6 @@ static struct zone_member member_of(const struct lb_member *stored, uint32_t slo
 		.ifindex = (int)stored->ifindex,
 		.number = lb_member_number(slot, stored->tenant),
 		.mode = stored->mode % LB_MODES,
-		.wanted_mode = stored->wanted_mode % LB_MODES,
 		.xdp_id = stored->xdp_id,
 		.renewal = stored->renewal,
 	};
@@ -25,27 +24,49 @@ static struct zone_member member_of(const struct lb_member *stored, uint32_t slo
 }
 
 /* A joining member gets its name only once it is on the roll, and the roll is read last here. So
- * one that has a name and is not on the roll is really gone. */
+ * one that has a name and is not on the roll is really gone, unless it has returned from another
+ * namespace with its XDP program. */
+static int is_present(const struct zone_roll *roll, int namer, struct zone_member *member)
+{
+	struct link link;
+	int exists = link_name_at(namer, member->ifindex, member->name);
+
+	if (exists <= 0)
+		return exists;
+
+	int is_enrolled = zone_roll_has(roll, member->ifindex);
+
+	if (is_enrolled || !member->xdp_id)
+		return is_enrolled;
+	TRY(link_get(member->ifindex, &link));
+	return link_xdp_id(&link) == member->xdp_id;
+}
+
 int members_read(struct attachment *zone, struct members *members)
 {
+	AUTO_ZONE_ROLL struct zone_roll roll = ZONE_ROLL_NONE;
 	const struct lb_member *table;
 
 	if (!index_is_of_zone(zone->ifindex))
 		return 0;
 	TRY(MAPS_MAP(&zone->maps, MAP_MEMBERS, &table));
 
-	AUTO_CLOSE int roll = zone_roll_open(zone->ifindex);
 	AUTO_CLOSE int namer = link_open_namer();
 
-	TRY(MIN(roll, namer));
+	TRY(namer);
 	for (uint32_t slot = 0; slot < LB_MEMBER_SLOTS; slot++) {
 		if (!table[slot].ifindex)
 			continue;
+		/* A new zone gets its policy before its pins, and so before there is a roll to
+		 * open. */
+		if (roll.members < 0)
+			TRY(zone_roll_open(zone->ifindex, &roll));
 
 		struct zone_member member = member_of(&table[slot], slot);
+		int present = is_present(&roll, namer, &member);
 
-		member.is_gone = !link_name_at(namer, member.ifindex, member.name) ||
-				 !zone_roll_has(roll, member.ifindex);
+		TRY(present);
+		member.is_gone = !present;
 		if (member.is_gone)
 			memcpy(member.name, member.known_as, IF_NAMESIZE);
 		APPEND(members, member);
@@ -110,6 +131,18 @@ int members_follow(const struct members *members, struct policy *policy)
 	return needs_regroup ? customers_regroup(policy) : 0;
 }
 
+bool members_were_named(const struct members *members, const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->limit_count; i++)
+		if (customers_touched(policy, &policy->limits[i]))
+			return true;
+	/* --on may have followed one. */
+	for (size_t i = 0; i < members->count; i++)
+		if (!members->items[i].is_gone && has_changed(&members->items[i]))
+			return true;
+	return false;
+}
+
 /* members_read() has mapped the table. */
 static struct lb_member *slot_of(struct attachment *zone, const struct zone_member *member)
 {
@@ -146,6 +179,20 @@ int members_claim_slot(struct attachment *zone, int ifindex, struct lb_member **
 	*vacant = (struct lb_member){.tenant = vacant->tenant + (vacant->tenant % 4 == 3 ? 2 : 1)};
 	__atomic_store_n(&vacant->ifindex, (uint32_t)ifindex, __ATOMIC_RELEASE);
 	*slot = vacant;
+	return 0;
+}
+
+int members_take_name_back(struct attachment *zone, int ifindex)
+{
+	struct lb_member *table;
+
+	TRY(MAPS_MAP(&zone->maps, MAP_MEMBERS, &table));
+	for (uint32_t probe = 0; probe < LB_MEMBER_PROBES; probe++) {
+		struct lb_member *slot = &table[lb_member_slot((uint32_t)ifindex, probe)];
+
+		if (slot->ifindex == (uint32_t)ifindex)
+			slot->name = (union lb_address){0};
+	}
 	return 0;
 }
 

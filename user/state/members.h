@@ -13,9 +13,13 @@ int members_read(struct attachment *zone, struct members *members);
 /* Whether the policy still has to learn that one was deleted or renamed. */
 bool members_have_changed(const struct members *members);
 int members_follow(const struct members *members, struct policy *policy);
+/* After that: whether the policy had to change. */
+bool members_were_named(const struct members *members, const struct policy *policy);
 /* Once a policy that has followed them is in force. */
 void members_note_followed(struct attachment *zone, const struct members *members);
 
 /* Finds the interface's slot in the table, or gives it one, without a name. */
 int members_claim_slot(struct attachment *zone, int ifindex, struct lb_member **slot);
+/* For a newcomer that is turned away: the rates for its name do not go with it. */
+int members_take_name_back(struct attachment *zone, int ifindex);
 void members_free_slot(struct attachment *zone, const struct zone_member *member);

@@ -126,16 +126,18 @@ int pins_publish(int ifindex, const struct lb_about *about, struct maps *maps,
 	return status;
 }
 
-static int pin_roll(int roll)
+static int pin_roll(int roll, int modes)
 {
+	TRY(pin(modes, PIN_MODES, NULL));
 	TRY(pin(roll, PIN_ROLL, NULL));
 	return chmod(DRAFT "/" PIN_ROLL, 0644) < 0 ? fail("cannot open up " PIN_ROLL ": %m") : 0;
 }
 
 /* A zone has no device of its own. It takes the loopback, which lasts as long as the namespace. */
-int pins_publish_zone(int zone, const struct lb_about *about, struct maps *maps, int roll)
+int pins_publish_zone(int zone, const struct lb_about *about, struct maps *maps, int roll,
+		      int modes)
 {
-	int status = fill_draft(LOOPBACK_INDEX, about, maps) ?: pin_roll(roll) ?: put_draft_in_place(zone);
+	int status = fill_draft(LOOPBACK_INDEX, about, maps) ?: pin_roll(roll, modes) ?: put_draft_in_place(zone);
 
 	directory_remove(DRAFT);
 	return status;
@@ -264,13 +266,22 @@ bool pins_are_of_gone(int ifindex, const char *dev, struct lb_about *about)
 	       (!dev || strcmp(dev, about->name) == 0);
 }
 
+static int stops_listing(const char *path __attribute__((unused)), int error)
+{
+	return error != ENOENT && error != EACCES;
+}
+
 int pins_list(int **ifindexes, size_t *count)
 {
 	AUTO_GLOB glob_t found = {0};
 	uint64_t cookie;
 
 	TRY(netns_cookie(&cookie));
-	glob(phrase_of(PINS "/%" PRIu64 "-*", cookie).text, 0, NULL, &found);
+
+	int status = glob(phrase_of(PINS "/%" PRIu64 "-*", cookie).text, 0, stops_listing, &found);
+
+	if (status != 0 && status != GLOB_NOMATCH)
+		return fail("cannot list " PINS ": %m");
 	*ifindexes = allocate(found.gl_pathc, sizeof(**ifindexes));
 	*count = found.gl_pathc;
 	for (size_t i = 0; i < found.gl_pathc; i++)

@@ -11,9 +11,11 @@ bool pins_prepare(void);
 int pins_publish(int ifindex, const struct lb_about *about, struct maps *maps,
 		 const struct hooks *hooks);
 
-/* The same for a zone, whose roll has this name among them. */
+/* The same for a zone, which also has the two maps of its roll. */
 #define PIN_ROLL "lb_roll"
-int pins_publish_zone(int zone, const struct lb_about *about, struct maps *maps, int roll);
+#define PIN_MODES "lb_modes"
+int pins_publish_zone(int zone, const struct lb_about *about, struct maps *maps, int roll,
+		      int modes);
 
 /* Pins that are not the owner's. Another user gets a descriptor to read from, at most. */
 bool pins_add_roots(int ifindex, const char *name, int fd);

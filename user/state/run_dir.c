@@ -2,6 +2,7 @@
 
 #include "netlink/netns.h"
 #include "util/error.h"
+#include "util/growing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,6 +18,17 @@
 #define RUN_DIR_MODE 0711
 #define LOCK_PATIENCE_SECONDS 60
 #define LOCK_POLL_MICROSECONDS 1000
+
+struct kept_lock {
+	int ifindex, fd;
+};
+
+/* The policies' locks in this process's turn. */
+static struct {
+	bool is_on;
+	int awaited; /* the index whose lock was found taken last, or 0 */
+	struct kept_locks GROWING(struct kept_lock) kept;
+} this_turn;
 
 int run_dir_key(int ifindex, struct phrase *key)
 {
@@ -115,25 +127,93 @@ void run_dir_unlock(int *lock)
 	complaints_release();
 }
 
-static int lock_path(const char *path, const char *holder)
+static uint64_t deadline_from_now(void)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + LOCK_PATIENCE_SECONDS * NS_PER_SECOND;
+	return clock_ns(CLOCK_MONOTONIC) + LOCK_PATIENCE_SECONDS * NS_PER_SECOND;
+}
 
-	while (clock_ns(CLOCK_MONOTONIC) < deadline) {
+/* Sleeps before the next try, or fails if there is no time for one. */
+static int be_patient(const char *path, uint64_t deadline)
+{
+	if (clock_ns(CLOCK_MONOTONIC) >= deadline)
+		return fail(
+			"another %s has held the lock %s for %d s; `lslocks` shows which process",
+			strcmp(path, RUN_DIR) ? "change of policy" : "attach or detach", path,
+			LOCK_PATIENCE_SECONDS);
+	usleep(LOCK_POLL_MICROSECONDS);
+	return 0;
+}
+
+static int lock_path(const char *path)
+{
+	for (const uint64_t deadline = deadline_from_now();;) {
 		int lock = -1;
 
 		TRY(try_lock(path, &lock));
 		if (lock >= 0)
 			return lock;
-		usleep(LOCK_POLL_MICROSECONDS);
+		TRY(be_patient(path, deadline));
 	}
-	return fail("%s has held the lock %s for %d s; `lslocks` shows which process", holder, path,
-		    LOCK_PATIENCE_SECONDS);
 }
 
-int run_dir_lock(void)
+/* It makes no lock, since the attachment may be detached meanwhile. */
+static int wait_until_free(int ifindex, uint64_t deadline)
 {
-	return lock_path(RUN_DIR, "another attach or detach");
+	struct phrase path;
+
+	TRY(path_of(ifindex, "lock", &path));
+	for (;;) {
+		TRY(be_patient(path.text, deadline));
+
+		AUTO_CLOSE int lock =
+			open(path.text, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+		if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) == 0)
+			return 0;
+	}
+}
+
+/* Returns whether the work is to run again. */
+static bool end_turn(struct turn *turn)
+{
+	const int awaited = turn->status < 0 ? this_turn.awaited : 0;
+
+	while (this_turn.kept.count)
+		run_dir_unlock(&this_turn.kept.items[--this_turn.kept.count].fd);
+	this_turn.is_on = false;
+	if (awaited) /* It will all be said again. */
+		complaints_discard();
+	run_dir_unlock(&turn->lock);
+	return awaited && (turn->status = wait_until_free(awaited, turn->deadline)) == 0;
+}
+
+bool run_dir_take_turn(struct turn *turn)
+{
+	if (this_turn.is_on && !end_turn(turn))
+		return false;
+	turn->status = turn->lock = lock_path(RUN_DIR);
+	if (turn->lock < 0)
+		return false;
+	turn->deadline = turn->deadline ?: deadline_from_now();
+	this_turn.awaited = 0;
+	return this_turn.is_on = true;
+}
+
+/* Returns a descriptor that lasts until the end of the turn. */
+static int keep_lock(int ifindex, const char *path)
+{
+	int lock = -1;
+
+	for (size_t i = 0; i < this_turn.kept.count; i++)
+		if (this_turn.kept.items[i].ifindex == ifindex &&
+		    is_still_linked(this_turn.kept.items[i].fd))
+			return this_turn.kept.items[i].fd;
+	TRY(try_lock(path, &lock));
+	this_turn.awaited = lock < 0 ? ifindex : 0;
+	if (lock < 0)
+		return fail("another change of policy holds the lock %s", path);
+	APPEND(&this_turn.kept, (struct kept_lock){ifindex, lock});
+	return lock;
 }
 
 /* Where the bpffs is mounted in another mount namespace only, removing its mount point from here
@@ -153,7 +233,17 @@ int run_dir_lock_policy(int ifindex)
 	struct phrase path;
 
 	TRY(path_of(ifindex, "lock", &path));
-	return lock_path(path.text, "another change of policy");
+	if (!this_turn.is_on)
+		return lock_path(path.text);
+
+	int lock = keep_lock(ifindex, path.text);
+
+	TRY(lock);
+	lock = fcntl(lock, F_DUPFD_CLOEXEC, 0);
+	if (lock < 0)
+		return fail("cannot keep the lock %s open: %m", path.text);
+	complaints_hold();
+	return lock;
 }
 
 int run_dir_try_policy_lock(int ifindex, int *lock)

@@ -17,9 +17,23 @@ int run_dir_key(int ifindex, struct phrase *key);
 void run_dir_unlock(int *lock);
 #define AUTO_UNLOCK CLEANUP(run_dir_unlock)
 
-/* One attach or detach at a time. Returns the descriptor that holds the lock. */
-int run_dir_lock(void);
-/* With that lock held: removes the directory once no attachment has anything in it. */
+/* One attach or detach runs at a time on a host, in its turn:
+ *
+ *	while (run_dir_take_turn(&turn))
+ *		turn.status = work();
+ *
+ * An owner can hold a policy's lock for as long as they like, so nobody waits for one in a turn. If
+ * the work fails because it found one taken, the turn ends, and the work runs again in a new turn
+ * once that lock is free. A policy's lock that is taken in a turn stays taken until its end, and
+ * can be taken any number of times. Start with {0}. */
+struct turn {
+	int status;
+	int lock;
+	uint64_t deadline;
+};
+
+bool run_dir_take_turn(struct turn *turn);
+/* In a turn: removes the directory once no attachment has anything in it. */
 void run_dir_tidy(void);
 
 /* One writer of an interface's policy at a time. Returns the descriptor that holds the lock. */

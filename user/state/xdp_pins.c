@@ -51,9 +51,18 @@ static bool is_neighbour(const struct xdp_hook *hook, uint32_t program)
 	return false;
 }
 
+static bool is_ours(uint32_t program, const struct xdp_owners *owners)
+{
+	for (size_t i = 0; i < owners->count; i++)
+		if (program_uses_map(program, owners->items[i]))
+			return true;
+	return false;
+}
+
 /* Another namespace may have the same ifindex, so the programs tell whose a dispatcher is: all
  * must be ours, or neighbours that run under the present one. One without links runs nothing. */
-static bool is_left_over(const char *directory, const struct xdp_hook *hook, uint32_t control)
+static bool is_left_over(const char *directory, const struct xdp_hook *hook,
+			 const struct xdp_owners *owners)
 {
 	CLEANUP(globfree) glob_t links = {0};
 	uint32_t dispatcher = dispatcher_of(directory);
@@ -65,8 +74,7 @@ static bool is_left_over(const char *directory, const struct xdp_hook *hook, uin
 	for (size_t i = 0; i < links.gl_pathc; i++) {
 		uint32_t program = program_link_pinned_at(links.gl_pathv[i]).prog_id;
 
-		if (!program_uses_map(program, control) &&
-		    !(was_here && is_neighbour(hook, program)))
+		if (!is_ours(program, owners) && !(was_here && is_neighbour(hook, program)))
 			return false;
 	}
 	return true;
@@ -83,19 +91,18 @@ static int lock_pins(void)
 }
 
 /* libxdp_clean_references() goes by ifindex alone, and so would hit other namespaces. */
-void xdp_pins_sweep(int ifindex, const struct maps *maps)
+void xdp_pins_sweep(int ifindex, const struct xdp_owners *owners)
 {
 	CLEANUP(globfree) glob_t found = {0};
 	CLEANUP(globfree) glob_t probes = {0};
-	uint32_t control = map_id(maps->fds[MAP_CONTROL]);
 	AUTO_CLOSE int lock = lock_pins();
 	struct xdp_hook hook;
 
-	if (!control || lock < 0 || xdp_hook_inspect(ifindex, &hook) < 0)
+	if (!owners->count || lock < 0 || xdp_hook_inspect(ifindex, &hook) < 0)
 		return;
 	glob(LIBXDP_PINS "/dispatch-*", 0, NULL, &found);
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		if (is_left_over(found.gl_pathv[i], &hook, control))
+		if (is_left_over(found.gl_pathv[i], &hook, owners))
 			directory_remove(found.gl_pathv[i]);
 	/* libxdp's probe of the kernel makes and removes one of these under the same lock. */
 	glob(LIBXDP_PINS "/prog-test-link-*", 0, NULL, &probes);

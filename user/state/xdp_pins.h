@@ -9,8 +9,12 @@ bool xdp_pins_prepare(void);
 /* Whether the hook is a dispatcher whose pins are here, so that libxdp can change it. */
 bool xdp_pins_hold(const struct xdp_hook *hook);
 
-/* Removes those that a killed command left. `maps` says what is ours. */
-void xdp_pins_sweep(int ifindex, const struct maps *maps);
+/* The ids of control maps. A program that uses one of them is, or was, on the interface. There are
+ * several while one build takes over from another. */
+struct xdp_owners GROWING(uint32_t);
+
+/* Removes those that a killed command left. */
+void xdp_pins_sweep(int ifindex, const struct xdp_owners *owners);
 
 /* For an interface that is gone, whose control map has that id: removes the pins of its dispatcher,
  * unless that still runs because the interface only moved. If not every namespace can be looked

@@ -38,7 +38,7 @@ int xdp_hook_inspect(int ifindex, struct xdp_hook *hook)
 	TRY(link_get(ifindex, &link));
 	*hook = (struct xdp_hook){
 		.ifindex = ifindex,
-		.id = link.native_xdp_id ? link.native_xdp_id : link.generic_xdp_id,
+		.id = link_xdp_id(&link),
 		.mode = link.native_xdp_id ? LB_MODE_XDP : LB_MODE_XDP_GENERIC,
 	};
 	if (!hook->id || geteuid() != 0)

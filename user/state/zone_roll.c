@@ -1,10 +1,12 @@
 #include "state/zone_roll.h"
 
 #include "lb_members.h"
+#include "netlink/link.h"
 #include "state/pins.h"
 #include "util/error.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
 
@@ -30,65 +32,98 @@ int zone_list(struct indexes *zones)
 	return 0;
 }
 
-int zone_list_all_members(struct indexes *members)
+static int create_map(enum bpf_map_type type, const char *name, uint32_t entries, uint32_t flags)
 {
-	AUTO_GROWING struct indexes zones = {0};
+	struct bpf_map_create_opts options = {sizeof(options), .map_flags = flags};
+	int fd = bpf_map_create(type, name, sizeof(int), sizeof(int), entries, &options);
 
-	TRY(zone_list(&zones));
-	for (size_t i = 0; i < zones.count; i++) {
-		AUTO_CLOSE int roll = zone_roll_open(zones.items[i]);
+	return fd < 0 ? fail("the kernel cannot create the BPF map %s: %m", name) : fd;
+}
 
-		if (roll >= 0)
-			zone_roll_list(roll, members);
-	}
+/* It has room for deleted members that are not forgotten yet. */
+static int create_modes(struct zone_roll *roll)
+{
+	TRY(roll->modes =
+		    create_map(BPF_MAP_TYPE_HASH, PIN_MODES, LB_MEMBER_SLOTS, BPF_F_NO_PREALLOC));
 	return 0;
 }
 
-int zone_find_member(int ifindex, int *zone)
+int zone_roll_create(struct zone_roll *roll)
 {
-	AUTO_GROWING struct indexes zones = {0};
-
-	*zone = 0;
-	TRY(zone_list(&zones));
-	for (size_t i = 0; i < zones.count; i++) {
-		AUTO_CLOSE int roll = zone_roll_open(zones.items[i]);
-
-		if (roll >= 0 && zone_roll_has(roll, ifindex))
-			*zone = zones.items[i];
-	}
-	return 0;
+	TRY(roll->members = create_map(BPF_MAP_TYPE_DEVMAP_HASH, PIN_ROLL, LB_MEMBERS, 0));
+	return create_modes(roll);
 }
 
-int zone_roll_create(void)
+int zone_roll_open(int zone, struct zone_roll *roll)
 {
-	int roll = bpf_map_create(BPF_MAP_TYPE_DEVMAP_HASH, PIN_ROLL, sizeof(int), sizeof(int),
-				  LB_MEMBERS, NULL);
-
-	return roll < 0 ? fail("the kernel cannot create the BPF map " PIN_ROLL ": %m") : roll;
+	TRY(roll->members = pins_open_roots(zone, PIN_ROLL));
+	if (geteuid() != 0 || (roll->modes = pins_open_roots(zone, PIN_MODES)) >= 0)
+		return 0;
+	/* A zone of layout 2 has none. */
+	return errno == ENOENT ? create_modes(roll) : ERROR_FAILED;
 }
 
-int zone_roll_open(int zone)
+void zone_roll_close(struct zone_roll *roll)
 {
-	return pins_open_roots(zone, PIN_ROLL);
+	close_descriptor(&roll->members);
+	close_descriptor(&roll->modes);
 }
 
-bool zone_roll_has(int roll, int ifindex)
+/* Returns whether there is an entry. Any failure but ENOENT says nothing about that. */
+static int look_up(int map, int ifindex, void *value)
+{
+	if (bpf_map_lookup_elem(map, &ifindex, value) == 0)
+		return true;
+	return errno == ENOENT ? false : fail("cannot read the members of a zone: %m");
+}
+
+int zone_roll_has(const struct zone_roll *roll, int ifindex)
 {
 	struct bpf_devmap_val device;
 
-	return bpf_map_lookup_elem(roll, &ifindex, &device) == 0;
+	return look_up(roll->members, ifindex, &device);
 }
 
-int zone_roll_add(int roll, int ifindex)
+int zone_roll_add(const struct zone_roll *roll, int ifindex, enum lb_mode wanted_mode)
 {
-	if (bpf_map_update_elem(roll, &ifindex, &ifindex, BPF_ANY) < 0)
+	const uint32_t mode = wanted_mode;
+
+	if (bpf_map_update_elem(roll->modes, &ifindex, &mode, BPF_ANY) < 0 ||
+	    bpf_map_update_elem(roll->members, &ifindex, &ifindex, BPF_ANY) < 0)
 		return fail("cannot add the interface to its zone: %m");
 	return 0;
 }
 
-void zone_roll_remove(int roll, int ifindex)
+int zone_roll_remove(const struct zone_roll *roll, int ifindex)
 {
-	bpf_map_delete_elem(roll, &ifindex);
+	if (bpf_map_delete_elem(roll->members, &ifindex) < 0 && errno != ENOENT)
+		return fail("cannot take the interface out of its zone: %m");
+	return 0;
+}
+
+void zone_roll_forget_mode(const struct zone_roll *roll, int ifindex)
+{
+	if (zone_roll_has(roll, ifindex) == 0)
+		bpf_map_delete_elem(roll->modes, &ifindex);
+}
+
+/* A member without an entry, as in a zone of layout 2, stays in the mode that it runs in. */
+int zone_roll_read_mode(const struct zone_roll *roll, int ifindex, enum lb_mode *wanted_mode)
+{
+	struct ingress running[MOST_INGRESS_PROGRAMS];
+	struct hooks hooks;
+	uint32_t mode;
+	int found = look_up(roll->modes, ifindex, &mode);
+
+	if (found > 0)
+		*wanted_mode = mode;
+	if (found)
+		return MIN(found, 0);
+	TRY(hooks_inspect(ifindex, &hooks));
+	if (hooks_list_ingress(&hooks, running) &&
+	    (running->mode != LB_MODE_XDP || *wanted_mode != LB_MODE_AUTO))
+		*wanted_mode = running->mode;
+	return 0;
 }
 
 static int compare_indexes(const void *one, const void *other)
@@ -97,11 +132,131 @@ static int compare_indexes(const void *one, const void *other)
 }
 
 /* The kernel starts again from the top if an interface goes just as it was listed. */
-void zone_roll_list(int roll, struct indexes *members)
+int zone_roll_list(const struct zone_roll *roll, struct indexes *members)
 {
-	for (int ifindex = 0; bpf_map_get_next_key(roll, ifindex ? &ifindex : NULL, &ifindex) == 0;)
+	for (int ifindex = 0;
+	     bpf_map_get_next_key(roll->members, ifindex ? &ifindex : NULL, &ifindex) == 0;)
 		APPEND(members, ifindex);
+	if (errno != ENOENT)
+		return fail("cannot list the members of a zone: %m");
 	SORT_DISTINCT(members, compare_indexes);
+	return 0;
+}
+
+/* Whether the interface's XDP program is that zone's. The keys of its hashing are random, and a
+ * zone keeps them for life. */
+static int has_returned(int zone, int ifindex)
+{
+	struct lb_config config;
+	struct lb_about about;
+	struct link link;
+
+	if (geteuid() != 0)
+		return false;
+	TRY(link_get(ifindex, &link));
+
+	const uint32_t id = link_xdp_id(&link);
+	int is_ours = id ? program_is_named(id, PROGRAM_XDP) : false;
+
+	if (!is_ours)
+		return false;
+	/* The program may have been replaced this moment. */
+	if (is_ours < 0 || program_read_state(id, &config, NULL) < 0)
+		return errno == ENOENT ? false : ERROR_FAILED;
+
+	int found = pins_read_about(zone, &about);
+
+	return found <= 0 ? found
+			  : !memcmp(config.hashing.keys, about.config.hashing.keys,
+				    sizeof(config.hashing.keys));
+}
+
+/* A zone may be detached at any moment, and has no members then. */
+static int list_enrolled(int zone, struct indexes *members)
+{
+	AUTO_ZONE_ROLL struct zone_roll roll = ZONE_ROLL_NONE;
+
+	if (zone_roll_open(zone, &roll) < 0)
+		return errno == ENOENT ? 0 : ERROR_FAILED;
+	return zone_roll_list(&roll, members);
+}
+
+int zone_list_all_members(struct indexes *members)
+{
+	AUTO_GROWING struct indexes zones = {0};
+
+	TRY(zone_list(&zones));
+	for (size_t i = 0; i < zones.count; i++)
+		TRY(list_enrolled(zones.items[i], members));
+	return 0;
+}
+
+int zone_list_members(int zone, struct indexes *members)
+{
+	AUTO_INTERFACES struct if_nameindex *interfaces = if_nameindex();
+	AUTO_GROWING struct indexes enrolled = {0};
+
+	if (!interfaces)
+		return fail("cannot list the network interfaces: %m");
+	TRY(list_enrolled(zone, &enrolled));
+	for (const struct if_nameindex *each = interfaces; each->if_index; each++) {
+		const int ifindex = (int)each->if_index;
+		int is_member =
+			indexes_have(&enrolled, ifindex) ? true : has_returned(zone, ifindex);
+
+		TRY(is_member);
+		if (is_member)
+			APPEND(members, ifindex);
+	}
+	SORT(members, compare_indexes);
+	return 0;
+}
+
+static int has_member(int zone, int ifindex)
+{
+	AUTO_ZONE_ROLL struct zone_roll roll = ZONE_ROLL_NONE;
+
+	if (zone_roll_open(zone, &roll) < 0)
+		return errno == ENOENT ? false : ERROR_FAILED;
+	return zone_roll_has(&roll, ifindex) ?: has_returned(zone, ifindex);
+}
+
+int zone_find_member(int ifindex, int *zone)
+{
+	AUTO_GROWING struct indexes zones = {0};
+
+	*zone = 0;
+	TRY(zone_list(&zones));
+	for (size_t i = 0; i < zones.count && !*zone; i++) {
+		int is_member = has_member(zones.items[i], ifindex);
+
+		TRY(is_member);
+		*zone = is_member ? zones.items[i] : 0;
+	}
+	return 0;
+}
+
+int zone_read_enrolment(int zone, struct enrolment *members)
+{
+	AUTO_ZONE_ROLL struct zone_roll roll = ZONE_ROLL_NONE;
+	AUTO_GROWING struct indexes indexes = {0};
+	AUTO_CLOSE int namer = link_open_namer();
+	struct lb_about about = {0};
+
+	TRY(namer);
+	TRY(pins_read_about(zone, &about));
+	TRY(zone_roll_open(zone, &roll));
+	TRY(zone_list_members(zone, &indexes));
+	for (size_t i = 0; i < indexes.count; i++) {
+		struct enrolled member = {.wanted_mode = about.config.wanted_mode};
+		int exists = link_name_at(namer, indexes.items[i], member.name);
+
+		TRY(exists);
+		TRY(zone_roll_read_mode(&roll, indexes.items[i], &member.wanted_mode));
+		if (exists)
+			APPEND(members, member);
+	}
+	return 0;
 }
 
 bool indexes_have(const struct indexes *sorted, int ifindex)

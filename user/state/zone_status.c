@@ -47,7 +47,7 @@ static int inspect_hook(struct zone_member *member, enum lb_direction direction,
 
 	if (direction == LB_INGRESS && member->xdp_id) {
 		TRY(link_get(member->ifindex, &link));
-		if ((link.native_xdp_id ?: link.generic_xdp_id) == member->xdp_id)
+		if (link_xdp_id(&link) == member->xdp_id)
 			member->hooks[direction] = HOOK_ATTACHED;
 		return 0;
 	}

@@ -27,7 +27,7 @@ static int open_former(int ifindex, const char *name, const struct former *forme
 	struct ingress on_duty;
 
 	TRY(convert(former, attachment));
-	TRY(hooks_find_on_duty(hooks, &attachment->maps, &on_duty));
+	TRY(hooks_find_on_duty(hooks, &on_duty));
 	attachment->mode = on_duty.mode;
 	*opened = TAKE(attachment);
 	return 0;

@@ -1,0 +1,98 @@
+#include "attach/programs.h"
+
+#include "state/device.h"
+#include "state/pins.h"
+#include "util/error.h"
+
+#include <fcntl.h>
+
+struct programs programs_of(struct attachment *attachment, bool reuses_pins)
+{
+	return (struct programs){attachment, reuses_pins, .seed = arc4random()};
+}
+
+uint32_t programs_serial(const struct programs *programs, enum program_hook hook)
+{
+	return programs->seed << 2 | (hook + 1);
+}
+
+static struct phrase pin_of(enum program_hook hook, enum framing framing)
+{
+	static const char *const hooks[PROGRAM_HOOKS] = {"tc_ingress", "tc_egress", "xdp"};
+	static const char *const framings[FRAMINGS] = {"ethernet", "bare_ip", "leftover_header"};
+
+	return phrase_of("%s_%s", hooks[hook], framings[framing]);
+}
+
+static enum framing framing_of(const struct link *link)
+{
+	if (device_has_ethernet(link))
+		return FRAMING_ETHERNET;
+	return device_has_leftover_header(link) ? FRAMING_LEFTOVER_HEADER : FRAMING_BARE_IP;
+}
+
+int programs_open(const struct programs *programs, enum program_hook hook, const struct link *link,
+		  struct program *program)
+{
+	struct lb_config config = programs->attachment->config;
+
+	config.serial = programs_serial(programs, hook);
+	config.direction = hook == HOOK_TC_EGRESS ? LB_EGRESS : LB_INGRESS;
+	config.has_ethernet = device_has_ethernet(link);
+	TRY(program_open(hook == HOOK_XDP ? PROGRAM_XDP : PROGRAM_TC, &config,
+			 &programs->attachment->maps, program));
+	if (hook != HOOK_XDP && framing_of(link) == FRAMING_LEFTOVER_HEADER)
+		program_expect_leftover_header(program);
+	return 0;
+}
+
+/* Returns a descriptor for the caller to close. */
+static int load(const struct programs *programs, enum program_hook hook, const struct link *link)
+{
+	AUTO_PROGRAM struct program program = {0};
+
+	TRY(programs_open(programs, hook, link, &program));
+
+	int fd = program_load(&program);
+
+	TRY(fd);
+	fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return fd < 0 ? fail("cannot keep the BPF program open: %m") : fd;
+}
+
+int programs_load(struct programs *programs, enum program_hook hook, const struct link *link)
+{
+	struct loaded_program *program = &programs->all[hook][framing_of(link)];
+
+	if (program->is_open)
+		return program->fd;
+	program->fd = programs->reuses_pins ? pins_open_roots(programs->attachment->ifindex,
+							      pin_of(hook, framing_of(link)).text)
+					    : -1;
+	program->is_pinned = program->fd >= 0;
+	if (!program->is_pinned)
+		TRY(program->fd = load(programs, hook, link));
+	program->is_open = true;
+	return program->fd;
+}
+
+/* One that cannot be pinned is merely loaded again for the next member. */
+void programs_pin(struct programs *programs)
+{
+	for (enum program_hook hook = 0; hook < PROGRAM_HOOKS; hook++)
+		for (enum framing framing = 0; framing < FRAMINGS; framing++) {
+			const struct loaded_program *program = &programs->all[hook][framing];
+
+			if (program->is_open && !program->is_pinned)
+				(void)pins_add_roots(programs->attachment->ifindex,
+						     pin_of(hook, framing).text, program->fd);
+		}
+}
+
+void programs_close(struct programs *programs)
+{
+	for (enum program_hook hook = 0; hook < PROGRAM_HOOKS; hook++)
+		for (enum framing framing = 0; framing < FRAMINGS; framing++)
+			if (programs->all[hook][framing].is_open)
+				close(programs->all[hook][framing].fd);
+}

@@ -50,7 +50,7 @@ int page_store_keep_only(struct page_store store, enum lb_shelf shelf, const str
 			 const struct page_keys *kept)
 {
 	AUTO_GROWING struct page_keys all = {0};
-	uint8_t is_kept[LB_PAGES / NBBY] = {0};
+	AUTO_FREE bool *is_kept = allocate(LB_PAGES, sizeof(*is_kept));
 	int error = had ? 0 : store.medium->list(store, &all);
 
 	if (error)
@@ -58,11 +58,11 @@ int page_store_keep_only(struct page_store store, enum lb_shelf shelf, const str
 	had = had ?: &all;
 	for (size_t i = 0; i < kept->count; i++)
 		if (kept->items[i] < LB_PAGES)
-			setbit(is_kept, kept->items[i]);
+			is_kept[kept->items[i]] = true;
 	for (size_t i = 0; i < had->count; i++) {
 		uint32_t key = had->items[i];
 
-		if (shelf_of(key) != shelf || (key < LB_PAGES && isset(is_kept, key)))
+		if (shelf_of(key) != shelf || (key < LB_PAGES && is_kept[key]))
 			continue;
 		error = store.medium->remove(store, key);
 		if (error && error != -ENOENT)

@@ -2,6 +2,8 @@
  * only grow: a reset stores their values in the policy, as a baseline that reports subtract. */
 #pragma once
 
+#include "rows/counters.h"
+
 #include <linux/types.h>
 
 /* Twice the limits, so that a new policy never shares a cell with a limit that it removes. */
@@ -21,46 +23,21 @@ enum lb_class {
 	LB_CLASSES,
 };
 
-typedef __u64 lb_by_class[LB_CLASSES]; /* packets, under --drop fair */
-
-/* The two structures of counters are stored formats, which outlive the build that wrote them. Rows
- * are only ever appended. A new one takes spare words, which every earlier build has left at 0, so
- * neither structure changes its size or needs a new version. */
+/* These sizes are final, and rows are only ever appended: see rows/counters.h. */
 #define LB_LIMIT_COUNTER_WORDS 26
 #define LB_INTERFACE_COUNTER_WORDS 32
 
-#define LB_LIMIT_COUNTERS(ROW)                                             \
-	ROW(struct lb_tally, passed)                                       \
-	ROW(struct lb_tally, dropped)                                      \
-	ROW(struct lb_tally, would_drop)                                   \
-	ROW(struct lb_tally, delayed)                                      \
-	ROW(__u64, delay_sum) /* microseconds, over all delayed packets */ \
-	ROW(__u64, marked)                                                 \
-	ROW(__u64, early_drops)                                            \
-	ROW(__u64, bans)                                                   \
-	ROW(lb_by_class, passed_by_class)                                  \
-	ROW(lb_by_class, refused_by_class)
-
-#define LB_INTERFACE_COUNTERS(ROW)                                                                \
-	ROW(struct lb_tally, exempt)                                                              \
-	ROW(struct lb_tally, allowed)                                                             \
-	ROW(struct lb_tally, truncated)                                                           \
-	ROW(struct lb_tally, fragments)                                                           \
-	ROW(__u64, evictions)                                                                     \
-	ROW(__u64, untracked)	     /* passed without a bucket, because none could be claimed */ \
-	ROW(struct lb_tally, banned) /* dropped under a ban that `lbctl ban` made */
-
-#define LB_COUNTER_MEMBER(type, name) type name;
-#define LB_LESS_ITS_WORDS(type, name) -(sizeof(type) / sizeof(__u64))
+#define LB_COUNTER_MEMBER(kind, member, ...) LB_MEMBER_##kind(member);
+#define LB_WORDS_IN(ROWS) (sizeof(struct {ROWS(LB_COUNTER_MEMBER)}) / sizeof(__u64))
 
 struct lb_limit_counters {
 	LB_LIMIT_COUNTERS(LB_COUNTER_MEMBER)
-	__u64 spare[LB_LIMIT_COUNTER_WORDS LB_LIMIT_COUNTERS(LB_LESS_ITS_WORDS)];
+	__u64 spare[LB_LIMIT_COUNTER_WORDS - LB_WORDS_IN(LB_LIMIT_COUNTERS)];
 };
 
 struct lb_interface_counters {
 	LB_INTERFACE_COUNTERS(LB_COUNTER_MEMBER)
-	__u64 spare[LB_INTERFACE_COUNTER_WORDS LB_INTERFACE_COUNTERS(LB_LESS_ITS_WORDS)];
+	__u64 spare[LB_INTERFACE_COUNTER_WORDS - LB_WORDS_IN(LB_INTERFACE_COUNTERS)];
 };
 
 struct lb_cell {
@@ -69,7 +46,7 @@ struct lb_cell {
 	__u64 epoch;
 };
 
-_Static_assert(sizeof(struct lb_cell) == (LB_LIMIT_COUNTER_WORDS + 2) * 8, "a stored format");
+_Static_assert(sizeof(struct lb_cell) == 224, "a stored format");
 _Static_assert(sizeof(struct lb_interface_counters) == 256, "a stored format");
 
 /* What a lane keeps beside its counters, so that most packets need no other memory of the lane.

@@ -67,8 +67,9 @@
 	_Static_assert(sizeof(value) <= LB_MOST_BYTES_IN_##type, #name " is too large");
 #define LB_VARIABLE_FITS(role, name, variable, section, value, ...) \
 	LB_MAP_FITS(role, name, ARRAY, __u32, value)
-#define LB_ONE_MORE(...) +1
+#define LB_BYTE_FOR_ROW(role, ...) char byte_for_##role;
+#define LB_MAP_COUNT sizeof(struct { LB_MAPS(LB_BYTE_FOR_ROW, LB_BYTE_FOR_ROW) })
 
 LB_MAPS(LB_MAP_FITS, LB_VARIABLE_FITS)
 /* The first is the program's own .rodata.config. */
-_Static_assert(1 LB_MAPS(LB_ONE_MORE, LB_ONE_MORE) <= LB_MOST_MAPS_IN_A_PROGRAM, "too many maps");
+_Static_assert(1 + LB_MAP_COUNT <= LB_MOST_MAPS_IN_A_PROGRAM, "too many maps");

@@ -84,8 +84,11 @@ _lbctl_first_argument() {
 _lbctl() {
 	# shellcheck disable=SC2034 # _init_completion sets them all
 	local cur prev words cword split lbctl=${1/#\~/$HOME} dev netns at plain=()
-	local flags=" --count-dropped --dry-run --each --egress --fragments --ingress --syn --delay --shape --suggest
+	local flags=" --count-dropped --dry-run --each --egress --ingress --delay --shape --suggest
 		--all --boost --gone --check --csv --customers --diff --if-exists --no-ssh-guard --watch --reset --json --verbose --help --version "
+	# make reference: match flags
+	flags+="--syn --fragments "
+	# end of match flags
 	_init_completion -s -n : || return
 
 	for ((at = 1; at < cword; at++)); do

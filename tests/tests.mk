@@ -66,9 +66,17 @@ export LBCTL_BUILD := $(abspath $(BUILD))
 
 tools: $(TOOLS)
 
-$(TOOLS): $(BUILD)/tests/%: tests/tools/%.c $(BUILD)/user/util/base.o
+$(filter-out %/print_rows,$(TOOLS)): $(BUILD)/tests/%: tests/tools/%.c $(BUILD)/user/util/base.o
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(TEST_WARNINGS) $(CFLAGS) -o $@ $^ -lbpf
+
+$(BUILD)/tests/print_rows: tests/tools/print_rows.c $(filter-out $(BUILD)/user/main.o,$(OBJECTS))
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(TEST_WARNINGS) $(CFLAGS) -o $@ $^ $(USER_LIBS)
+
+.PHONY: reference
+reference: $(BUILD)/tests/print_rows
+	PYTHONPATH=tests/e2e $(PYTHON) -m harness.reference
 
 # It takes libcni from Debian's package, and fetches nothing.
 $(BUILD)/tests/cni_client: tests/tools/cni_client.go

@@ -80,57 +80,82 @@ counts as its segments. A _TIME_ takes ms, s, min, h or d.
 
 All that are given must hold.
 
-*--from* _PREFIX_,..., *--to* _PREFIX_,...
-	The source or the destination address is in one of the prefixes, which may
-	be of both families. @_NAME_ stands for a list that *set-list* loaded.
+; make reference: match entries
+*--proto* _PROTO_
+	This protocol: *tcp*, *udp*, *icmp* (of both families), *icmpv6*, *sctp*,
+	*gre*, *esp*, or a number.
 
-*--proto* tcp|udp|icmp|_N_
-	The protocol.
-
-*--sport* _PORTS_, *--dport* _PORTS_
-	Ports, such as 80,443,8000-8100. Without *--proto*, of TCP and UDP.
-
-*--not-from*, *--not-to*, *--not-proto*, *--not-sport*, *--not-dport*
-	Every packet that the option without "not" would not match. So
-	*--not-dport* 22 matches ICMP too. *--not-proto* takes a list.
+*--not-proto* _PROTO_,...
+	Every protocol that is not in the list.
 
 *--syn*
 	TCP SYN without ACK.
 
-*--tcp-flags* _FLAG_,...|none
-	TCP with each of these flags set: fin, syn, rst, psh, ack, urg, ece, cwr.
-	With no- in front, the flag must be clear. The others may be either.
+*--tcp-flags* _FLAGS_
+	TCP with the named flags set, and those after *no-* clear: *syn,ack*,
+	*rst*, *ack,no-syn*; *none* means that all eight are clear.
 
-*--icmp-type* _TYPE_,...
-	ICMP of these types. A name, such as echo-request, stands for its number in
-	each family. A number is taken as it is.
+*--icmp-type* _TYPES_
+	ICMP of these types, by name or number: *echo-request,13*.
+
+*--fragments*
+	Fragments after the first.
+
+*--from* _PREFIX_,...
+	A source address in any of the prefixes, which may be of both families; or
+	in one named list, as *@NAME*, with no prefixes beside it.
+
+*--not-from* _PREFIX_,...
+	Every packet that *--from* would not match.
+
+*--to* _PREFIX_,...
+	A destination address, given as for *--from*.
+
+*--not-to* _PREFIX_,...
+	Every packet that *--to* would not match.
+
+*--sport* _PORTS_
+	A source port in a list without spaces, such as *80,443,8000-8100*; TCP and
+	UDP unless *--proto* says otherwise.
+
+*--not-sport* _PORTS_
+	Every packet that *--sport* would not match.
+
+*--dport* _PORTS_
+	A destination port, given as for *--sport*.
+
+*--not-dport* _PORTS_
+	Every packet that *--dport* would not match.
+
+*--vlan* _ID_
+	The outermost tag, 1 to 4094; it is refused where XDP cannot see a tag that
+	the device strips.
+
+*--dscp* _N_
+	The DSCP, 0 to 63.
 
 *--length* _RANGES_
-	The length of the IP packet with its header, such as 0-64,1400-1500. For a
-	super-packet, that of one segment.
+	The length of the IP packet with its header, such as *0-64,1400-1500*; of a
+	super-packet, one segment's.
 
 *--ttl* _RANGES_
 	The TTL or hop limit.
 
 *--mark* _N_[/_MASK_]
-	The firewall mark, in decimal or after 0x. It is refused in XDP, which runs
-	before any mark is set.
+	The firewall mark, such as *7* or *0x10/0xf0*; it is refused in XDP, which
+	runs before any mark is set.
 
 *--on* _DEV_,...
-	The interface, within a zone. It need not have joined yet.
+	These interfaces of a zone, which need not have joined yet.
 
-*--fragments*
-	Fragments after the first. They match no limit that has ports or *--syn*.
-
-*--vlan* _ID_
-	The outermost tag. It is refused where XDP cannot see a tag that the
-	device strips.
-
-*--dscp* _N_
-	The DSCP, from 0 to 63.
-
+; end of match entries
 *--ingress*, *--egress*
 	Packets that arrive, which is a limit's default, or that leave.
+
+*--not-dport* 22 matches ICMP too. Later fragments match no limit that asks
+for ports or *--syn*. The TCP flags are fin, syn, rst, psh, ack, urg, ece and
+cwr; one that is not named may be set or clear. The name of an ICMP type stands
+for its number in each family, and a number is taken as it is.
 
 A field that cannot be read, as in a truncated packet, matches every limit and
 no *allow*.

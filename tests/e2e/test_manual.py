@@ -110,7 +110,8 @@ def test_completion_knows_every_command_and_option(net):
     for command in commands():
         assert completions(host, f"lbctl {command} --") == set(options(command))
         takes_value.update(options(command))
-    flags = re.search(r'flags="(.*?)"', (ROOT / "packaging/completion.bash").read_text(), re.S)[1]
+    flags = " ".join(re.findall(r'flags\+?="(.*?)"',
+                                (ROOT / "packaging/completion.bash").read_text(), re.S))
     assert set(flags.split()) == {name for name in takes_value if not takes_value[name]} | {
         "--version"}
 

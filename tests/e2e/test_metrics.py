@@ -9,6 +9,7 @@ import urllib.parse
 
 import pytest
 
+from harness import reference
 from harness.fleet import Fleet
 from harness.frames import udp
 from harness.host import PATIENCE, cpu_seconds, wait_until
@@ -32,10 +33,12 @@ set-rate total 1mbit --syn --shared bulk --name bytes
 """
 # The running kernel may have no fq, so queries of these must run but need not find anything.
 NEEDS_FQ = re.compile("lbctl_(delay|queue)_")
-DEFINED = {f"lbctl_{name}" for name in re.findall(
-    r'PER_\w+,\s+"(\w+)"', (ROOT / "user/report/metric_list.c").read_text())} | {
-    "lbctl_unreadable_interfaces", "lbctl_build_info", "lbctl_customer_packets_total",
-    "lbctl_customer_bytes_total"}
+NOT_FROM_STATS = ["unreadable_interfaces", "build_info", "customer_packets_total",
+                  "customer_bytes_total"]
+
+
+def defined():
+    return {f"lbctl_{name}" for name in reference.rows()["metrics"] + NOT_FROM_STATS}
 
 
 def serve(lbctl, address="0"):
@@ -84,8 +87,8 @@ def test_alerts_dashboard_and_manual_use_the_metrics_that_exist():
     def names(path):
         return set(re.findall(r"lbctl_\w+", path.read_text()))
 
-    assert names(ALERTS) and names(DASHBOARD) and names(ALERTS) | names(DASHBOARD) <= DEFINED
-    assert names(ROOT / "docs/metrics.md") == DEFINED
+    assert names(ALERTS) and names(DASHBOARD) and names(ALERTS) | names(DASHBOARD) <= defined()
+    assert names(ROOT / "docs/metrics.md") == defined()
 
 
 def start_prometheus(host, port, folder):

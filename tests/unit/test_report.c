@@ -274,6 +274,11 @@ static void each_state_of_a_lease_is_told(void **state)
 			"\"lease\":\"lapsed\",\"share_per_second\":250,");
 }
 
+static void assert_has_series(void *context, const struct metric *metric)
+{
+	assert_contains(metrics(), phrase_of("\nlbctl_%s{", metric->name).text);
+}
+
 static void every_metric_has_a_value_when_every_feature_is_in_use(void **state)
 {
 	add_limit("set-rate flow 5/s --delay --drop early --ban 1s");
@@ -287,8 +292,7 @@ static void every_metric_has_a_value_when_every_feature_is_in_use(void **state)
 		(struct parent){.name = "link", .rate = snapshot.limits->limit.rate};
 	snapshot.shaping.wanted = snapshot.is_zone = true;
 	snapshot.held_bytes = 1;
-	for (size_t i = 0; i < metric_count; i++)
-		assert_contains(metrics(), phrase_of("\nlbctl_%s{", metric_list[i].name).text);
+	metrics_visit(assert_has_series, NULL);
 }
 
 static const char *live_after(struct trends *trends, uint64_t passed, uint64_t dropped)

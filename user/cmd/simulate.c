@@ -4,6 +4,7 @@
 #include "policy/match.h"
 #include "policy/scope.h"
 #include "policy/units.h"
+#include "report/counters.h"
 #include "report/simulation.h"
 
 #include <string.h>
@@ -156,9 +157,9 @@ static void warn_of_doubts(const struct simulation *simulation)
 	warn_of(simulation->facts.long_gaps, "silences that were shortened to 60 days");
 	warn_of(simulation->facts.oversized,
 		"TCP packets over 1500 bytes, each counted as one (--mtu counts their segments)");
-	warn_of(counters->truncated.packets,
-		"packets whose headers cannot all be read, as with a short snap length");
-	warn_of(counters->evictions, "buckets evicted from a full table (--flows makes it larger)");
+	FOR_EACH_COUNTER(row)
+		if (row->doubt && !topic_is_of_limit(row->topic))
+			warn_of(counter_value(row, counters), row->doubt);
 }
 
 static int write_picture(const struct simulation *simulation, const char *path)

@@ -2,6 +2,7 @@
 #include "policy/scope.h"
 #include "policy/statement.h"
 #include "policy/units.h"
+#include "report/counters.h"
 #include "report/facts.h"
 #include "report/limits.h"
 
@@ -22,8 +23,7 @@ static void add_delay(json_object *object, const struct limit_snapshot *entry)
 {
 	json_object *delay = json_add_object(object, "delay");
 
-	json_add_tally(object, "delayed", entry->counters.delayed);
-	json_add_number(delay, "total_seconds", (double)entry->counters.delay_sum / 1e6);
+	counters_add_json(object, TOPIC_DELAY, &entry->counters);
 	json_add_seconds(delay, "mean_seconds", limit_mean_delay(entry));
 	json_add_seconds(delay, "longest_seconds", entry->longest_delay);
 }
@@ -58,17 +58,10 @@ static void add_fair(json_object *parent, const struct limit_snapshot *entry)
 
 	json_add_text(object, "state", fair_state_name(entry->fair.state));
 	json_add_count(object, "regulars", entry->fair.regulars);
+	counters_add_json(parent, TOPIC_FAIR, &entry->counters);
 
-	json_object *passed = json_add_object(object, "passed");
-	json_object *dropped = json_add_object(object, "dropped");
 	json_object *flood = json_add_object(object, "flood");
 
-	for (enum lb_class source_class = 0; source_class < LB_CLASSES; source_class++) {
-		json_add_count(passed, class_word(source_class),
-			       entry->counters.passed_by_class[source_class]);
-		json_add_count(dropped, class_word(source_class),
-			       entry->counters.refused_by_class[source_class]);
-	}
 	for (enum lb_trait trait = 0; trait < LB_TRAITS; trait++)
 		if (entry->fair.has_trait[trait])
 			json_add_count(flood, trait_keys[trait], entry->fair.traits[trait]);
@@ -79,21 +72,19 @@ static void add_features(json_object *object, const struct limit_snapshot *entry
 	const struct limit *limit = &entry->limit;
 
 	if (limit->dry_run)
-		json_add_tally(object, "would_drop", entry->counters.would_drop);
+		counters_add_json(object, TOPIC_DRY_RUN, &entry->counters);
 	if (limit->until) {
 		json_add_text(object, "until", date_text(limit->until).text);
 		json_add_seconds(object, "seconds_left", entry->time_left);
 	}
 	if (limit->ban) {
 		json_add_seconds(object, "ban_seconds", limit->ban);
-		json_add_count(object, "bans", entry->counters.bans);
+		counters_add_json(object, TOPIC_BAN, &entry->counters);
 	}
 	if (limit->delay)
 		add_delay(object, entry);
-	if (limit->drop == DROP_EARLY) {
-		json_add_count(object, "ecn_marks", entry->counters.marked);
-		json_add_count(object, "early_drops", entry->counters.early_drops);
-	}
+	if (limit->drop == DROP_EARLY)
+		counters_add_json(object, TOPIC_EARLY, &entry->counters);
 	if (limit->drop == DROP_FAIR)
 		add_fair(object, entry);
 	if (limit->pool[0])
@@ -117,8 +108,7 @@ void limits_add_json(json_object *parent, const struct snapshot *snapshot)
 		json_add_text(object, "drop", drop_policy_name(limit->drop));
 		json_add_flag(object, "dry_run", limit->dry_run);
 		json_add_count(object, "for_prefixes", entry->customers);
-		json_add_tally(object, "passed", entry->counters.passed);
-		json_add_tally(object, "dropped", entry->counters.dropped);
+		counters_add_json(object, TOPIC_LIMIT, &entry->counters);
 		child_add_json(object, &limit->child);
 		add_features(object, entry, snapshot->now);
 	}

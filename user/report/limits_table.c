@@ -1,5 +1,6 @@
 #include "policy/burst.h"
 #include "policy/units.h"
+#include "report/counters.h"
 #include "report/facts.h"
 #include "report/grid.h"
 #include "report/human.h"
@@ -19,96 +20,108 @@ struct phrase limit_status(const struct limit_snapshot *limit)
 	return status;
 }
 
-enum {
-	NAME,
-	DIRECTION,
-	RATE,
-	BURST,
-	CUSTOMERS,
-	PASSED,
-	DROPPED,
-	WOULD_DROP,
-	PASSED_BYTES,
-	DROPPED_BYTES,
-	BANS,
-	STATE,
+#define MOST_COLUMNS (16 + LB_LIMIT_COUNTER_WORDS)
+
+/* A grid whose columns depend on the rows of the counters. Every line puts the same columns in the
+ * same order, with an empty text where it has nothing to show. */
+struct table {
+	struct grid *grid;
+	struct grid_column columns[MOST_COLUMNS];
+	size_t next;
 };
 
-static const struct grid_column limit_columns[] = {
-	[NAME] = {.title = "LIMIT"},
-	[DIRECTION] = {.title = "DIRECTION"},
-	[RATE] = {.title = "RATE", .right = true},
-	[BURST] = {.title = "BURST", .right = true},
-	[CUSTOMERS] = {.title = "FOR", .right = true},
-	[PASSED] = {.title = "PASSED", .right = true},
-	[DROPPED] = {.title = "DROPPED", .right = true},
-	[WOULD_DROP] = {.title = "WOULD-DROP", .right = true},
-	[PASSED_BYTES] = {.title = "PASSED-BYTES", .right = true},
-	[DROPPED_BYTES] = {.title = "DROPPED-BYTES", .right = true},
-	[BANS] = {.title = "BANS", .right = true},
-	[STATE] = {.title = "STATE"},
-};
-
-static void add_limit(struct grid *grid, const struct limit_snapshot *entry, bool with_direction)
+static void table_close(struct table *table)
 {
-	const struct lb_limit_counters *counters = &entry->counters;
+	grid_free(&table->grid);
+}
+
+#define TABLE(name) \
+	CLEANUP(table_close) struct table name = {.grid = grid_new(name.columns, MOST_COLUMNS)}
+
+static void put(struct table *table, struct grid_column column, const char *text)
+{
+	table->columns[table->next] = column;
+	grid_set_text(table->grid, table->next++, text);
+}
+
+static void put_text(struct table *table, const char *title, const char *text)
+{
+	put(table, (struct grid_column){.title = title}, text);
+}
+
+static void put_figure(struct table *table, const char *title, uint8_t spare, bool is_shown,
+		       struct phrase figure)
+{
+	put(table, (struct grid_column){title, .right = true, .spare = spare},
+	    is_shown ? figure.text : "");
+}
+
+static struct phrase digits(uint64_t count)
+{
+	return phrase_of("%ju", (uintmax_t)count);
+}
+
+static void begin_line(struct table *table, const struct limit *limit)
+{
+	grid_add_row(table->grid);
+	table->next = 0;
+	put_text(table, "LIMIT", limit->name);
+}
+
+/* The counters of the topics from `first` to `last`, and then the bytes of their tallies. */
+static void put_counters(struct table *table, const struct limit_snapshot *entry,
+			 enum counter_topic first, enum counter_topic last)
+{
+	for (int of_bytes = 0; of_bytes <= 1; of_bytes++)
+		for (enum counter_topic topic = first; topic <= last; topic++)
+			FOR_EACH_COUNTER_OF(row, topic) {
+				const char *title = of_bytes ? row->bytes_title : row->title;
+				uint64_t value = (of_bytes ? counter_bytes
+							   : counter_value)(row, &entry->counters);
+
+				if (title)
+					put_figure(table, title, row->spare,
+						   limit_has_topic(&entry->limit, topic),
+						   digits(value));
+			}
+}
+
+static struct phrase burst_figure(const struct limit *limit)
+{
+	if (!rate_has_bucket(&limit->rate))
+		return (struct phrase){""};
+	return phrase_of("%.0f%s", burst_units(&limit->rate, &limit->burst),
+			 limit->rate.kind == RATE_BYTES ? "B" : "");
+}
+
+static void add_limit(struct table *table, const struct limit_snapshot *entry, bool with_direction)
+{
 	const struct limit *limit = &entry->limit;
 
-	grid_add_row(grid);
-	grid_set_text(grid, NAME, limit->name);
-	if (with_direction)
-		grid_set_text(grid, DIRECTION, limit_direction_word(limit));
-	grid_set_text(grid, RATE, rate_text(&limit->rate).text);
-	if (rate_has_bucket(&limit->rate))
-		grid_set(grid, BURST, "%.0f%s", burst_units(&limit->rate, &limit->burst),
-			 limit->rate.kind == RATE_BYTES ? "B" : "");
-	if (entry->customers)
-		grid_set_count(grid, CUSTOMERS, entry->customers);
-	grid_set_count(grid, PASSED, counters->passed.packets);
-	grid_set_count(grid, DROPPED, counters->dropped.packets);
-	if (limit->dry_run)
-		grid_set_count(grid, WOULD_DROP, counters->would_drop.packets);
-	grid_set_count(grid, PASSED_BYTES, counters->passed.bytes);
-	grid_set_count(grid, DROPPED_BYTES, counters->dropped.bytes);
-	if (limit->ban)
-		grid_set_count(grid, BANS, counters->bans);
-	grid_set_text(grid, STATE, limit_status(entry).text);
+	begin_line(table, limit);
+	put_text(table, "DIRECTION", with_direction ? limit_direction_word(limit) : "");
+	put_figure(table, "RATE", 0, true, rate_text(&limit->rate));
+	put_figure(table, "BURST", 0, true, burst_figure(limit));
+	put_figure(table, "FOR", 0, entry->customers, digits(entry->customers));
+	put_counters(table, entry, TOPIC_LIMIT, TOPIC_DRY_RUN);
+	put_counters(table, entry, TOPIC_BAN, TOPIC_BAN);
+	put_text(table, "STATE", limit_status(entry).text);
 }
 
-enum {
-	DELAYED = NAME + 1,
-	MEAN_DELAY,
-	LONGEST_DELAY,
-	MARKED,
-	EARLY_DROPS
-};
-
-static const struct grid_column queue_columns[] = {
-	[NAME] = {.title = "LIMIT"},
-	[DELAYED] = {.title = "DELAYED", .right = true, .spare = 1},
-	[MEAN_DELAY] = {.title = "MEAN-DELAY", .right = true},
-	[LONGEST_DELAY] = {.title = "LONGEST-DELAY", .right = true, .spare = 2},
-	[MARKED] = {.title = "ECN-MARKS", .right = true, .spare = 1},
-	[EARLY_DROPS] = {.title = "EARLY-DROPS", .right = true},
-};
-
-static void add_queue(struct grid *grid, const struct limit_snapshot *entry)
+static void add_queue(struct table *table, const struct limit_snapshot *entry)
 {
-	grid_add_row(grid);
-	grid_set_text(grid, NAME, entry->limit.name);
-	if (entry->limit.delay) {
-		grid_set_count(grid, DELAYED, entry->counters.delayed.packets);
-		grid_set_text(grid, MEAN_DELAY, human_time(limit_mean_delay(entry)).text);
-		grid_set_text(grid, LONGEST_DELAY, human_time(entry->longest_delay).text);
-	}
-	if (entry->limit.drop == DROP_EARLY) {
-		grid_set_count(grid, MARKED, entry->counters.marked);
-		grid_set_count(grid, EARLY_DROPS, entry->counters.early_drops);
-	}
+	const bool delays = entry->limit.delay;
+
+	begin_line(table, &entry->limit);
+	put_counters(table, entry, TOPIC_DELAY, TOPIC_DELAY);
+	put_figure(table, "MEAN-DELAY", 0, delays, human_time(limit_mean_delay(entry)));
+	put_figure(table, "LONGEST-DELAY", 2, delays, human_time(entry->longest_delay));
+	put_counters(table, entry, TOPIC_EARLY, TOPIC_EARLY);
 }
 
 enum {
-	POOL = NAME + 1,
+	NAME,
+	POOL,
 	SHARE,
 	HOSTS,
 	LEASE_AGE,
@@ -149,71 +162,60 @@ static void add_pool(struct grid *grid, const struct limit_snapshot *entry, uint
 			 human_rate(pool.highest_rate, bytes).text);
 }
 
-enum {
-	FAIR_STATE = NAME + 1,
-	REGULARS,
-	FIRST_CLASS,
-	LOOKS = FIRST_CLASS + LB_CLASSES,
-};
-
-static const struct grid_column fair_columns[] = {
-	[NAME] = {.title = "LIMIT"},
-	[FAIR_STATE] = {.title = "FAIR"},
-	[REGULARS] = {.title = "KNOWN", .right = true, .spare = 3},
-	[FIRST_CLASS + LB_CLASS_REGULAR] = {.title = "REGULAR", .right = true},
-	[FIRST_CLASS + LB_CLASS_RETRY] = {.title = "RETRY", .right = true, .spare = 4},
-	[FIRST_CLASS + LB_CLASS_STRANGER] = {.title = "STRANGER", .right = true, .spare = 1},
-	[FIRST_CLASS + LB_CLASS_SUSPECT] = {.title = "SUSPECT", .right = true, .spare = 2},
-	[LOOKS] = {.title = "FLOOD", .spare = 1},
-};
-
-static void add_fair(struct grid *grid, const struct limit_snapshot *entry)
+static void add_fair(struct table *table, const struct limit_snapshot *entry)
 {
-	grid_add_row(grid);
-	grid_set_text(grid, NAME, entry->limit.name);
-	grid_set_text(grid, FAIR_STATE, fair_state_name(entry->fair.state));
-	grid_set_count(grid, REGULARS, entry->fair.regulars);
+	static const struct grid_column class_columns[LB_CLASSES] = {
+		[LB_CLASS_REGULAR] = {.title = "REGULAR", .right = true},
+		[LB_CLASS_RETRY] = {.title = "RETRY", .right = true, .spare = 4},
+		[LB_CLASS_STRANGER] = {.title = "STRANGER", .right = true, .spare = 1},
+		[LB_CLASS_SUSPECT] = {.title = "SUSPECT", .right = true, .spare = 2},
+	};
+
+	begin_line(table, &entry->limit);
+	put_text(table, "FAIR", fair_state_name(entry->fair.state));
+	put_figure(table, "KNOWN", 3, true, digits(entry->fair.regulars));
 	for (size_t source_class = 0; source_class < LB_CLASSES; source_class++) {
 		uintmax_t passed = entry->counters.passed_by_class[source_class];
+		uintmax_t all = passed + entry->counters.refused_by_class[source_class];
 
-		grid_set(grid, FIRST_CLASS + source_class, "%ju of %ju", passed,
-			 passed + (uintmax_t)entry->counters.refused_by_class[source_class]);
+		put(table, class_columns[source_class], phrase_of("%ju of %ju", passed, all).text);
 	}
-	if (entry->fair.state == FAIR_FLOOD)
-		grid_set_text(grid, LOOKS, flood_looks(&entry->fair).text);
+	put_counters(table, entry, TOPIC_FAIR, TOPIC_FAIR);
+	put(table, (struct grid_column){.title = "FLOOD", .spare = 1},
+	    entry->fair.state == FAIR_FLOOD ? flood_looks(&entry->fair).text : "");
 }
 
 void limits_print_features(const struct snapshot *snapshot, size_t width, FILE *out)
 {
-	AUTO_GRID struct grid *queues = grid_new(queue_columns, COUNT_OF(queue_columns));
-	AUTO_GRID struct grid *fair = grid_new(fair_columns, COUNT_OF(fair_columns));
+	TABLE(queues);
+	TABLE(fair);
 	AUTO_GRID struct grid *pools = grid_new(pool_columns, COUNT_OF(pool_columns));
 
 	for (size_t i = 0; i < snapshot->limit_count; i++) {
 		const struct limit_snapshot *entry = &snapshot->limits[i];
 
 		if (entry->limit.delay || entry->limit.drop == DROP_EARLY)
-			add_queue(queues, entry);
+			add_queue(&queues, entry);
 		if (entry->limit.drop == DROP_FAIR)
-			add_fair(fair, entry);
+			add_fair(&fair, entry);
 		if (entry->limit.pool[0])
 			add_pool(pools, entry, snapshot->now);
 	}
-	grid_print_apart(queues, width, out);
-	grid_print_apart(fair, width, out);
+	grid_print_apart(queues.grid, width, out);
+	grid_print_apart(fair.grid, width, out);
 	grid_print_apart(pools, width, out);
 	parents_print(snapshot, width, out);
 }
 
 void limits_print(const struct snapshot *snapshot, FILE *out)
 {
-	AUTO_GRID struct grid *grid = grid_new(limit_columns, COUNT_OF(limit_columns));
+	TABLE(table);
 	bool any_egress = false;
 
 	for (size_t i = 0; i < snapshot->limit_count; i++)
 		any_egress |= snapshot->limits[i].limit.match.direction == MATCH_EGRESS;
 	for (size_t i = 0; i < snapshot->limit_count; i++)
-		add_limit(grid, &snapshot->limits[i], any_egress);
-	grid_print(grid, GRID_ANY_WIDTH, out);
+		add_limit(&table, &snapshot->limits[i], any_egress);
+	grid_print(table.grid, GRID_ANY_WIDTH, out);
 	limits_print_features(snapshot, GRID_ANY_WIDTH, out);
 }

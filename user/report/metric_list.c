@@ -1,42 +1,29 @@
 #include "report/metric_list.h"
 
-#include "util/base.h"
-
 #define VARIANTS(name, ...) .label = (name), .variants = {__VA_ARGS__}
 #define VERDICTS VARIANTS("verdict", "passed", "dropped")
 #define CLASSES VARIANTS("class", "regular", "retry", "stranger", "suspect")
 #define DIRECTIONS VARIANTS("direction", "ingress", "egress")
 #define HOOK_STATES VARIANTS("state", "attached", "missing", "unverified")
-
-const struct metric metric_list[] = {
+/* An entry that has only a topic stands for the metrics of its counters, in rows/counters.h. */
+static const struct metric metric_list[] = {
 	{PER_LIMIT, "packets_total", "Packets that a limit passed or dropped.",
 	 .path = "/%s/packets", VERDICTS},
 	{PER_LIMIT, "bytes_total", "Bytes that a limit passed or dropped.", .path = "/%s/bytes",
 	 VERDICTS},
-	{PER_LIMIT, "would_drop_packets_total", "Passed packets that a dry run would have dropped.",
-	 .path = "/would_drop/packets"},
-	{PER_LIMIT, "would_drop_bytes_total", "Passed bytes that a dry run would have dropped.",
-	 .path = "/would_drop/bytes"},
-	{PER_LIMIT, "bans_total", "Bans that a limit began.", .path = "/bans"},
-	{PER_LIMIT, "delayed_packets_total", "Packets that had to wait.",
-	 .path = "/delayed/packets"},
-	{PER_LIMIT, "delayed_bytes_total", "Bytes that had to wait.", .path = "/delayed/bytes"},
-	{PER_LIMIT, "delay_seconds_total", "The waits of all delayed packets, added up.",
-	 .path = "/delay/total_seconds"},
+	{.topic = TOPIC_LIMIT},
+	{.topic = TOPIC_DRY_RUN},
+	{.topic = TOPIC_BAN},
+	{.topic = TOPIC_DELAY},
 	{PER_LIMIT, "longest_delay_seconds", "The longest wait since the counters began.",
 	 .path = "/delay/longest_seconds"},
-	{PER_LIMIT, "ecn_marks_total", "Packets marked as congested.", .path = "/ecn_marks"},
-	{PER_LIMIT, "early_drops_total", "Packets dropped before the bucket was full.",
-	 .path = "/early_drops"},
+	{.topic = TOPIC_EARLY},
 
 	{PER_LIMIT, "fair_state", "1 for the state that --drop fair is in.", .path = "/fair/state",
 	 VARIANTS("state", "calm", "busy", "flood")},
 	{PER_LIMIT, "fair_regulars", "Sources that a limit knows as regulars.",
 	 .path = "/fair/regulars"},
-	{PER_LIMIT, "fair_passed_packets_total", "Packets passed, by the class of their source.",
-	 .path = "/fair/passed/%s", CLASSES},
-	{PER_LIMIT, "fair_dropped_packets_total", "Packets dropped, by the class of their source.",
-	 .path = "/fair/dropped/%s", CLASSES},
+	{.topic = TOPIC_FAIR},
 	{PER_LIMIT, "fair_flood_header", "A header's value that sets the flood apart.",
 	 .path = "/fair/flood/%s",
 	 VARIANTS("field", "ttl", "length", "tcp_window", "sport", "dport", "proto")},
@@ -91,27 +78,15 @@ const struct metric metric_list[] = {
 	 .path = "/table/flows"},
 	{PER_INTERFACE, "table_active_flows", "Buckets that are not empty.",
 	 .path = "/table/active"},
-	{PER_INTERFACE, "table_evictions_total", "Buckets given up before they ran empty.",
-	 .path = "/table/evictions"},
-	{PER_INTERFACE, "untracked_packets_total", "Packets passed for want of a bucket.",
-	 .path = "/untracked/packets"},
-	{PER_INTERFACE, "exempt_packets_total", "Non-IP, neighbour discovery and MLD packets.",
-	 .path = "/exempt/packets"},
-	{PER_INTERFACE, "allowed_packets_total", "Packets that an allow let past the limits.",
-	 .path = "/allowed/packets"},
-	{PER_INTERFACE, "allowed_bytes_total", "Bytes that an allow let past the limits.",
-	 .path = "/allowed/bytes"},
+	{.topic = TOPIC_TABLE},
+	{.topic = TOPIC_UNTRACKED},
+	{.topic = TOPIC_EXEMPT},
+	{.topic = TOPIC_ALLOW},
 	{PER_INTERFACE, "list_entries", "Entries in the named lists.", .path = "/list_entries"},
 	{PER_INTERFACE, "manual_bans", "Bans in force that lbctl ban made.",
 	 .path = "/manual_bans"},
-	{PER_INTERFACE, "banned_packets_total", "Packets dropped under those bans.",
-	 .path = "/banned/packets"},
-	{PER_INTERFACE, "banned_bytes_total", "Bytes dropped under those bans.",
-	 .path = "/banned/bytes"},
-	{PER_INTERFACE, "truncated_packets_total", "Packets whose headers could not all be read.",
-	 .path = "/truncated/packets"},
-	{PER_INTERFACE, "fragment_packets_total", "Fragments after the first.",
-	 .path = "/fragments/packets"},
+	{.topic = TOPIC_MANUAL_BAN},
+	{.topic = TOPIC_PARSER},
 	{PER_INTERFACE, "queue_working", "1 if the fq that releases delayed packets is in place.",
 	 .path = "/shaping/%s/working", DIRECTIONS},
 	{PER_INTERFACE, "queue_backlog_packets", "Packets waiting in fq.",
@@ -120,4 +95,45 @@ const struct metric metric_list[] = {
 	 .path = "/shaping/%s/drops", DIRECTIONS},
 };
 
-const size_t metric_count = COUNT_OF(metric_list);
+/* `part` is the end of the path: what follows the counter's own key. */
+static void visit_counter(const struct counter_row *row, const struct counter_metric *names,
+			  const char *part, metric_visitor *visit, void *context)
+{
+	const struct counter_place *place = &row->json;
+	const struct phrase path = phrase_of("%s%s/%s%s", place->within ? "/" : "",
+					     place->within ?: "", place->key, part);
+	struct metric metric = {0};
+
+	if (!names->name)
+		return;
+	if (row->kind == COUNTER_BY_CLASS)
+		metric = (struct metric){CLASSES};
+	metric.level = topic_is_of_limit(row->topic) ? PER_LIMIT : PER_INTERFACE;
+	metric.name = names->name;
+	metric.help = names->help;
+	metric.path = path.text;
+	visit(context, &metric);
+}
+
+static void visit_topic(enum counter_topic topic, metric_visitor *visit, void *context)
+{
+	FOR_EACH_COUNTER_OF(row, topic) {
+		if (row->kind == COUNTER_TALLY) {
+			visit_counter(row, &row->metric, "/packets", visit, context);
+			visit_counter(row, &row->bytes_metric, "/bytes", visit, context);
+		} else {
+			visit_counter(row, &row->metric, row->kind == COUNTER_BY_CLASS ? "/%s" : "",
+				      visit, context);
+		}
+	}
+}
+
+void metrics_visit(metric_visitor *visit, void *context)
+{
+	for (size_t i = 0; i < COUNT_OF(metric_list); i++) {
+		if (metric_list[i].name)
+			visit(context, &metric_list[i]);
+		else
+			visit_topic(metric_list[i].topic, visit, context);
+	}
+}

@@ -2,7 +2,7 @@
  * wherever that place exists, so the two reports cannot disagree. */
 #pragma once
 
-#include <stddef.h>
+#include "report/counters.h"
 
 enum metric_level {
 	PER_INTERFACE,
@@ -22,8 +22,10 @@ struct metric {
 	 * value is whether the word is the variant. */
 	const char *label;
 	const char *variants[METRIC_VARIANTS];
-	const char *unit; /* only for limits whose rate is in this unit */
+	const char *unit;	  /* only for limits whose rate is in this unit */
+	enum counter_topic topic; /* only in the list, where an entry has no name */
 };
 
-extern const struct metric metric_list[];
-extern const size_t metric_count;
+/* In the order of the page. `metric` is valid only during the call. */
+typedef void metric_visitor(void *context, const struct metric *metric);
+void metrics_visit(metric_visitor *visit, void *context);

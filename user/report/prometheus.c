@@ -79,9 +79,16 @@ static void print_variants(struct family *family, json_object *interface, json_o
 		print_series(family, interface, limit, variants[i]);
 }
 
-static void print_family(const struct metric *metric, json_object *interfaces, FILE *out)
+struct page {
+	json_object *interfaces;
+	FILE *out;
+};
+
+static void print_family(void *context, const struct metric *metric)
 {
-	struct family family = {.metric = metric, .out = out};
+	const struct page *page = context;
+	json_object *interfaces = page->interfaces;
+	struct family family = {.metric = metric, .out = page->out};
 
 	for (size_t i = 0; i < json_object_array_length(interfaces); i++) {
 		json_object *interface = json_object_array_get_idx(interfaces, i);
@@ -101,8 +108,7 @@ void prometheus_print(const struct snapshot *snapshots, size_t count, size_t unr
 {
 	AUTO_JSON json_object *stats = stats_json(snapshots, count);
 
-	for (size_t i = 0; i < metric_count; i++)
-		print_family(&metric_list[i], json_at(stats, "/interfaces"), out);
+	metrics_visit(print_family, &(struct page){json_at(stats, "/interfaces"), out});
 	prometheus_announce("unreadable_interfaces",
 			    "Attached interfaces whose state could not be read.", out);
 	fprintf(out, "lbctl_unreadable_interfaces %zu\n", unreadable);

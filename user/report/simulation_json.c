@@ -1,5 +1,6 @@
 #include "policy/burst.h"
 #include "policy/units.h"
+#include "report/counters.h"
 #include "report/facts.h"
 #include "report/key.h"
 #include "report/limits.h"
@@ -29,16 +30,6 @@ static void add_intervals(json_object *document, const struct timeline *timeline
 	}
 }
 
-static void add_input(json_object *input, const struct simulation *simulation)
-{
-	json_add_count(input, "frames", simulation->facts.frames);
-	json_add_count(input, "untouched", simulation->untouched);
-	json_add_count(input, "exempt", simulation->snapshot.counters.exempt.packets);
-	json_add_count(input, "truncated", simulation->snapshot.counters.truncated.packets);
-	json_add_count(input, "steps_back", simulation->facts.steps_back);
-	json_add_flag(input, "cut_short", simulation->facts.cut_short);
-}
-
 static void add_delay(json_object *delay, const struct simulation *simulation)
 {
 	const struct delays *delays = &simulation->delays;
@@ -48,6 +39,18 @@ static void add_delay(json_object *delay, const struct simulation *simulation)
 	json_add_seconds(delay, "mean_seconds", delays_mean(delays));
 	json_add_seconds(delay, "p99_seconds", delays_percentile(delays, 99));
 	json_add_seconds(delay, "longest_seconds", delays_percentile(delays, 100));
+}
+
+static void add_totals(json_object *document, const struct simulation *simulation)
+{
+	json_object *input = json_add_object(document, "input");
+
+	add_delay(json_add_object(document, "delay"), simulation);
+	json_add_count(input, "frames", simulation->facts.frames);
+	json_add_count(input, "untouched", simulation->untouched);
+	counters_add_simulated_json(document, &simulation->snapshot.counters);
+	json_add_count(input, "steps_back", simulation->facts.steps_back);
+	json_add_flag(input, "cut_short", simulation->facts.cut_short);
 }
 
 static void add_loser(json_object *flow, const struct ledger_entry *entry,
@@ -102,9 +105,7 @@ void simulation_print_json(const struct simulation *simulation, size_t top, FILE
 
 	add_intervals(document, &simulation->timeline);
 	limits_add_json(document, &simulation->snapshot);
-	add_input(json_add_object(document, "input"), simulation);
-	add_delay(json_add_object(document, "delay"), simulation);
-	json_add_count(document, "evictions", simulation->snapshot.counters.evictions);
+	add_totals(document, simulation);
 
 	json_object *flows = json_add_array(document, "flows");
 	json_object *suggestions = json_add_array(document, "suggestions");

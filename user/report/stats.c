@@ -3,6 +3,7 @@
 #include "policy/match.h"
 #include "policy/units.h"
 #include "report/bar.h"
+#include "report/counters.h"
 #include "report/limits.h"
 
 #include <string.h>
@@ -38,30 +39,27 @@ static void print_table_use(const struct snapshot *snapshot, bool with_bar, FILE
 	else
 		fprintf(out, "%ju of %u flows (%.0f%%)", (uintmax_t)snapshot->active,
 			snapshot->flows, 100 * use);
-	fprintf(out, ", %ju evictions\n", (uintmax_t)snapshot->counters.evictions);
+	FOR_EACH_COUNTER_OF(row, TOPIC_TABLE)
+		if (row->title)
+			fprintf(out, ", %ju %s", (uintmax_t)counter_value(row, &snapshot->counters),
+				row->title);
+	fputc('\n', out);
 }
 
 static void print_special_packets(const struct snapshot *snapshot, FILE *out)
 {
-	const struct lb_interface_counters *counters = &snapshot->counters;
-	const struct {
-		const char *word;
-		uintmax_t packets;
-		bool in_use;
-	} kinds[] = {
-		{"exempt", counters->exempt.packets, false},
-		{"allowed", counters->allowed.packets, snapshot->allow_count > 0},
-		{"banned", counters->banned.packets, snapshot->manual_bans > 0},
-		{"truncated", counters->truncated.packets, false},
-		{"later fragments", counters->fragments.packets, false},
-		{"passed for want of a bucket", counters->untracked, false},
-	};
+	const bool shows_zero[TOPICS] = {[TOPIC_ALLOW] = snapshot->allow_count > 0,
+					 [TOPIC_MANUAL_BAN] = snapshot->manual_bans > 0};
 	size_t shown = 0;
 
-	for (size_t i = 0; i < COUNT_OF(kinds); i++)
-		if (kinds[i].packets || kinds[i].in_use)
-			fprintf(out, "%s%ju %s", shown++ ? ", " : "packets: ", kinds[i].packets,
-				kinds[i].word);
+	for (enum counter_topic topic = TOPIC_TABLE + 1; topic < TOPICS; topic++)
+		FOR_EACH_COUNTER_OF(row, topic) {
+			uintmax_t packets = counter_value(row, &snapshot->counters);
+
+			if (row->title && (packets || shows_zero[topic]))
+				fprintf(out, "%s%ju %s", shown++ ? ", " : "packets: ", packets,
+					row->title);
+		}
 	if (shown)
 		fputc('\n', out);
 }
@@ -194,17 +192,15 @@ static void add_counts(json_object *object, const struct snapshot *snapshot)
 
 	json_add_count(table, "flows", snapshot->flows);
 	json_add_count(table, "active", snapshot->active);
-	json_add_count(table, "evictions", snapshot->counters.evictions);
+	counters_add_json(object, TOPIC_TABLE, &snapshot->counters);
 	json_add_count(object, "allows", snapshot->allow_count);
-	json_add_tally(object, "exempt", snapshot->counters.exempt);
-	json_add_tally(object, "allowed", snapshot->counters.allowed);
+	counters_add_json(object, TOPIC_EXEMPT, &snapshot->counters);
+	counters_add_json(object, TOPIC_ALLOW, &snapshot->counters);
 	json_add_count(object, "list_entries", snapshot->listed);
 	json_add_count(object, "manual_bans", snapshot->manual_bans);
-	json_add_tally(object, "banned", snapshot->counters.banned);
-	json_add_tally(object, "truncated", snapshot->counters.truncated);
-	json_add_tally(object, "fragments", snapshot->counters.fragments);
-	json_add_count(json_add_object(object, "untracked"), "packets",
-		       snapshot->counters.untracked);
+	counters_add_json(object, TOPIC_MANUAL_BAN, &snapshot->counters);
+	counters_add_json(object, TOPIC_PARSER, &snapshot->counters);
+	counters_add_json(object, TOPIC_UNTRACKED, &snapshot->counters);
 }
 
 static void add_hooks(json_object *parent, const enum hook_state states[LB_DIRECTIONS])

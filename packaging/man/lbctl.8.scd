@@ -137,7 +137,8 @@ Removes an exemption, given as it was allowed.
 
 ## show
 
-Prints the policy as a file that *apply* reads.
+Prints the policy and its lists as a file that *apply* reads. Its first and last
+lines are marks, by which *apply* knows a file that was cut short.
 
 ## apply FILE...|-
 
@@ -151,6 +152,10 @@ Limits that keep their names keep their levels and counters.
 *--check*
 	Only check the file. With *--dev*, also check that the interface can
 	enforce it.
+
+*--force*
+	Take a file that is empty, or that removes more than half of 100 or more
+	customers. Without it, such a file is refused.
 
 ## ban PREFIX...
 
@@ -182,7 +187,12 @@ Shows the bans of both kinds, each with its cause and the time left.
 Loads a named list of addresses, or replaces it with no gap. A limit or an allow
 uses it as *--from* @_NAME_. Each line has an address, a prefix or a range
 _A_-_B_. What follows that is ignored, and # and ; begin comments. A bad line, or
-no entry at all, keeps the old list. *apply* leaves lists alone.
+no entry at all, keeps the old list. *apply* leaves alone the lists that its file
+does not load.
+
+*--as-of* _DATE_
+	The entries are a copy from that moment, as *show* prints them. A list that
+	was loaded later stays as it is.
 
 ## unset-list NAME
 

@@ -16,12 +16,15 @@ or *--netns*:
 	*set-rate* _SCOPE_ _RATE_ [_MATCH_...] [_OPTION_...]++
 *set-parent* _NAME_ _RATE_ [*--under* _PARENT_ [*--min* _RATE_]]++
 *allow* _MATCH_...++
-*set-list* _NAME_ _FILE_...
+*set-list* _NAME_ _FILE_...++
+*set-list* _NAME_ - [*--as-of* _DATE_] <<END
 
-The path of a list is taken from the folder of the policy file.
+The path of a list is taken from the folder of the policy file. In the second
+form the entries follow, one a line, up to a line END.
 A leading *lbctl* is accepted, and a word that begins with # starts a comment.
 *lbctl apply* and *lbctl attach --config* read such a file, and *lbctl show*
-writes one. A file with a bad line changes nothing.
+writes one. A file with a bad line changes nothing. Nor does one that has the
+first comment that *show* prints and lacks the last, since it was cut short.
 
 Limits stack: a packet must fit every limit that it matches. A packet that one
 limit drops is charged to none of the others, and is counted once, by the limit

@@ -39,7 +39,7 @@ def customers(rate, count):
 def test_commands_typed_one_by_one_give_the_policy_that_show_prints(lbctl):
     for line in POLICY.splitlines():
         lbctl(line)
-    assert lbctl("show").stdout == POLICY
+    assert lbctl.policy() == POLICY
 
 
 def test_set_rate_echoes_what_it_understood(lbctl):
@@ -80,7 +80,7 @@ def test_show_piped_into_apply_changes_nothing(tap, lbctl):
     before = counters(lbctl)
 
     tap.host.run(["sh", "-c", "lbctl show | lbctl apply -"], user=OWNER)
-    assert lbctl("show").stdout == POLICY
+    assert lbctl.policy() == POLICY
     assert counters(lbctl) == before
     assert [tap.ingress.passed([packet] * 50) for packet in packets] == [6, 1, 16]
 
@@ -92,20 +92,20 @@ def test_a_file_with_bad_lines_names_them_all_and_changes_nothing(lbctl):
     assert "/run/bad.conf:1: " in first and "5mbit" in first and "5MB/s" in first
     assert "/run/bad.conf:3: " in second
     assert "2 bad lines" in summary
-    assert lbctl("show").stdout == POLICY
+    assert lbctl.policy() == POLICY
 
 
 def test_a_file_saved_on_windows_reads_as_a_clean_one(lbctl):
     text = "\ufeff# Grüße\n\n" + POLICY.replace(" ", "\t").rstrip()
     Path("/run/saved.conf").write_bytes(text.replace("\n", "  \r\n").encode())
     lbctl("apply /run/saved.conf")
-    assert lbctl("show").stdout == POLICY
+    assert lbctl.policy() == POLICY
 
 
-def test_an_empty_file_clears_the_policy_with_a_warning(lbctl):
+def test_an_empty_file_clears_the_policy_if_forced(lbctl):
     lbctl("apply -", input=POLICY)
-    assert "no limits" in lbctl("apply /dev/null").stderr
-    assert lbctl("show").stdout == ""
+    assert "no limits" in lbctl("apply /dev/null --force").stderr
+    assert lbctl.policy() == ""
 
 
 def test_check_needs_no_attachment_and_no_privilege(tap):
@@ -119,7 +119,7 @@ def test_check_with_a_device_asks_what_it_can_enforce_and_changes_nothing(lbctl)
     refused = lbctl("apply --check - --dev eth0", input=delayed, status=None)
     assert refused.returncode and "--shape" in refused.stderr
     lbctl("apply --check - --dev eth0", input=POLICY)
-    assert lbctl("show").stdout == ""
+    assert lbctl.policy() == ""
 
 
 def test_a_file_past_the_stated_size_is_refused_unread(lbctl):
@@ -167,7 +167,7 @@ def test_twenty_commands_at_once_lose_no_update(lbctl):
     commands = [f"set-rate src {n}/s " + (f"--dport {n}" if n % 2 else f"--for 198.18.0.{n}")
                 for n in range(1, 21)]
     assert [each.wait() for each in list(map(lbctl.spawn, commands))] == [0] * 20
-    assert sorted(lbctl("show").stdout.splitlines()) == sorted(["set-rate src 1/s", *commands])
+    assert sorted(lbctl.policy().splitlines()) == sorted(["set-rate src 1/s", *commands])
 
 
 @pytest.mark.parametrize("command, new", [
@@ -189,12 +189,12 @@ def test_a_killed_command_leaves_the_old_policy_or_the_new(tap, lbctl, command, 
         process = lbctl.spawn(command)
         time.sleep(attempt * step)
         process.kill()
-        outcome = lbctl("show").stdout if process.wait() else None
+        outcome = lbctl.policy() if process.wait() else None
         if outcome is None:
             break
         assert (outcome, tap.ingress.passed([udp("198.18.0.0")])) in ((old, 1), (new, 0))
         kills += 1
-    assert kills and lbctl("show").stdout == new
+    assert kills and lbctl.policy() == new
 
 
 def test_a_faster_rate_holds_at_once(tap, lbctl):
@@ -231,7 +231,7 @@ def test_a_flood_on_a_slow_limit_does_not_free_an_offender_of_a_fast_one(tap):
 
 def test_check_warns_of_a_file_without_limits(net):
     lbctl = net.host().lbctl
-    assert "no limits" in lbctl("apply --check -", input="").stderr
+    assert "no limits" in lbctl("apply --check -", input="allow --dport 22").stderr
     assert not lbctl("apply --check -", input="set-rate flow 5/s").stderr
 
 

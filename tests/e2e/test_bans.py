@@ -110,7 +110,7 @@ def test_a_ban_until_a_distant_date_lasts_that_long(tap):
 
 def test_bans_outlast_apply_and_attach_and_are_no_part_of_the_policy(tap):
     tap.attach(f"ban {A}")
-    assert tap.lbctl("show").stdout.startswith("# Not in this file: 1 manual ban")
+    assert "# Not in this file: 1 manual ban" in tap.lbctl("show").stdout
     tap.lbctl("apply -", input="set-rate src 1000/s")
     tap.attach(mode="tc", options="--flows 4096")
     assert passing(tap, A, B) == [B]

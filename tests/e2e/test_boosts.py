@@ -30,7 +30,7 @@ def test_a_boost_lapses_by_itself_and_leaves_the_plan(tap):
     assert tap.ingress.passed([udp(A), udp(B)] * 10) == 3
     assert only_customer(tap.lbctl)["passed"]["packets"] == 13
     tap.lbctl(f"unset-rate src --for {A},{B}")
-    assert tap.lbctl("show").stdout == "set-rate src 0/s\n"
+    assert tap.lbctl.policy() == "set-rate src 0/s\n"
 
 
 def test_a_boost_can_be_ended_without_the_plan_beneath_it(tap):
@@ -43,7 +43,7 @@ def test_a_boost_can_be_ended_without_the_plan_beneath_it(tap):
     assert "no boost" in tap.lbctl(f"unset-rate src --for {A} --boost", status=2).stderr
     assert "unchanged" in tap.lbctl(f"unset-rate src --for {A} --boost --if-exists").stdout
     assert "--for" in tap.lbctl("unset-rate src --boost", status=2).stderr
-    assert suspend in tap.lbctl("show").stdout
+    assert suspend in tap.lbctl.policy()
 
 
 @pytest.mark.parametrize("boost, change", [
@@ -56,7 +56,7 @@ def test_only_a_running_boost_stands_in_the_way_of_a_change(tap, boost, change):
     tap.lbctl(change, status=2)
     tap.lbctl("apply -", input=f"{policy} {LAPSED}")
     tap.lbctl(change)
-    assert "--for" not in tap.lbctl("show").stdout
+    assert "--for" not in tap.lbctl.policy()
 
 
 def test_a_table_fills_to_the_brim_with_boosts_and_lapsed_ones_make_room(tap):
@@ -68,7 +68,7 @@ def test_a_table_fills_to_the_brim_with_boosts_and_lapsed_ones_make_room(tap):
     tap.lbctl("apply -", input="\n".join(["set-rate src 0/s", *lines]))
     assert tap.ingress.passed([udp(str(first + nth)) for nth in range(1000)]) == 200
     tap.lbctl(f"allow --from {A}")
-    assert tap.lbctl("show").stdout.count("--for") == 200
+    assert tap.lbctl.policy().count("--for") == 200
     assert tap.ingress.passed([udp(A), udp(str(first)), udp(str(first + 200))]) == 2
 
 

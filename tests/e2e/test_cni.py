@@ -17,7 +17,7 @@ MBIT = 1_000_000
 
 def own_rates(node):
     """The --for lines of the zone, without the veths' names."""
-    lines = node.lbctl("show").stdout.splitlines()
+    lines = node.lbctl.policy().splitlines()
     return sorted(re.sub(r" --for \S+", "", line) for line in lines if "--for" in line)
 
 
@@ -236,14 +236,14 @@ def test_it_keeps_what_the_operator_made_of_the_zone(net):
     node.lbctl(f"attach --zone pods --flows 1000 --owner {OWNER}")
     node.lbctl("set-rate dev 5mbit --name from-container --not-to 10.0.0.0/8")
     node.lbctl("set-rate dev 5/s --name to-container --egress")
-    before = node.lbctl("show").stdout
+    before = node.lbctl.policy()
     refused = node.container(bandwidth(MBIT, MBIT))
     assert "counts packets" in refused.cni("add", status=1).stderr
-    assert node.members("pods") == [] and node.lbctl("show").stdout == before
+    assert node.members("pods") == [] and node.lbctl.policy() == before
     refused.cni("del")
 
     node.container(bandwidth(egress=MBIT)).add().cni("check")
-    after = node.lbctl.as_user(OWNER)("show").stdout
+    after = node.lbctl.as_user(OWNER).policy()
     assert set(before.splitlines()) < set(after.splitlines()) and len(own_rates(node)) == 1
 
 

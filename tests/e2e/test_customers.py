@@ -55,7 +55,7 @@ def test_customers_outlive_a_change_of_their_limit_but_not_its_removal(tap):
     assert "entries in packets" in tap.lbctl("set-rate src 1mbit", status=2).stderr
     tap.lbctl("unset-rate src")
     tap.lbctl("set-rate src 1/h")
-    assert tap.lbctl("show").stdout == "set-rate src 1/h\n"
+    assert tap.lbctl.policy() == "set-rate src 1/h\n"
     assert through(tap.ingress, src="198.51.100.7") == 10
 
 
@@ -64,7 +64,7 @@ def test_a_customer_who_lost_a_prefix_keeps_their_level_across_apply(tap):
                "set-rate src 1/h --burst 20 --for 198.51.100.1,198.51.100.2,198.51.100.3",
                "unset-rate src --for 198.51.100.3")
     assert through(tap.ingress, src="198.51.100.1") == 20
-    tap.lbctl("apply -", input=tap.lbctl("show").stdout)
+    tap.lbctl("apply -", input=tap.lbctl.policy())
     assert through(tap.ingress, src="198.51.100.2") == 0
     assert through(tap.ingress, src="198.51.100.3") == 10
 

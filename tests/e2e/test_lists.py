@@ -207,7 +207,7 @@ def test_lists_lie_beside_the_policy_and_a_missing_one_draws_a_warning(net, tmp_
     tap.lbctl(f"apply {tmp_path}/policy")
     assert "unchanged" in tap.lbctl(f"apply {tmp_path}/policy").stdout
     shown = tap.lbctl("show").stdout
-    assert "# Not in this file: the list bad" in shown
+    assert "set-list bad - --as-of" in shown
     tap.lbctl("apply -", input="set-rate flow 5/s\n")
     tap.lbctl("apply -", input=shown)
     tap.lbctl("attach eth0 --flows 5000")

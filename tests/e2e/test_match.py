@@ -94,7 +94,7 @@ def test_unallow_removes_only_what_it_names(tap):
     tap.attach("allow --from 192.0.2.0/24,2001:db8::/32", "allow --from 192.0.2.0/24 --ingress")
     tap.lbctl("unallow --from 192.0.2.0/24")
     assert "there is no" in tap.lbctl("unallow --from 2001:db8::/32,192.0.2.1", status=2).stderr
-    assert tap.lbctl("show").stdout == ("allow --ingress --from 192.0.2.0/24\n"
+    assert tap.lbctl.policy() == ("allow --ingress --from 192.0.2.0/24\n"
                                         "allow --from 2001:db8::/32\n")
 
 

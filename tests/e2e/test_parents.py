@@ -78,7 +78,7 @@ def test_show_prints_a_tree_that_reads_back_and_simulate_runs_it(tap):
                    f"set-rate src 9/s --name plans --for 10.0.0.0/8 --each --label {long_label}\n"
                    "set-rate total 1mbit --overhead -14 --min-frame 64\n")
     tap.attach().lbctl("apply -", input=policy)
-    shown = tap.lbctl("show").stdout
+    shown = tap.lbctl.policy()
     assert shown.startswith("set-parent link 3000/s\nset-parent site") and long_label in shown
     assert len(shown.splitlines()) == len(policy.splitlines())
     assert "unchanged" in tap.lbctl("apply -", input=shown).stdout
@@ -119,9 +119,9 @@ def test_show_prints_a_tree_that_reads_back_and_simulate_runs_it(tap):
 def test_what_cannot_work_is_refused_with_the_cause(net, command, cause):
     tap = net.tap().attach(options="--flows 1000")
     tap.lbctl("apply -", input=UP)
-    before = tap.lbctl("show").stdout
+    before = tap.lbctl.policy()
     assert cause in tap.lbctl(command, status=2).stderr
-    assert tap.lbctl("show").stdout == before
+    assert tap.lbctl.policy() == before
 
 
 @host_only
@@ -216,7 +216,7 @@ def test_the_longest_line_that_show_prints_reads_back(tap):
     limit = f"set-rate src 1mbit --dport {ports}"
     tap.attach(f"set-parent {parent} 1gbit", limit, options="--flows 1000")
     tap.lbctl([*limit.split(), "--for", prefixes, "--under", parent, "--label", "'" * 64])
-    shown = tap.lbctl("show").stdout
+    shown = tap.lbctl.policy()
     assert max(map(len, shown.splitlines())) > 4096
     assert "unchanged" in tap.lbctl("apply -", input=shown).stdout
 

@@ -50,9 +50,9 @@ def test_a_change_that_changes_nothing_writes_nothing(lbctl):
     ("--burst 20", "--burst 21"), ("2001:db8:7::", "2001:db8:8::"),
     (",2001", "\nset-rate src 2/h --burst 20 --for 2001")])
 def test_the_smallest_difference_is_a_change(lbctl, old, new):
-    shown = lbctl("show").stdout
+    shown = lbctl.policy()
     assert lbctl.json("apply -", input=POLICY.replace(old, new))["changed"] is True
-    assert lbctl("show").stdout != shown
+    assert lbctl.policy() != shown
 
 
 def test_customers_who_swap_limits_are_a_change(lbctl):
@@ -69,7 +69,7 @@ def test_if_exists_removes_what_there_is(lbctl):
         printed = lbctl(f"{command} --if-exists").stdout
         assert command.split(",")[1] in printed and "10.0.0" not in printed
     assert lbctl.json("unset-rate FLOW --if-exists")["changed"] is True
-    assert not any(word in lbctl("show").stdout for word in ("203.0.113", "198.18", "flow"))
+    assert not any(word in lbctl.policy() for word in ("203.0.113", "198.18", "flow"))
     lbctl("unset-rate src --for nonsense --if-exists", status=2)
 
 
@@ -85,7 +85,7 @@ def test_commands_that_write_print_one_document(tap):
     assert lbctl.json("apply --check -", input=POLICY) == {"schema": 1, **contents}
     assert lbctl.json("apply -", input=POLICY) == {**outcome, **contents}
     guard = lbctl.json("set-rate total 1/s", env=SSH)["ssh_guard"]
-    assert guard["limit"] == "total" and guard["allow"] in lbctl("show").stdout.splitlines()
+    assert guard["limit"] == "total" and guard["allow"] in lbctl.policy().splitlines()
 
 
 def test_a_diff_is_what_apply_then_does_to_show(lbctl):
@@ -93,12 +93,12 @@ def test_a_diff_is_what_apply_then_does_to_show(lbctl):
     for _ in range(8):
         policy = "\n".join(line.replace("2/h", chance.choice(["2/h", "3/h"])) for line in LINES
                            if line in LINES[3:5] or chance.random() < 0.6)
-        before, maps = lbctl("show").stdout.splitlines(), stored()
+        before, maps = lbctl.policy().splitlines(), stored()
         diff = lbctl.json("apply --diff -", input=policy, env=SSH)
         text = lbctl("apply --diff -", input=policy, env=SSH).stdout.splitlines()
         assert stored() == maps
         changed = lbctl.json("apply -", input=policy, env=SSH)["changed"]
-        after = lbctl("show").stdout.splitlines()
+        after = lbctl.policy().splitlines()
         assert diff["removed"] == [line for line in before if line not in after]
         assert diff["added"] == [line for line in after if line not in before]
         assert (diff["would_change"], diff["changed"]) == (changed, False)
@@ -109,18 +109,18 @@ def test_a_diff_is_what_apply_then_does_to_show(lbctl):
 
 
 def test_several_files_are_read_as_one(lbctl):
-    shown = lbctl("show").stdout
+    shown = lbctl.policy()
     paths = [f"/run/{number:02}.conf" for number in range(20)]
     for path, line in zip(paths, LINES + [""] * 20):
         Path(path).write_text("\ufeff" + line)
     lbctl("apply /dev/null")
     lbctl(["apply", *paths])
-    assert lbctl("show").stdout == shown
+    assert lbctl.policy() == shown
     Path(paths[0]).write_text("")
     Path(paths[9]).write_text("\nset-rate flow\n")
     assert f"start with {paths[9]}:2" in lbctl(["apply", *paths], status=2).stderr
     assert "/run/none" in lbctl(["apply", paths[0], "/run/none"], status=2).stderr
-    assert lbctl("show").stdout == shown
+    assert lbctl.policy() == shown
 
 
 def test_a_bad_file_shows_twenty_errors_and_counts_the_rest(net):

@@ -14,7 +14,7 @@ BLOCK = "set-rate total 0/s"
 
 
 def shown(link):
-    return link.lbctl("show").stdout.splitlines()
+    return link.lbctl.policy().splitlines()
 
 
 @pytest.mark.parametrize("direction", ["ingress", "egress"])
@@ -41,7 +41,7 @@ def test_nothing_is_added_when_declined_or_needless(tap, options):
 
 def test_a_limit_that_held_the_connection_before_is_left_to_do_so(tap):
     tap.attach("set-rate flow 1000/s")
-    tap.lbctl("apply -", input=tap.lbctl("show").stdout, env=OVER_SSH)
+    tap.lbctl("apply -", input=tap.lbctl.policy(), env=OVER_SSH)
     tap.lbctl("set-rate flow 5/s --proto udp", env=OVER_SSH)
     assert ALLOW not in shown(tap)
     tap.lbctl("set-rate flow 5/s", env=OVER_SSH)

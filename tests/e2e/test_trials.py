@@ -30,7 +30,7 @@ def test_real_limits_behave_as_if_a_dry_run_were_not_there(tap):
 def test_a_trial_never_replaces_a_lasting_limit(tap, trial):
     tap.attach("set-rate src 1/h")
     assert "--name" in tap.lbctl(f"set-rate src 9/s {trial}", status=2).stderr
-    assert tap.lbctl("show").stdout == "set-rate src 1/h\n"
+    assert tap.lbctl.policy() == "set-rate src 1/h\n"
 
 
 def test_a_limit_lapses_in_the_kernel_and_apply_does_not_extend_it(tap):
@@ -38,7 +38,7 @@ def test_a_limit_lapses_in_the_kernel_and_apply_does_not_extend_it(tap):
     latest = time.monotonic() + SECONDS
     assert tap.ingress.passed([udp()]) == 0
     assert 0 < tap.lbctl.limit()["seconds_left"] <= SECONDS
-    shown = tap.lbctl("show").stdout
+    shown = tap.lbctl.policy()
     assert "--until" in shown
 
     sleep_until(latest + 0.05)

@@ -52,12 +52,24 @@ static void warn_if_empty(const struct policy *policy)
 		complain("warning: the file holds no limits, so applying it would limit nothing");
 }
 
-static int check(const struct args *args, const struct policy *policy)
+/* A live policy that cannot be read is about to be mended, so any other may replace it. */
+static int check_replacement(const struct args *args, struct attachment *attachment,
+			     struct policy *policy)
+{
+	AUTO_CHANGE struct change *change = NULL;
+
+	return change_begin(attachment, &change) < 0
+		       ? 0
+		       : change_check_replacement(change, policy, args->value[OPT_FORCE]);
+}
+
+static int check(const struct args *args, struct policy *policy)
 {
 	AUTO_ATTACHMENT struct attachment *attachment = NULL;
 
 	if (args->value[OPT_DEV]) {
 		TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
+		TRY(check_replacement(args, attachment, policy));
 		TRY(capability_check(attachment, policy, NULL));
 		TRY(change_rehearse(attachment, policy));
 	}
@@ -110,6 +122,7 @@ static int diff(const struct args *args, struct policy *policy)
 	ssh_guard_begin(&guard, args);
 	TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
 	TRY(advice_give(policy, attachment->name));
+	TRY(check_replacement(args, attachment, policy));
 	TRY(compare(attachment, &guard, policy, &difference));
 
 	bool differs = difference.removed.count || difference.added.count;
@@ -152,6 +165,7 @@ static int replace(const struct args *args, struct policy **policy)
 	TRY(advice_give(*policy, attachment->name));
 	look_at_old_policy(attachment, &guard);
 	TRY(change_begin_replacing(attachment, policy, &change));
+	TRY(change_check_replacement(change, change->policy, args->value[OPT_FORCE]));
 	TRY(ssh_guard_protect(&guard, change->policy));
 
 	struct contents contents = count_contents(change->policy);
@@ -173,13 +187,14 @@ static int replace(const struct args *args, struct policy **policy)
 
 static int run(const struct args *args)
 {
+	AUTO_READING struct policy_reading reading = {.refuses_empty = !args->value[OPT_FORCE]};
 	AUTO_POLICY struct policy *policy = NULL;
 
 	TRY(args_exclude(args, OPT_CHECK, OPT_DIFF));
 	for (size_t i = 0; args->word_count > 1 && i < args->word_count; i++)
 		if (access(args->words[i], F_OK) < 0)
 			TRY(synopsis_check_word(&command_apply, args, args->words[i]));
-	TRY(policy_read_files(args->words, args->word_count, &policy));
+	TRY(policy_read_files(args->words, args->word_count, &reading, &policy));
 	if (args->value[OPT_CHECK])
 		return check(args, policy);
 	return args->value[OPT_DIFF] ? diff(args, policy) : replace(args, &policy);
@@ -188,16 +203,17 @@ static int run(const struct args *args)
 const struct command command_apply = {
 	.name = "apply",
 	.summary = "replace the whole policy with a file's, all or nothing",
-	.usage = "[--check | --diff] FILE...|-",
+	.usage = "[--check | --diff] [--force] FILE...|-",
 	.details =
 		"The file holds one set-rate or allow command a line, and # comments. Limits that keep\n"
 		"their names keep their levels and counters. --check needs no attachment; with --dev\n"
 		"it also checks that the interface can enforce the policy. Several files are read as\n"
-		"one, in the order given.\n",
+		"one, in the order given. An empty file needs --force, and so does one that removes\n"
+		"more than half of 100 or more customers.\n",
 	.example = "lbctl apply --check eth0.conf\n"
 		   "lbctl apply --diff eth0.conf\n"
 		   "lbctl apply eth0.conf\n",
-	.options = OPTION(CHECK) | OPTION(DIFF) | OPTIONS_LIVE_EDIT,
+	.options = OPTION(CHECK) | OPTION(DIFF) | OPTION(FORCE) | OPTIONS_LIVE_EDIT,
 	.min_words = 1,
 	.max_words = ARGS_ANY_NUMBER,
 	.run = run,

@@ -24,6 +24,7 @@ static int edit_guarded(struct change *change, struct ssh_guard *guard,
 	int split = steps->edit(policy, request);
 
 	TRY(split);
+	list_source_drop_outdated(&policy->lists, &change->lists.lists.stored);
 	if (split)
 		TRY(customers_regroup(policy));
 	if (policy_review(policy) < 0) {
@@ -53,7 +54,7 @@ int live_edit_commit(struct change *change, bool *changed)
 			lists_differ(&change->lists.stored, &change->policy->lists.loads.items[i]);
 	change->is_upkeep = !*changed;
 	if (*changed || attachment->device_gone || control->unsettled ||
-	    members_have_changed(&change->members))
+	    members_have_changed(&change->members) || change_missed_clock_step(change->live))
 		return change_commit(change);
 	return capability_check(attachment, change->policy, before);
 }

@@ -37,6 +37,7 @@ static int run(const struct args *args)
 {
 	CLEANUP(loading_free) struct loading loading = {0};
 
+	TRY(list_load_date(&loading.load, args->value[OPT_AS_OF]));
 	TRY(list_load_read(args->words[0], args->words + 1, args->word_count - 1, &loading.load));
 	return live_edit_run(args, &(struct live_edit){edit, echo, NULL}, &loading);
 }
@@ -44,12 +45,12 @@ static int run(const struct args *args)
 const struct command command_set_list = {
 	.name = "set-list",
 	.summary = "load or replace a named list of addresses, for --from @NAME",
-	.usage = "NAME FILE...|-",
+	.usage = "NAME FILE...|- [--as-of DATE]",
 	.details =
 		"Each line has an address, a prefix or a range A-B. What follows it is ignored, and\n"
 		"# and ; begin comments. A bad line, or no entry at all, keeps the old list.",
 	.example = "lbctl set-list drop drop.txt\nlbctl set-rate total 0/s --from @drop",
-	.options = OPTIONS_LIVE_EDIT,
+	.options = OPTION(AS_OF) | OPTIONS_LIVE_EDIT,
 	.min_words = 2,
 	.max_words = ARGS_ANY_NUMBER,
 	.run = run,

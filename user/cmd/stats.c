@@ -19,11 +19,28 @@ static void state_free(struct state *state)
 	trends_free(&state->trends);
 }
 
+/* Only a step of the clock makes stats take the lock. */
+static int follow_clock(struct attachment *attachment, struct snapshot *snapshot, void *context)
+{
+	AUTO_CHANGE struct change *change = NULL;
+
+	(void)context;
+	if (!snapshot->missed_clock_step || change_begin(attachment, &change) < 0)
+		return 0;
+	change_end(&change);
+	return observe_snapshot(attachment, true, snapshot);
+}
+
+static int take_survey(struct state *state)
+{
+	return survey_visit(state->dev, true, follow_clock, NULL, &state->survey);
+}
+
 static int update(void *context)
 {
 	struct state *state = context;
 
-	TRY(survey_take(state->dev, true, &state->survey));
+	TRY(take_survey(state));
 	stats_live_note(&state->trends, state->survey.snapshots, state->survey.count);
 	return 0;
 }
@@ -120,7 +137,7 @@ static int run(const struct args *args)
 			puts("\nThe counters above now start again from zero.");
 		return 0;
 	}
-	TRY(survey_take(state.dev, true, &state.survey));
+	TRY(take_survey(&state));
 	print_once(state.survey.snapshots, state.survey.count, watch.json);
 	TRY(survey_check(&state.survey));
 	return args->value[OPT_CHECK] ? check(state.survey.snapshots, state.survey.count) : 0;

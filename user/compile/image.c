@@ -194,11 +194,8 @@ void image_install_lease(struct lb_policy *in_force, size_t index, const struct 
 	in_force->catalog.limits[index].lease = limit->lease;
 }
 
-static uint64_t deadline_of(const struct limit *limit, const struct predecessor *old,
-			    const struct image_setting *setting)
+static uint64_t deadline_of(const struct limit *limit, const struct image_setting *setting)
 {
-	if (old->limit && old->limit->until == limit->until)
-		return old->compiled->deadline;
 	if (!limit->until)
 		return LB_NEVER;
 	if (limit->until <= setting->wall_clock)
@@ -260,7 +257,7 @@ static void compile_limit(struct build *build, const struct limit *limit, size_t
 	compiled->overhead = limit->overhead;
 	compiled->min_frame = limit->min_frame;
 	compiled->ban = limit->ban;
-	compiled->deadline = deadline_of(limit, &old, build->setting);
+	compiled->deadline = deadline_of(limit, build->setting);
 	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
 		compiled->masks[family] = key_mask(&limit->scope, family);
 	compile_terms(limit, &listed->lease, compiled);
@@ -335,6 +332,18 @@ void image_build(const struct policy *policy, const struct image_setting *settin
 	parents_compile(policy, image);
 	compile_limits(&build);
 	compile_allows(policy, image);
+}
+
+bool image_missed_clock_step(const struct lb_policy *image, uint64_t now, uint64_t wall_clock)
+{
+	uint64_t step = wall_clock - now - image->clock_offset;
+
+	if (MIN(step, -step) < NS_PER_SECOND / 2)
+		return false;
+	for (size_t i = 0; i < MIN(image->catalog.limit_count, LB_LIMITS); i++)
+		if (image->limits[i].flags & (LB_LIMIT_EXPIRES | LB_LIMIT_BOOSTS))
+			return true;
+	return false;
 }
 
 size_t image_allow_count(const struct lb_policy *image)

@@ -35,4 +35,7 @@ int image_open(const struct lb_policy *image, struct page_store pages, struct po
 /* Gives limits[index] the lease that `limit` has, while packets are reading the image. */
 void image_install_lease(struct lb_policy *in_force, size_t index, const struct limit *limit);
 
+/* Whether something in it ends at a date, and the date's clock was stepped since it was built. */
+bool image_missed_clock_step(const struct lb_policy *image, uint64_t now, uint64_t wall_clock);
+
 size_t image_allow_count(const struct lb_policy *image);

@@ -60,6 +60,7 @@ struct snapshot {
 	struct lb_interface_counters counters;
 	struct shaping_snapshot shaping;
 	bool is_zone;
+	bool missed_clock_step; /* see image_missed_clock_step() */
 	struct members members;
 	uint64_t held_bytes; /* by the maps, if the interface was deleted; otherwise 0 */
 	struct limit_snapshot *limits;

@@ -28,12 +28,25 @@ int lists_find(const struct lb_lists *stored, const char *name)
 	return -1;
 }
 
+/* A copy's date is written in milliseconds. */
+bool lists_outdate(const struct lb_lists *stored, const struct list_load *load)
+{
+	int slot = lists_find(stored, load->list.name);
+
+	return load->is_copy && slot >= 0 && stored->slots[slot].digest != load->list.digest &&
+	       stored->slots[slot].loaded_at / NS_PER_MS > load->list.loaded_at / NS_PER_MS;
+}
+
 bool lists_differ(const struct lb_lists *stored, const struct list_load *load)
 {
 	int slot = lists_find(stored, load->list.name);
 
 	if (slot < 0)
 		return load->list.entries;
+	/* A copy has fewer entries than its list, where those overlapped. */
+	if (load->is_copy)
+		return stored->slots[slot].digest != load->list.digest &&
+		       !lists_outdate(stored, load);
 	return stored->slots[slot].entries != load->list.entries ||
 	       stored->slots[slot].digest != load->list.digest;
 }
@@ -48,12 +61,6 @@ int lists_enter(struct lb_lists *stored, const struct list_load *load)
 	stored->slots[slot] = load->list.entries ? load->list : (struct lb_list){0};
 	return slot;
 }
-
-struct reader {
-	struct list_load *load;
-	size_t with_host_bits;
-	struct phrase first_with_host_bits;
-};
 
 /* Logs of dual-stack servers give IPv4 addresses as ::ffff:192.0.2.1, which no packet has. Whole
  * ranges of those are in lists of IPv6 bogons, and do not mean all of IPv4. */
@@ -97,7 +104,7 @@ static char *cut_field(char *text)
 	return second;
 }
 
-static bool read_entry(struct reader *reader, char *field)
+static bool read_entry(struct list_reader *reader, char *field)
 {
 	char *second = cut_field(field);
 	struct prefix first, last;
@@ -122,45 +129,34 @@ static bool read_entry(struct reader *reader, char *field)
 	return true;
 }
 
-static int read_file(struct reader *reader, const char *path)
+int list_reader_take(struct list_reader *reader, char *line)
 {
-	AUTO_TEXT_FILE struct text_file text = {0};
-	int more;
+	char *field = text_skip_blanks(line);
+	char shown[61];
 
-	TRY(text_file_open(&text, path, "list"));
-	while ((more = text_file_next(&text)) > 0) {
-		char *field = text_skip_blanks(text.line);
-		char shown[61];
-
-		if (!*field || *field == '#' || *field == ';')
-			continue;
-		*stpncpy(shown, field, sizeof(shown) - 1) = '\0';
-		if (!read_entry(reader, field))
-			return refuse(
-				"%s:%zu: '%s' is not an address, a prefix or a range such as 192.0.2.10-192.0.2.20, so the list was not loaded",
-				text.name, text.line_number, shown);
-		if (++reader->load->list.entries > ADDRESS_ENTRIES_MAX)
-			return refuse("%s:%zu: " ADDRESS_ENTRIES_REFUSAL, text.name,
-				      text.line_number);
-	}
-	return more;
+	if (!*field || *field == '#' || *field == ';')
+		return 0;
+	*stpncpy(shown, field, sizeof(shown) - 1) = '\0';
+	if (!read_entry(reader, field))
+		return refuse(
+			"'%s' is not an address, a prefix or a range such as 192.0.2.10-192.0.2.20, so the list was not loaded",
+			shown);
+	return ++reader->load->list.entries > ADDRESS_ENTRIES_MAX ? refuse(ADDRESS_ENTRIES_REFUSAL)
+								  : 0;
 }
 
-int list_load_read(const char *name, const char *const *paths, size_t count, struct list_load *load)
+int list_reader_finish(struct list_reader *reader)
 {
-	struct reader reader = {.load = load};
+	struct list_load *load = reader->load;
 
-	TRY(list_name_parse("set-list", name, load->list.name));
-	for (size_t i = 0; i < count; i++)
-		TRY(read_file(&reader, paths[i]));
 	if (!load->list.entries)
 		return refuse(
 			"there is no entry for the list '%s', as after a failed download, so it was not loaded; `lbctl unset-list` removes a list",
 			load->list.name);
-	if (reader.with_host_bits)
+	if (reader->with_host_bits)
 		complain("warning: the host bits of %s were cleared, as in %s",
-			 text_count(reader.with_host_bits, "prefix", "prefixes").text,
-			 reader.first_with_host_bits.text);
+			 text_count(reader->with_host_bits, "prefix", "prefixes").text,
+			 reader->first_with_host_bits.text);
 	load->list.digest = TEXT_HASH_START;
 	for (enum lb_family family = 0; family < LB_FAMILIES; family++) {
 		struct address_ranges *ranges = &load->ranges[family];
@@ -169,8 +165,43 @@ int list_load_read(const char *name, const char *const *paths, size_t count, str
 		load->list.digest = text_hash(load->list.digest + ranges->count, ranges->items,
 					      ranges->count * sizeof(*ranges->items));
 	}
-	load->list.loaded_at = clock_ns(CLOCK_REALTIME);
+	if (!load->is_copy)
+		load->list.loaded_at = clock_ns(CLOCK_REALTIME);
 	return 0;
+}
+
+int list_load_date(struct list_load *load, const char *as_of)
+{
+	uint64_t date;
+
+	if (!as_of)
+		return 0;
+	TRY(date_parse("--as-of", as_of, &date));
+	load->list.loaded_at = date;
+	load->is_copy = true;
+	return 0;
+}
+
+static int read_file(struct list_reader *reader, const char *path)
+{
+	AUTO_TEXT_FILE struct text_file text = {0};
+	int more;
+
+	TRY(text_file_open(&text, path, "list"));
+	while ((more = text_file_next(&text)) > 0)
+		if (list_reader_take(reader, text.line) < 0)
+			return refuse("%s:%zu: %s", text.name, text.line_number, error_message());
+	return more;
+}
+
+int list_load_read(const char *name, const char *const *paths, size_t count, struct list_load *load)
+{
+	struct list_reader reader = {.load = load};
+
+	TRY(list_name_parse("set-list", name, load->list.name));
+	for (size_t i = 0; i < count; i++)
+		TRY(read_file(&reader, paths[i]));
+	return list_reader_finish(&reader);
 }
 
 void list_load_free(struct list_load *load)
@@ -200,6 +231,25 @@ bool list_source_add(struct list_source *source, struct list_load *load)
 	}
 	*load = (struct list_load){0};
 	return earlier;
+}
+
+void list_source_drop_outdated(struct list_source *source, const struct lb_lists *stored)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < source->loads.count; i++) {
+		struct list_load *load = &source->loads.items[i];
+
+		if (!lists_outdate(stored, load)) {
+			source->loads.items[kept++] = *load;
+			continue;
+		}
+		complain(
+			"the list '%s' stays as it is, since it was loaded after this copy of it was made; without --as-of, the copy would replace it",
+			load->list.name);
+		list_load_free(load);
+	}
+	source->loads.count = kept;
 }
 
 int list_source_check(const struct list_source *source)

@@ -8,6 +8,7 @@
 struct list_load {
 	struct lb_list list;
 	struct address_ranges ranges[LB_FAMILIES];
+	bool is_copy; /* of a list as it was at list.loaded_at; it gives way to a later load */
 };
 
 /* The lists that a policy sees: those that it is about to load, and then those that are loaded. */
@@ -23,10 +24,25 @@ int list_name_parse(const char *what, const char *text, char name[LB_LIST_NAME_S
 
 /* The slot of the list with that name, or -1. */
 int lists_find(const struct lb_lists *stored, const char *name);
+/* Whether the load is a copy of a list that has been loaded again since, with other entries. */
+bool lists_outdate(const struct lb_lists *stored, const struct list_load *load);
 /* Whether the load would change anything. */
 bool lists_differ(const struct lb_lists *stored, const struct list_load *load);
 /* Notes the load in its list's slot, or in a free one, and returns that slot. */
 int lists_enter(struct lb_lists *stored, const struct list_load *load);
+
+/* Makes the load a copy, unless `as_of` is NULL. It comes before the entries are read. */
+int list_load_date(struct list_load *load, const char *as_of);
+
+/* Reads a list line by line, into a load that has its name. */
+struct list_reader {
+	struct list_load *load;
+	size_t with_host_bits;
+	struct phrase first_with_host_bits;
+};
+
+int list_reader_take(struct list_reader *reader, char *line);
+int list_reader_finish(struct list_reader *reader);
 
 /* Reads the files as one list. "-" is standard input. */
 int list_load_read(const char *name, const char *const *paths, size_t count,
@@ -37,6 +53,8 @@ void list_load_free(struct list_load *load);
 struct list_load *list_source_find(const struct list_source *source, const char *name);
 /* Takes the load, in place of any earlier one of that name. Returns whether there was one. */
 bool list_source_add(struct list_source *source, struct list_load *load);
+/* Drops the copies that `stored` outdates, and says so. */
+void list_source_drop_outdated(struct list_source *source, const struct lb_lists *stored);
 /* Refuses loads that no interface could hold. */
 int list_source_check(const struct list_source *source);
 void list_source_free(struct list_source *source);

@@ -4,13 +4,13 @@
 #include "policy/allow.h"
 #include "policy/customer_doubts.h"
 #include "policy/edit.h"
+#include "policy/file_marks.h"
 #include "policy/line.h"
 #include "policy/parents.h"
 #include "policy/review.h"
 #include "util/error.h"
 
 #include <arpa/inet.h>
-#include <limits.h>
 #include <string.h>
 
 #define MOST_ERRORS_SHOWN 20
@@ -25,7 +25,9 @@ struct reader {
 	struct text_file *text;
 	uint64_t wall_clock;
 	struct policy *policy;
-	size_t files;
+	struct file_lists lists;
+	size_t files, commands, end_marks;
+	const char *blank_file; /* the first that has nothing in it */
 	struct tally bad, repeating, doubtful;
 	struct tally addresses; /* bad lines that begin with an address */
 	bool needs_regroup;
@@ -98,37 +100,6 @@ static int run_set_parent(struct reader *reader, const struct args *args)
 	return policy_set_parent(reader->policy, &parent);
 }
 
-/* A list's path is taken from the folder of the file that names it. */
-static int run_set_list(struct reader *reader, const struct args *args)
-{
-	CLEANUP(list_load_free) struct list_load load = {0};
-	const char *file = reader->text->name, *slash = strrchr(file, '/');
-	AUTO_FREE char(*paths)[PATH_MAX] = allocate(ARGS_LINE_WORDS, PATH_MAX);
-	const char *names[ARGS_LINE_WORDS];
-
-	TRY(args_check(args, 0, ARGS_LINE_WORDS));
-	if (args->word_count < 2)
-		return refuse("set-list needs a name and a file, such as: set-list drop drop.txt");
-	for (size_t i = 1; i < args->word_count; i++) {
-		if (is_standard_stream(args->words[i]))
-			return refuse(
-				"in a policy file, set-list reads files and not standard input");
-		snprintf(paths[i], PATH_MAX, "%.*s%s",
-			 slash && *args->words[i] != '/' ? (int)(slash + 1 - file) : 0, file,
-			 args->words[i]);
-		names[i] = paths[i];
-	}
-	TRY(list_load_read(args->words[0], names + 1, args->word_count - 1, &load));
-
-	const struct lb_list list = load.list;
-
-	if (list_source_add(&reader->policy->lists, &load))
-		complain(
-			"%s:%zu: warning: this replaces the earlier list '%s'; to keep both, give one set-list all the files",
-			file, reader->text->line_number, list.name);
-	return 0;
-}
-
 /* Loosely, as lists are published: also a range, a prefix with host bits, or one before a ';'. */
 static bool begins_with_address(const char *word)
 {
@@ -152,10 +123,14 @@ static int refuse_command(struct reader *reader, const char *word)
 
 static int run_line(struct reader *reader)
 {
+	char written[TEXT_LINE_MAX + 1];
 	struct args args;
 
+	if (file_lists_want_entries(&reader->lists))
+		return file_lists_take_entry(&reader->lists, reader->text);
 	if (reader->text->length > TEXT_LINE_MAX)
 		return refuse("the line is longer than %d bytes; split it", TEXT_LINE_MAX);
+	memcpy(written, reader->text->line, reader->text->length + 1);
 	TRY(line_parse(reader->text->line, &args));
 
 	const char *stray = args_first_of(&args, OPTION(DEV) | OPTION(NETNS) |
@@ -165,6 +140,7 @@ static int run_line(struct reader *reader)
 		return args.given
 			       ? refuse("options without a command; write each command on one line")
 			       : 0;
+	reader->commands++;
 	if (stray)
 		return refuse(
 			"--%s does not go in a policy file; give it to the command that reads the file",
@@ -176,16 +152,27 @@ static int run_line(struct reader *reader)
 	if (strcasecmp(args.command, "set-parent") == 0)
 		return run_set_parent(reader, &args);
 	if (strcasecmp(args.command, "set-list") == 0)
-		return run_set_list(reader, &args);
+		return file_lists_run(&reader->lists, reader->text, written, &args);
 	return refuse_command(reader, args.command);
+}
+
+/* A "#" alone is all that is left of a file that was cut after its first byte. */
+static bool is_blank_line(char *line)
+{
+	line = text_skip_blanks(line);
+	return !*text_skip_blanks(line + (*line == '#'));
 }
 
 static int run_lines(struct reader *reader)
 {
+	struct file_marks marks = {0};
+	bool is_blank = true;
 	int more;
 
 	reader->text->most_bytes = POLICY_FILE_MAX;
 	while ((more = text_file_next(reader->text)) > 0) {
+		is_blank = is_blank && is_blank_line(reader->text->line);
+		TRY(file_marks_note(&marks, reader->text));
 		if (run_line(reader) == 0)
 			continue;
 		if (reader->bad.count < MOST_ERRORS_SHOWN)
@@ -196,7 +183,12 @@ static int run_lines(struct reader *reader)
 		if (policy_prefix_count(reader->policy) >= PREFIX_TABLE_MAX)
 			return 0;
 	}
-	return more;
+	TRY(more);
+	reader->end_marks += marks.ends;
+	if (is_blank && !reader->blank_file)
+		reader->blank_file = reader->text->name;
+	TRY(file_marks_check_end(&marks, reader->text));
+	return file_lists_check_end(&reader->lists, reader->text);
 }
 
 static int read_path(struct reader *reader, const char *path)
@@ -259,29 +251,65 @@ static int finish(struct reader *reader, struct policy **policy)
 static void reader_free(struct reader *reader)
 {
 	policy_free(&reader->policy);
+	list_load_free(&reader->lists.load);
+}
+
+static struct reader reader_new(struct policy_reading *reading, uint64_t wall_clock)
+{
+	struct policy *policy = policy_new();
+
+	return (struct reader){
+		.wall_clock = wall_clock,
+		.policy = policy,
+		.lists = {.files = reading->list_files,
+			  .source = &policy->lists,
+			  .lines = &reading->list_lines},
+	};
+}
+
+void policy_reading_free(struct policy_reading *reading)
+{
+	list_lines_free(&reading->list_lines);
 }
 
 int policy_read(FILE *file, const char *name, uint64_t wall_clock, struct policy **policy)
 {
 	struct text_file text = {.file = file, .name = name, .kind = "policy"};
-	CLEANUP(reader_free)
-	struct reader reader = {.text = &text, .wall_clock = wall_clock, .policy = policy_new()};
+	AUTO_READING struct policy_reading reading = {0};
+	CLEANUP(reader_free) struct reader reader = reader_new(&reading, wall_clock);
 
+	reader.text = &text;
 	TRY(run_lines(&reader));
 	return finish(&reader, policy);
 }
 
-int policy_read_files(const char *const *paths, size_t count, struct policy **policy)
+/* What `show` prints for an empty policy has its end mark, and so is known to be whole. */
+static int check_not_empty(const struct reader *reader, const char *first_path)
 {
-	CLEANUP(reader_free)
-	struct reader reader = {.wall_clock = clock_ns(CLOCK_REALTIME), .policy = policy_new()};
+	if (!reader->blank_file && (reader->commands || reader->end_marks || reader->bad.count))
+		return 0;
+	return refuse(
+		"%s is empty, as after a failed download, so nothing was used; if that is meant, add --force",
+		reader->blank_file
+			?: is_standard_stream(first_path) ? "<stdin>"
+							  : first_path);
+}
+
+int policy_read_files(const char *const *paths, size_t count, struct policy_reading *reading,
+		      struct policy **policy)
+{
+	CLEANUP(reader_free) struct reader reader = reader_new(reading, clock_ns(CLOCK_REALTIME));
 
 	for (size_t i = 0; i < count; i++)
 		TRY(read_path(&reader, paths[i]));
+	if (reading->refuses_empty)
+		TRY(check_not_empty(&reader, paths[0]));
 	return finish(&reader, policy);
 }
 
 int policy_read_file(const char *path, struct policy **policy)
 {
-	return policy_read_files(&path, 1, policy);
+	AUTO_READING struct policy_reading reading = {0};
+
+	return policy_read_files(&path, 1, &reading, policy);
 }

@@ -2,6 +2,7 @@
 
 #include "compile/image.h"
 #include "compile/sweep.h"
+#include "policy/replacement.h"
 #include "state/bans.h"
 #include "state/capability.h"
 #include "state/event_log.h"
@@ -28,7 +29,7 @@ static int begin(struct attachment *attachment, struct change **begun)
 	return 0;
 }
 
-int change_begin(struct attachment *attachment, struct change **begun)
+static int begin_reading(struct attachment *attachment, struct change **begun)
 {
 	AUTO_CHANGE struct change *change = NULL;
 
@@ -41,6 +42,24 @@ int change_begin(struct attachment *attachment, struct change **begun)
 	return 0;
 }
 
+bool change_missed_clock_step(const struct lb_policy *live)
+{
+	return image_missed_clock_step(live, kernel_clock_ns(), clock_ns(CLOCK_REALTIME));
+}
+
+/* The datapath's clock knows no dates, so after the date was stepped, whoever comes next compiles
+ * the ends of limits and boosts again. */
+int change_begin(struct attachment *attachment, struct change **begun)
+{
+	TRY(begin_reading(attachment, begun));
+	if (!change_missed_clock_step((*begun)->live))
+		return 0;
+	(*begun)->is_upkeep = true;
+	(void)change_commit(*begun);
+	change_end(begun);
+	return begin_reading(attachment, begun);
+}
+
 int change_begin_replacing(struct attachment *attachment, struct policy **policy,
 			   struct change **begun)
 {
@@ -48,6 +67,18 @@ int change_begin_replacing(struct attachment *attachment, struct policy **policy
 	(*begun)->policy = TAKE(*policy);
 	lists_offer(&(*begun)->lists, &(*begun)->policy->lists);
 	return 0;
+}
+
+int change_check_replacement(struct change *change, struct policy *policy, bool is_forced)
+{
+	AUTO_POLICY struct policy *before = policy_new();
+
+	list_source_drop_outdated(&policy->lists, &change->lists.lists.stored);
+	if (is_forced ||
+	    image_open(change->live, maps_read_prefix_page, &change->attachment->maps, before) < 0)
+		return 0;
+	TRY(members_follow(&change->members, before));
+	return replacement_check(before, policy);
 }
 
 void change_end(struct change **change)

@@ -22,9 +22,17 @@ struct change {
  * the way to read a policy with its prefixes. */
 int change_begin(struct attachment *attachment, struct change **begun);
 
-/* The same, but change->policy is `*policy`, which it takes. It also mends a damaged policy. */
+/* Whether the date was stepped, so that a change_begin() is due to put the policy's ends right. */
+bool change_missed_clock_step(const struct lb_policy *live);
+
+/* As change_begin(), but change->policy is `*policy`, which it takes. It also mends a damaged
+ * policy. */
 int change_begin_replacing(struct attachment *attachment, struct policy **policy,
 			   struct change **begun);
+
+/* Weighs `policy` against the live one, whose place it is to take: see replacement_check(). It also
+ * drops the policy's outdated copies of lists. */
+int change_check_replacement(struct change *change, struct policy *policy, bool is_forced);
 
 /* Refuses what the attachment cannot enforce: see capability_check(). */
 int change_commit(struct change *change);

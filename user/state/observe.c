@@ -191,6 +191,8 @@ int observe_snapshot(struct attachment *attachment, bool count_flows, struct sna
 	memcpy(snapshot->name, attachment->name, sizeof(snapshot->name));
 	memcpy(snapshot->hooks, attachment->hooks, sizeof(snapshot->hooks));
 	snapshot->now = kernel_clock_ns();
+	snapshot->missed_clock_step =
+		image_missed_clock_step(image, snapshot->now, clock_ns(CLOCK_REALTIME));
 	snapshot->mode = attachment->mode;
 	snapshot->flows = attachment->config.flows;
 	TRY(snapshot_fill(snapshot, image, per_lane, lanes));

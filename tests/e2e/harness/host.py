@@ -171,6 +171,11 @@ class Lbctl:
     def json(self, arguments, **options):
         return json.loads(self([*words(arguments), "--json"], **options).stdout)
 
+    def policy(self, dev=None):
+        """What `show` prints, without its comments."""
+        lines = self(f"show --dev {dev}" if dev else "show").stdout.splitlines(keepends=True)
+        return "".join(line for line in lines if not line.startswith("#"))
+
     def stats(self, dev=None):
         """The statistics of the only interface, or of the one named."""
         (interface,) = self.json(f"stats --dev {dev}" if dev else "stats")["interfaces"]

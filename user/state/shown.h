@@ -1,0 +1,21 @@
+/* A live policy and its lists, copied out for `show` and `save`. */
+#pragma once
+
+#include "policy/file_lists.h"
+#include "policy/listing.h"
+#include "state/attachment.h"
+
+struct shown {
+	struct policy *policy; /* its lists are the loaded ones, by name; it has no prefix table */
+	struct listing listing;
+};
+
+/* The lock is let go before it returns, so that a slow reader holds up no change. */
+int shown_read(struct attachment *attachment, bool with_lists, struct shown *shown);
+void shown_free(struct shown *shown);
+#define AUTO_SHOWN CLEANUP(shown_free)
+
+/* As a policy file, between its two marks. A list that has one of `lines` gets that line, and any
+ * other its entries. `remark` is a comment for its head, or NULL. */
+void shown_print(const struct shown *shown, const struct list_lines *lines, const char *remark,
+		 FILE *out);

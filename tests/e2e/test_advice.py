@@ -85,7 +85,7 @@ def checked(link, lines):
 def test_it_is_accepted_with_a_warning(tap, policy, cause, meant):
     *earlier, last = policy.split("; ")
     (in_a_file,) = checked(tap, [*earlier, last])
-    tap.attach(options="--flows 1").lbctl("apply -", input="\n".join(earlier))
+    tap.attach(options="--flows 1").lbctl("apply - --force", input="\n".join(earlier))
     (typed,) = warnings(tap.lbctl(last))
     for warning in in_a_file, typed:
         assert "warning: " in warning and cause in warning

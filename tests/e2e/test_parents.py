@@ -176,7 +176,7 @@ def test_usage_loses_no_byte_through_resets_changes_and_a_new_attach(tap):
     with open("/dev/full", "w") as full:
         assert tap.lbctl.spawn("usage --reset", stdout=full).wait() == 1
     sent = sender.stop()
-    tap.lbctl("apply -", input="")
+    tap.lbctl("apply - --force", input="")
     readings += [usage(tap.lbctl, "--reset")["a"] for _ in ("the one that failed", "the rest")]
     assert usage(tap.lbctl) == {}
     assert sum(row["passed"]["bytes"] for row in readings) == sum(

@@ -20,20 +20,22 @@ static void state_free(struct state *state)
 }
 
 /* Only a step of the clock makes stats take the lock. */
-static int follow_clock(struct attachment *attachment, struct snapshot *snapshot, void *context)
+static int follow_clock(struct attachment *attachment, const struct snapshot *snapshot,
+			void *has_followed)
 {
 	AUTO_CHANGE struct change *change = NULL;
 
-	(void)context;
-	if (!snapshot->missed_clock_step || change_begin(attachment, &change) < 0)
-		return 0;
-	change_end(&change);
-	return observe_snapshot(attachment, true, snapshot);
+	if (snapshot->missed_clock_step && change_begin(attachment, &change) == 0)
+		*(bool *)has_followed = true;
+	return 0;
 }
 
 static int take_survey(struct state *state)
 {
-	return survey_visit(state->dev, true, follow_clock, NULL, &state->survey);
+	bool has_followed = false;
+
+	TRY(survey_visit(state->dev, true, follow_clock, &has_followed, &state->survey));
+	return has_followed ? survey_take(state->dev, true, &state->survey) : 0;
 }
 
 static int update(void *context)

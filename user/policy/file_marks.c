@@ -37,7 +37,7 @@ int file_marks_note(struct file_marks *marks, const struct text_file *text)
 	const char *found = strcasestr(line, begin);
 	size_t length = strlen(line);
 
-	if (found && (marks->open_since || found != line))
+	if (found && (marks->open_since || strcasestr(line + 1, begin)))
 		return refuse_cut(text, marks->open_since ?: text->line_number);
 	if (found || (feof(text->file) && length >= SHORTEST_PART_OF_MARK &&
 		      strncmp(line, begin, length) == 0))

@@ -57,7 +57,7 @@ that is left out.
 	Who may manage the interface without root, by name or number. The default
 	is the user who ran *sudo*(8).
 
-*--config* _FILE_
+*--config* _FILE_ [*--force*]
 	Replace the policy with that of a file.
 
 *--shape*

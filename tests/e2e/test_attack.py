@@ -163,7 +163,7 @@ def test_why_tells_what_applies_to_an_address(busy):
     assert "but the allow wins" in busy.lbctl("why 198.51.100.200").stdout
     listed = busy.lbctl.json("why 203.0.113.9")
     assert listed["lists"] == ["bad"] and "listed" in [each["name"] for each in listed["limits"]]
-    busy.lbctl("apply -", input="")
+    busy.lbctl("apply /dev/null --force")
     assert "drops none" in busy.lbctl("why 192.0.2.9").stdout
 
 

@@ -136,7 +136,7 @@ def test_banning_your_own_ssh_client_is_refused(tap):
     tap.lbctl(f"allow --from {A}")
     tap.lbctl("ban 0.0.0.0/0", env=OVER_SSH)
     tap.lbctl("unallow --proto tcp --dport 22", env=OVER_SSH)
-    for command in f"unallow --from {A}", "apply /dev/null":
+    for command in f"unallow --from {A}", "apply /dev/null --force":
         assert "which is banned" in tap.lbctl(command, env=OVER_SSH, status=2).stderr
 
 

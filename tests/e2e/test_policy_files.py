@@ -12,7 +12,7 @@ pytestmark = pytest.mark.host_only
 FILE, OTHER = Path("/run/eth0.conf"), Path("/run/other.conf")
 OFFICE, BRANCH, STRANGER = "198.51.100.7", "198.18.0.7", "203.0.113.9"
 ONLY_THE_OFFICE = "set-rate total 0/s --not-from @office"
-WAYS = ["apply {}", "apply --diff {}", "apply --check {} --dev eth0"]
+WAYS = ["apply {}", "apply --diff {}", "apply --check {} --dev eth0", "attach eth0 --config {}"]
 
 
 def export(numbers, name="plans", form="10.{0}.{1}.1"):
@@ -39,7 +39,7 @@ def test_an_empty_file_needs_force(office, way):
     office.lbctl(way.format(OTHER) + " --force")
 
 
-def test_one_of_several_files_may_have_only_comments_but_not_be_blank(office):
+def test_one_of_several_files_may_have_only_comments_but_not_be_empty(office):
     OTHER.write_text("")
     assert f"{OTHER} is empty" in office.lbctl(f"apply {FILE} {OTHER}", status=2).stderr
     OTHER.write_text("# No extras today.\n")

@@ -113,7 +113,7 @@ def test_several_files_are_read_as_one(lbctl):
     paths = [f"/run/{number:02}.conf" for number in range(20)]
     for path, line in zip(paths, LINES + [""] * 20):
         Path(path).write_text("\ufeff" + line)
-    lbctl("apply /dev/null")
+    lbctl("apply /dev/null --force")
     lbctl(["apply", *paths])
     assert lbctl.policy() == shown
     Path(paths[0]).write_text("")

@@ -74,7 +74,7 @@ def test_a_reading_that_was_not_printed_comes_again_as_it_was(billed):
         assert billed.lbctl.spawn("usage --reset", stdout=full).wait() == 1
     billed.lbctl("set-rate src 2mbit --for 198.51.100.3 --label new")
     billed.ingress.send([udp(A), udp("198.51.100.3")])
-    billed.lbctl("apply -", input="")
+    billed.lbctl("apply /dev/null --force")
     assert packets(billed.lbctl.json("usage")) == {"a": 4, "b": 0, "new": 1}
     again = billed.lbctl("usage --reset --json")
     assert "reading 1 of eth0 was not printed whole" in again.stderr

@@ -52,24 +52,19 @@ static void warn_if_empty(const struct policy *policy)
 		complain("warning: the file holds no limits, so applying it would limit nothing");
 }
 
-/* A live policy that cannot be read is about to be mended, so any other may replace it. */
-static int check_replacement(const struct args *args, struct attachment *attachment,
-			     struct policy *policy)
+static int open_target(const struct args *args, const struct policy *policy,
+		       struct attachment **attachment)
 {
-	AUTO_CHANGE struct change *change = NULL;
-
-	return change_begin(attachment, &change) < 0
-		       ? 0
-		       : change_check_replacement(change, policy, args->value[OPT_FORCE]);
+	TRY(attachment_open_one(args->value[OPT_DEV], attachment));
+	return args->value[OPT_FORCE] ? 0 : change_check_replacement(*attachment, policy);
 }
 
-static int check(const struct args *args, struct policy *policy)
+static int check(const struct args *args, const struct policy *policy)
 {
 	AUTO_ATTACHMENT struct attachment *attachment = NULL;
 
 	if (args->value[OPT_DEV]) {
-		TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
-		TRY(check_replacement(args, attachment, policy));
+		TRY(open_target(args, policy, &attachment));
 		TRY(capability_check(attachment, policy, NULL));
 		TRY(change_rehearse(attachment, policy));
 	}
@@ -107,6 +102,7 @@ static int compare(struct attachment *attachment, struct ssh_guard *guard, struc
 	TRY(change_begin(attachment, &change));
 	TRY(ssh_guard_look(guard, change));
 	lists_offer(&change->lists, &policy->lists);
+	list_source_drop_outdated(&policy->lists, &change->lists.stored);
 	TRY(ssh_guard_protect(guard, policy));
 	TRY(capability_check(attachment, policy, change->policy));
 	TRY(change_rehearse(attachment, policy));
@@ -120,9 +116,8 @@ static int diff(const struct args *args, struct policy *policy)
 	struct ssh_guard guard;
 
 	ssh_guard_begin(&guard, args);
-	TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
+	TRY(open_target(args, policy, &attachment));
 	TRY(advice_give(policy, attachment->name));
-	TRY(check_replacement(args, attachment, policy));
 	TRY(compare(attachment, &guard, policy, &difference));
 
 	bool differs = difference.removed.count || difference.added.count;
@@ -161,11 +156,11 @@ static int replace(const struct args *args, struct policy **policy)
 	bool changed;
 
 	ssh_guard_begin(&guard, args);
-	TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
+	TRY(open_target(args, *policy, &attachment));
 	TRY(advice_give(*policy, attachment->name));
 	look_at_old_policy(attachment, &guard);
 	TRY(change_begin_replacing(attachment, policy, &change));
-	TRY(change_check_replacement(change, change->policy, args->value[OPT_FORCE]));
+	list_source_drop_outdated(&change->policy->lists, &change->lists.stored);
 	TRY(ssh_guard_protect(&guard, change->policy));
 
 	struct contents contents = count_contents(change->policy);

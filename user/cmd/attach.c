@@ -209,6 +209,18 @@ static int give_advice(const struct attach_request *request)
 	return 0;
 }
 
+/* What is not attached yet has no policy to lose. */
+static int check_replacement(const struct attach_request *request)
+{
+	for (size_t i = 0; i < (request->zone ? 1 : request->word_count); i++) {
+		AUTO_ATTACHMENT struct attachment *attachment = NULL;
+
+		if (attachment_open_one(request->zone ?: request->words[i], &attachment) == 0)
+			TRY(change_check_replacement(attachment, request->policy));
+	}
+	return 0;
+}
+
 static int run(const struct args *args)
 {
 	CLEANUP(free_request) struct attach_request request = {0};
@@ -221,6 +233,8 @@ static int run(const struct args *args)
 	ssh_guard_begin(&guard, args);
 	if (args->value[OPT_CONFIG]) {
 		TRY(policy_read_file(args->value[OPT_CONFIG], &request.policy));
+		if (!args->value[OPT_FORCE])
+			TRY(check_replacement(&request));
 		TRY(give_advice(&request));
 		TRY(ssh_guard_protect(&guard, request.policy));
 	}
@@ -236,7 +250,7 @@ const struct command command_attach = {
 	.name = "attach",
 	.summary = "hook an interface in both directions, or renew its hooks",
 	.usage = "DEV... [--zone NAME] [--mode auto|xdp|xdp-generic|tc] [--flows N]\n"
-		 "[--owner USER] [--group GROUP] [--config FILE]\n"
+		 "[--owner USER] [--group GROUP] [--config FILE [--force]]\n"
 		 "[--shape [--queue PACKETS] [--horizon TIME]]",
 	.details =
 		"Needs root, and hands the interface's other commands to the user who ran sudo.\n"
@@ -245,8 +259,8 @@ const struct command command_attach = {
 		"--zone without DEV makes an empty zone, or renews the hooks of all its members.",
 	.example = "sudo lbctl attach eth0\nsudo lbctl attach eth1 eth2 --zone uplinks",
 	.options = OPTION(ZONE) | OPTION(MODE) | OPTION(FLOWS) | OPTION(OWNER) | OPTION(GROUP) |
-		   OPTION(CONFIG) | OPTION(SHAPE) | OPTION(QUEUE) | OPTION(HORIZON) |
-		   OPTION(NO_SSH_GUARD) | OPTION(JSON),
+		   OPTION(CONFIG) | OPTION(FORCE) | OPTION(SHAPE) | OPTION(QUEUE) |
+		   OPTION(HORIZON) | OPTION(NO_SSH_GUARD) | OPTION(JSON),
 	.max_words = ARGS_ANY_NUMBER,
 	.run = run,
 };

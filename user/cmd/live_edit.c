@@ -24,7 +24,7 @@ static int edit_guarded(struct change *change, struct ssh_guard *guard,
 	int split = steps->edit(policy, request);
 
 	TRY(split);
-	list_source_drop_outdated(&policy->lists, &change->lists.lists.stored);
+	list_source_drop_outdated(&policy->lists, &change->lists.stored);
 	if (split)
 		TRY(customers_regroup(policy));
 	if (policy_review(policy) < 0) {

@@ -27,7 +27,7 @@ struct reader {
 	struct policy *policy;
 	struct file_lists lists;
 	size_t files, commands, end_marks;
-	const char *blank_file; /* the first that has nothing in it */
+	const char *blank_file; /* the first that has not one byte */
 	struct tally bad, repeating, doubtful;
 	struct tally addresses; /* bad lines that begin with an address */
 	bool needs_regroup;
@@ -156,22 +156,13 @@ static int run_line(struct reader *reader)
 	return refuse_command(reader, args.command);
 }
 
-/* A "#" alone is all that is left of a file that was cut after its first byte. */
-static bool is_blank_line(char *line)
-{
-	line = text_skip_blanks(line);
-	return !*text_skip_blanks(line + (*line == '#'));
-}
-
 static int run_lines(struct reader *reader)
 {
 	struct file_marks marks = {0};
-	bool is_blank = true;
 	int more;
 
 	reader->text->most_bytes = POLICY_FILE_MAX;
 	while ((more = text_file_next(reader->text)) > 0) {
-		is_blank = is_blank && is_blank_line(reader->text->line);
 		TRY(file_marks_note(&marks, reader->text));
 		if (run_line(reader) == 0)
 			continue;
@@ -185,7 +176,7 @@ static int run_lines(struct reader *reader)
 	}
 	TRY(more);
 	reader->end_marks += marks.ends;
-	if (is_blank && !reader->blank_file)
+	if (!reader->text->bytes && !reader->blank_file)
 		reader->blank_file = reader->text->name;
 	TRY(file_marks_check_end(&marks, reader->text));
 	return file_lists_check_end(&reader->lists, reader->text);

@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-/* A last line of "#" alone is a comment like any other. */
-#define SHORTEST_PART_OF_MARK 2
-
 /* Editors change blanks, so marks are compared without them. */
 static void squeeze(const char *text, char *squeezed)
 {
@@ -35,12 +32,13 @@ int file_marks_note(struct file_marks *marks, const struct text_file *text)
 
 	/* Where a cut file is joined to the next, that one's mark follows within the line. */
 	const char *found = strcasestr(line, begin);
-	size_t length = strlen(line);
+	/* A last line of "#" alone is a comment like any other, unless it is all that there is. */
+	bool is_part = feof(text->file) && (line[1] || text->line_number == 1) &&
+		       strncmp(line, begin, strlen(line)) == 0;
 
 	if (found && (marks->open_since || strcasestr(line + 1, begin)))
 		return refuse_cut(text, marks->open_since ?: text->line_number);
-	if (found || (feof(text->file) && length >= SHORTEST_PART_OF_MARK &&
-		      strncmp(line, begin, length) == 0))
+	if (found || is_part)
 		marks->open_since = text->line_number;
 	else if (strcasecmp(line, end) == 0)
 		*marks = (struct file_marks){.ends = marks->ends + 1};

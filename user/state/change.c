@@ -69,16 +69,13 @@ int change_begin_replacing(struct attachment *attachment, struct policy **policy
 	return 0;
 }
 
-int change_check_replacement(struct change *change, struct policy *policy, bool is_forced)
+/* A live policy that cannot be read is about to be mended, so any other may replace it. */
+int change_check_replacement(struct attachment *attachment, const struct policy *policy)
 {
-	AUTO_POLICY struct policy *before = policy_new();
+	AUTO_CHANGE struct change *change = NULL;
 
-	list_source_drop_outdated(&policy->lists, &change->lists.lists.stored);
-	if (is_forced ||
-	    image_open(change->live, maps_read_prefix_page, &change->attachment->maps, before) < 0)
-		return 0;
-	TRY(members_follow(&change->members, before));
-	return replacement_check(before, policy);
+	return change_begin(attachment, &change) < 0 ? 0
+						     : replacement_check(change->policy, policy);
 }
 
 void change_end(struct change **change)

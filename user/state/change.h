@@ -30,9 +30,8 @@ bool change_missed_clock_step(const struct lb_policy *live);
 int change_begin_replacing(struct attachment *attachment, struct policy **policy,
 			   struct change **begun);
 
-/* Weighs `policy` against the live one, whose place it is to take: see replacement_check(). It also
- * drops the policy's outdated copies of lists. */
-int change_check_replacement(struct change *change, struct policy *policy, bool is_forced);
+/* Refuses a policy that looks like an accident beside the live one: see replacement_check(). */
+int change_check_replacement(struct attachment *attachment, const struct policy *policy);
 
 /* Refuses what the attachment cannot enforce: see capability_check(). */
 int change_commit(struct change *change);

@@ -37,7 +37,7 @@ int shown_read(struct attachment *attachment, bool with_lists, struct shown *sho
 
 	prefix_table_free(TAKE(shown->policy->prefixes));
 	TRY(status);
-	return with_lists ? read_lists(&change->lists.lists, &shown->policy->lists.loads) : 0;
+	return with_lists ? read_lists(&change->lists, &shown->policy->lists.loads) : 0;
 }
 
 void shown_free(struct shown *shown)

@@ -58,7 +58,8 @@ that is left out.
 	is the user who ran *sudo*(8).
 
 *--config* _FILE_ [*--force*]
-	Replace the policy with that of a file.
+	Replace the policy with that of a file. Where there is a policy, an empty file
+	or one that removes most customers needs *--force*, as for *apply*.
 
 *--shape*
 	Set up what *--delay* needs: fq on the interface, and an ifb device for

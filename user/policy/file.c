@@ -277,7 +277,7 @@ int policy_read(FILE *file, const char *name, uint64_t wall_clock, struct policy
 /* What `show` prints for an empty policy has its end mark, and so is known to be whole. */
 static int check_not_empty(const struct reader *reader, const char *first_path)
 {
-	if (!reader->blank_file && (reader->commands || reader->end_marks || reader->bad.count))
+	if (reader->bad.count || (!reader->blank_file && (reader->commands || reader->end_marks)))
 		return 0;
 	return refuse(
 		"%s is empty, as after a failed download, so nothing was used; if that is meant, add --force",

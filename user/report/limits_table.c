@@ -36,7 +36,7 @@ static void table_close(struct table *table)
 }
 
 #define TABLE(name) \
-	CLEANUP(table_close) struct table name = {.grid = grid_new(name.columns, MOST_COLUMNS)}
+	CLEANUP(table_close) struct table name = {.grid = grid_new((name).columns, MOST_COLUMNS)}
 
 static void put(struct table *table, struct grid_column column, const char *text)
 {

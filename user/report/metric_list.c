@@ -134,6 +134,6 @@ void metrics_visit(metric_visitor *visit, void *context)
 		if (metric_list[i].name)
 			visit(context, &metric_list[i]);
 		else
-			visit_topic(metric_list[i].topic, visit, context);
+			visit_topic((enum counter_topic)metric_list[i].topic, visit, context);
 	}
 }

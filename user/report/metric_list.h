@@ -22,8 +22,8 @@ struct metric {
 	 * value is whether the word is the variant. */
 	const char *label;
 	const char *variants[METRIC_VARIANTS];
-	const char *unit;	  /* only for limits whose rate is in this unit */
-	enum counter_topic topic; /* only in the list, where an entry has no name */
+	const char *unit; /* only for limits whose rate is in this unit */
+	size_t topic;	  /* an enum counter_topic, in an entry of the list that has no name */
 };
 
 /* In the order of the page. `metric` is valid only during the call. */

@@ -45,7 +45,7 @@ def json_table(of_limit):
 def metric_table(of_limit):
     return counter_table(
         of_limit, "metric",
-        lambda row: code(*(f"lbctl_{row[key]}" for key in ("metric", "bytes_metric") if key in row)),
+        lambda row: code(*(f"lbctl_{row[key]}" for key in row if key.endswith("metric"))),
         lambda row: row["manual"] + ", by `class`" * (row["kind"] == "by class"))
 
 

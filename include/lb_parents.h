@@ -2,6 +2,7 @@
  * the tree of parents, and a map holds their state. bpf/feature/parent.h explains how they work. */
 #pragma once
 
+#include "lb_packet.h"
 #include "lb_terms.h"
 
 #define LB_PARENTS 4096
@@ -37,6 +38,17 @@ struct lb_catalog_parent {
 	__u64 under; /* a key, or 0 */
 	__u64 rate, min;
 	__u8 rate_kind, rate_spelling, min_spelling;
+};
+
+/* What the last review found below the parents, so that a new child can be checked without reading
+ * the others. Only user space reads it. A child that leaves takes only its minimum away, so the
+ * rest may name limits that have no children any more. */
+struct lb_families {
+	__u64 is_known;
+	__u64 limits[LB_DIRECTIONS]; /* that have children: by direction, a bit for each section */
+	/* These two are by the parent's index. */
+	__u8 first_limit[LB_PARENTS];		/* of those below it: its section plus one, or 0 */
+	unsigned __int128 minimums[LB_PARENTS]; /* the sum of its children's */
 };
 
 /* Slots of 8 ms. A second never reaches back over more than LB_SLOTS_BEHIND of them. */

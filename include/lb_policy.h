@@ -40,6 +40,9 @@ enum lb_prefix_part {
 	LB_PART_EXTRAS, /* lies close behind the main entry */
 	LB_PART_LABEL,
 	LB_PART_LABEL_END,
+	/* Not part of a prefix. Its address is a label's key, and its `group` is the number of
+	 * prefixes that have the label. So a change knows how many labels there are. */
+	LB_PART_LABEL_USES,
 };
 
 #define LB_LABEL_PART_SIZE 36
@@ -191,7 +194,8 @@ struct lb_catalog_limit {
 struct lb_prefix_census {
 	__u32 by_length[LB_FAMILIES][LB_PREFIX_LENGTHS];
 	__u32 by_unit[4];
-	__u64 further_parts;	/* entries besides the main ones */
+	__u32 further_parts; /* of prefixes, besides their main entries */
+	__u32 labels;
 	__u64 longest_capacity; /* upper bounds: a removal does not lower them */
 	__u64 deepest_queue;
 	struct lb_sieve sieves[LB_FAMILIES];
@@ -236,6 +240,7 @@ struct lb_policy {
 	struct lb_prefix_index prefixes __attribute__((aligned(64)));
 	struct lb_lists lists;
 	struct lb_catalog catalog;
+	struct lb_families families;
 };
 
 _Static_assert(sizeof(struct lb_limit) == 256 && sizeof(struct lb_prefix) == 64, "layout");

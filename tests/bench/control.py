@@ -1,6 +1,7 @@
 """Times the commands from start to exit, at a usual size and at ten times that.
 
-The exit status is 1 if a target is missed, or a cost grows faster than its input."""
+The exit status is 1 if a target is missed, or a cost grows faster than its input. Arguments
+pick parts by name."""
 import ipaddress
 import os
 import statistics
@@ -16,6 +17,8 @@ from harness.traffic import CROWD
 
 RUNS = 5
 MOST_GROWTH = 12  # for ten times the input: sorting takes a little more than its share
+# A target may be a multiple of what another command takes.
+JSON_TARGET = (1.5, "flows --top all")
 
 
 def addresses(count, first=0):
@@ -32,7 +35,7 @@ def flows(tap, count):
     yield "metrics", ["metrics"] * RUNS, None
     yield "flows --top 20", ["flows --top 20"] * RUNS, 300
     yield "flows --top all", ["flows --top all"] * RUNS, 2000
-    yield "the same as JSON", ["flows --top all --json"] * RUNS, None
+    yield "the same as JSON", ["flows --top all --json"] * RUNS, JSON_TARGET
     yield "set-rate", [f"set-rate flow {2 + run}/h --burst 1" for run in range(RUNS)], None
 
 
@@ -58,8 +61,12 @@ def labels(tap, count):
         f"set-rate src 9mbit --for {address} --label c{address}" for address in customers)]))
     yield "set-rate --for", [f"set-rate src 8mbit --for {address} --label c{address}"
                              for address in customers[:RUNS]], 50
-    yield "one more label", [f"set-rate src 8mbit --for {address} --label c{customers[0]}"
-                             for address in addresses(RUNS, count)], None
+    yield "a shared label", [f"set-rate src 8mbit --for {address} --label c{customers[0]}"
+                             for address in addresses(RUNS, count)], 30
+    for address in customers[-RUNS:]:  # to make room
+        tap.lbctl(f"unset-rate src --for {address}")
+    yield "a new label", [f"set-rate src 8mbit --for {address} --label c{address}"
+                          for address in addresses(RUNS, count + RUNS)], 30
     yield "usage", ["usage"] * RUNS, None
     yield "usage --reset", ["usage --reset"] * RUNS, None
 
@@ -90,9 +97,13 @@ def main():
     missed = False
     print(f"Medians of {RUNS} runs. The targets are for the larger size.")
     for part, count in SIZES.items():
+        if sys.argv[1:] and part.__name__ not in sys.argv[1:]:
+            continue
         small, large = measure(part, count), measure(part, 10 * count)
         print(f"{'':18}{count:>14,} {part.__name__:8}{10 * count:>12,}")
         for name, (ms, megabytes, target) in large.items():
+            if isinstance(target, tuple):
+                target = round(target[0] * large[target[1]][0])
             miss = (ms >= (target or ms + 1) or ms > MOST_GROWTH * small[name][0]
                     or megabytes > MOST_GROWTH * small[name][1])
             missed |= miss

@@ -11,6 +11,7 @@ from harness.network import fresh_network
 
 APPLY_TARGETS = {100_000: 2.0, 1_000_000: 20.0}  # seconds
 ONE_MORE_TARGET = 0.05
+LABELLED, ONE_MORE_LABELLED_TARGET = 100_000, 0.03
 ADDITIONS = 9
 PLANS = ("10mbit", "50mbit --burst 2MB", "100mbit", "1gbit")
 
@@ -65,7 +66,22 @@ def measure(lbctl: Lbctl, lines: int) -> None:
     report(lines, "splitting a customer", timed(lbctl, customer(lines)))
 
 
+def labelled(number: int) -> str:
+    return f"{customer(number)} --under site{number % 100} --min 100kbit --label c{number}"
+
+
+def measure_labelled(lbctl: Lbctl, lines: int) -> None:
+    """Ends with as many labels as an interface holds."""
+    present = lines - ADDITIONS
+    lbctl("apply -", input="\n".join([
+        *(f"set-parent site{site} 10gbit" for site in range(100)), "set-rate dst 1mbit --egress",
+        *map(labelled, range(present))]))
+    times = sorted(timed(lbctl, labelled(number)) for number in range(present, lines))
+    report(lines, "one more labelled, median", times[ADDITIONS // 2], ONE_MORE_LABELLED_TARGET)
+    report(lines, "one more labelled, slowest", times[-1])
+
+
 sandbox.isolate()
-for size in APPLY_TARGETS:
+for part, size in [(measure_labelled, LABELLED), *((measure, size) for size in APPLY_TARGETS)]:
     with fresh_network() as network:
-        measure(network.tap().attach(options=f"--owner {OWNER}").lbctl.as_user(OWNER), size)
+        part(network.tap().attach(options=f"--owner {OWNER}").lbctl.as_user(OWNER), size)

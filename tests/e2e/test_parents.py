@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 
 from harness import frames, pcap, transfer
+from harness.faults import TRACE, traced
 from harness.frames import udp
 from harness.host import OWNER, wait_until
 
@@ -151,6 +152,20 @@ def test_a_new_plan_is_checked_and_keeps_its_customers_counters(net):
 
 
 @host_only
+def test_a_new_customer_is_checked_without_reading_the_others(net):
+    tap = net.tap().attach(options="--flows 1000")
+    tap.lbctl("apply -", input="set-parent link 2000/s\nset-rate src 5/s\n" + "".join(
+        f"set-rate src 9/s --for {IPv4Address('10.0.0.0') + nth} --under link --min 1/s "
+        f"--label c{nth}\n" for nth in range(2000)))
+    tap.lbctl("unset-rate src --for 10.0.0.7")
+    added = traced(tap, f"set-rate src 900/s --for {A} --under link --min 501/s --label new")
+    assert added.returncode == 0 and "add up to 125%" in added.stderr
+    assert TRACE.read_text().count("BPF_MAP_LOOKUP") + TRACE.read_text().count("NEXT_KEY") < 40
+    tap.ingress.traffic(udp(A), count=1).wait()
+    assert usage(tap.lbctl)["new"]["passed"]["packets"] == 1
+
+
+@host_only
 def test_the_depth_is_limited_and_too_many_minimums_draw_a_warning(net):
     lbctl = net.host().lbctl
     chain = ["set-parent p0 9/s", *(f"set-parent p{n + 1} 9/s --under p{n}" for n in range(8))]
@@ -204,9 +219,13 @@ def test_too_many_labels_are_refused_whole_and_the_remedy_works(net):
     unchanged = lbctl("usage").stdout == before  # apart, or pytest would compare the long texts
     assert unchanged
     assert "131,072" in at_once.stderr and "`lbctl usage --reset`" in at_once.stderr
-    for first in (20_000, 40_000):
-        lbctl("apply -", input=labelled(first))
-        assert len(lbctl("usage --reset").stdout.splitlines()) == 1 + 120_000
+    lbctl("apply -", input=labelled(31_072))
+    lbctl("unset-rate src --for 10.1.0.0")
+    assert lbctl("set-rate src 2mbit --for 192.0.2.1 --label last",
+                 status=2).stderr == at_once.stderr
+    assert len(lbctl("usage --reset").stdout.splitlines()) == 1 + 131_072
+    lbctl("apply -", input=labelled(51_072))
+    assert len(lbctl("usage --reset").stdout.splitlines()) == 1 + 120_000
 
 
 @host_only

@@ -6,6 +6,7 @@
 #include "policy/prefix.h"
 
 #define CANDIDATES 6000
+#define LABELS 500 /* in a section */
 
 static struct prefix_rule rules[CANDIDATES];
 static bool present[CANDIDATES];
@@ -43,6 +44,8 @@ static void edit(struct prefix_table *table, size_t i, bool adding)
 {
 	if (adding) {
 		rules[i].rate.amount = (1 + below(1000)) * RATE_ONE_PER_SECOND;
+		rules[i].label_key =
+			one_in(2) ? 0 : (uint64_t)rules[i].section * LABELS + 1 + below(LABELS);
 		assert_int_equal(prefix_table_put(table, &rules[i]), 0);
 	} else {
 		assert_int_equal(prefix_table_remove(table, rules[i].section, &rules[i].prefix),
@@ -55,6 +58,7 @@ static void compare(struct prefix_table *table)
 {
 	AUTO_FREE struct prefix_rule *listed = NULL;
 	size_t by_section[LB_SECTIONS] = {}, expected = 0, count;
+	AUTO_GROWING struct keys GROWING(uint64_t) labels = {0};
 
 	for (size_t i = 0; i < CANDIDATES; i++) {
 		struct prefix_rule found;
@@ -66,7 +70,11 @@ static void compare(struct prefix_table *table)
 			assert_int_equal(found.rate.amount, rules[i].rate.amount);
 		by_section[rules[i].section] += present[i];
 		expected += present[i];
+		if (present[i] && rules[i].label_key)
+			APPEND(&labels, rules[i].label_key);
 	}
+	SORT_DISTINCT(&labels, compare_uint64);
+	assert_int_equal(prefix_table_count_labels(table), labels.count);
 	for (int section = 0; section < LB_SECTIONS; section++)
 		assert_int_equal(prefix_census_count(prefix_table_census(table, section)),
 				 by_section[section]);

@@ -330,6 +330,8 @@ void image_build(const struct policy *policy, const struct image_setting *settin
 		setting->reset_counters ? setting->counters->interface : earlier->baseline;
 	image->clock_offset = setting->wall_clock - setting->now;
 	parents_compile(policy, image);
+	if (policy->parents.count && policy->reviewed == policy->new_customers.count)
+		image->families = policy->families;
 	compile_limits(&build);
 	compile_allows(policy, image);
 }
@@ -374,6 +376,7 @@ void image_copy_for_reading(struct lb_policy *to, const struct lb_policy *from)
 		UNUSED_SLOTS(from->catalog.limits, limits),
 		UNUSED_SLOTS(from->catalog.allows, allows),
 		UNUSED_SLOTS(from->catalog.parents, parents),
+		{&from->families, &from->families + 1},
 		{from + 1, from + 1},
 	};
 	const char *next = (const char *)from;
@@ -427,5 +430,9 @@ int image_open(const struct lb_policy *image, struct page_store pages, struct po
 	TRY(prefix_table_open(image, pages, &prefixes));
 	prefix_table_free(policy->prefixes);
 	policy->prefixes = prefixes;
+	if (policy->parents.count)
+		policy->families = image->families;
+	else
+		policy->families.is_known = true;
 	return 0;
 }

@@ -22,7 +22,8 @@ void prefix_census_note(struct lb_prefix_census *census, const struct lb_prefix 
 	uint32_t change = added ? 1 : UINT32_MAX;
 
 	if (entry->id.used != LB_PART_MAIN) {
-		census->further_parts += added ? 1 : UINT64_MAX;
+		*(entry->id.used == LB_PART_LABEL_USES ? &census->labels
+						       : &census->further_parts) += change;
 		return;
 	}
 	census->by_length[entry->id.family][entry->id.length] += change;

@@ -87,7 +87,7 @@ bool prefix_entry_add_part(const struct lb_prefix *part, struct prefix_rule *rul
 bool prefix_entry_is_sound(const struct lb_prefix *entry)
 {
 	return !entry->id.whole ||
-	       (entry->id.used && entry->id.used <= PREFIX_PARTS &&
+	       (entry->id.used && entry->id.used <= LB_PART_LABEL_USES &&
 		entry->id.section < LB_SECTIONS && entry->id.family < LB_FAMILIES &&
 		entry->id.length <= prefix_full_length(entry->id.family));
 }

@@ -23,7 +23,8 @@ struct prefix_table {
 	uint64_t seed;
 	uint32_t page_count;
 	struct page_slot *pages;
-	size_t count;
+	size_t count;  /* of the entries of prefixes */
+	size_t labels; /* each has an entry too, which PREFIX_TABLE_MAX does not count */
 	struct lb_prefix_census census[LB_SECTIONS];
 	bool touched[LB_SECTIONS];
 };
@@ -50,17 +51,19 @@ int prefix_table_damaged(void)
 
 static size_t entries_of(const struct lb_prefix_census *census)
 {
-	return prefix_census_count(census) + (uint32_t)census->further_parts;
+	return prefix_census_count(census) + census->further_parts;
 }
 
 int prefix_table_open(const struct lb_policy *image, struct page_store store,
 		      struct prefix_table **opened)
 {
-	size_t count = 0;
+	size_t count = 0, labels = 0;
 
-	for (size_t section = 0; section < LB_SECTIONS; section++)
+	for (size_t section = 0; section < LB_SECTIONS; section++) {
 		count += entries_of(&image->catalog.census[section]);
-	if (image->prefixes.pages > LB_PREFIX_PAGES || count > PREFIX_TABLE_MAX)
+		labels += image->catalog.census[section].labels;
+	}
+	if (image->prefixes.pages > LB_PREFIX_PAGES || count > PREFIX_TABLE_MAX || labels > count)
 		return prefix_table_damaged();
 
 	struct prefix_table *table = table_with_pages(image->prefixes.pages, image->prefixes.seed);
@@ -69,6 +72,7 @@ int prefix_table_open(const struct lb_policy *image, struct page_store store,
 	table->store = store;
 	table->is_stored = true;
 	table->count = count;
+	table->labels = labels;
 	memcpy(table->census, image->catalog.census, sizeof(table->census));
 	*opened = table;
 	return 0;
@@ -158,7 +162,8 @@ static bool place_is_taken(const struct place *place)
 static void count_entry(struct prefix_table *table, const struct lb_prefix *entry, bool added)
 {
 	table->touched[entry->id.section] = true;
-	table->count += added ? 1 : SIZE_MAX;
+	*(entry->id.used == LB_PART_LABEL_USES ? &table->labels : &table->count) +=
+		added ? 1 : SIZE_MAX;
 	prefix_census_note(&table->census[entry->id.section], entry, added);
 }
 
@@ -261,7 +266,7 @@ int prefix_table_get(struct prefix_table *table, uint8_t section, const struct p
 static bool wants_to_grow(const struct prefix_table *table)
 {
 	return !table->is_stored && table->page_count < LB_PREFIX_PAGES &&
-	       table->count >= (size_t)table->page_count * ENTRIES_PER_PAGE_AIM;
+	       table->count + table->labels >= (size_t)table->page_count * ENTRIES_PER_PAGE_AIM;
 }
 
 static int put_entry(struct prefix_table *table, struct lb_prefix entry)
@@ -269,14 +274,15 @@ static int put_entry(struct prefix_table *table, struct lb_prefix entry)
 	struct place place;
 
 	TRY(locate(table, &entry.address, entry.id, &place));
-	if (!place_is_taken(&place) && table->count >= PREFIX_TABLE_MAX)
+	if (!place_is_taken(&place) && entry.id.used != LB_PART_LABEL_USES &&
+	    table->count >= PREFIX_TABLE_MAX)
 		return refuse(
 			"an interface holds at most 1,000,000 prefixes; one with a parent, a label or an expiry counts as 2 to 4");
 	for (int tries = 0; !place.entry || (!place.entry->id.whole && wants_to_grow(table));) {
 		if (tries++ == REBUILD_TRIES)
 			return prefix_table_damaged();
 		table->seed += !place.entry;
-		TRY(rebuild(table, table->count + table->count / 2 + 1, -1));
+		TRY(rebuild(table, (table->count + table->labels) * 3 / 2 + 1, -1));
 		TRY(locate(table, &entry.address, entry.id, &place));
 	}
 	if (same_entry(place.entry, &entry))
@@ -330,12 +336,44 @@ static int remove_parts(struct prefix_table *table, const union lb_address *netw
 	return found;
 }
 
+static int count_label_use(struct prefix_table *table, uint8_t section, uint64_t label_key,
+			   bool added)
+{
+	struct lb_prefix uses = {.address.halves = {label_key},
+				 .id = {.used = LB_PART_LABEL_USES, .section = section}};
+	struct place place;
+
+	if (!label_key)
+		return 0;
+	TRY(locate(table, &uses.address, uses.id, &place));
+	uses.group = place_is_taken(&place) ? place.entry->group : 0;
+	if (!added && uses.group <= 1)
+		return remove_entry(table, &uses.address, uses.id);
+	uses.group += added ? 1 : UINT64_MAX;
+	return put_entry(table, uses);
+}
+
+/* Before a prefix is given that label, or none. */
+static int count_relabelling(struct prefix_table *table, uint8_t section,
+			     const struct prefix *prefix, uint64_t label_key)
+{
+	struct prefix_rule old = {0};
+
+	if (table->census[section].labels)
+		TRY(prefix_table_get(table, section, prefix, &old));
+	if (old.label_key == label_key)
+		return 0;
+	TRY(count_label_use(table, section, old.label_key, false));
+	return count_label_use(table, section, label_key, true);
+}
+
 int prefix_table_put(struct prefix_table *table, const struct prefix_rule *rule)
 {
 	struct lb_prefix parts[PREFIX_PARTS];
 	size_t count = prefix_entry_make(rule, parts);
 	union lb_prefix_id next = parts[count - 1].id;
 
+	TRY(count_relabelling(table, rule->section, &rule->prefix, rule->label_key));
 	for (size_t i = 0; i < count; i++)
 		TRY(put_entry(table, parts[i]));
 	if (next.used++ < PREFIX_PARTS && table->census[rule->section].further_parts)
@@ -345,6 +383,7 @@ int prefix_table_put(struct prefix_table *table, const struct prefix_rule *rule)
 
 int prefix_table_remove(struct prefix_table *table, uint8_t section, const struct prefix *prefix)
 {
+	TRY(count_relabelling(table, section, prefix, 0));
 	return remove_parts(table, &prefix->address, prefix_entry_id(section, prefix));
 }
 
@@ -355,8 +394,11 @@ int prefix_table_remove_section(struct prefix_table *table, uint8_t section)
 	if (count > table->count)
 		return prefix_table_damaged();
 	if (count) {
-		TRY(rebuild(table, table->count - count, section));
+		size_t labels = table->labels - table->census[section].labels;
+
+		TRY(rebuild(table, table->count - count + labels, section));
 		table->count -= count;
+		table->labels = labels;
 		table->touched[section] = true;
 	}
 	table->census[section] = (struct lb_prefix_census){0};
@@ -371,10 +413,11 @@ int prefix_table_list(struct prefix_table *table, struct prefix_rule **rules, si
 	int more;
 
 	for (size_t cursor = 0; (more = next_entry(table, &cursor, &entry)) > 0;) {
+		if (entry->id.used != LB_PART_MAIN)
+			continue;
 		if (listed == table->count)
 			return prefix_table_damaged();
-		if (entry->id.used == LB_PART_MAIN)
-			TRY(read_rule(table, entry, &list[listed++]));
+		TRY(read_rule(table, entry, &list[listed++]));
 	}
 	TRY(more);
 	*rules = TAKE(list);
@@ -405,6 +448,11 @@ bool prefix_table_is_nearly_full(const struct prefix_table *table)
 size_t prefix_table_count(const struct prefix_table *table, uint8_t section)
 {
 	return prefix_census_count(&table->census[section]);
+}
+
+size_t prefix_table_count_labels(const struct prefix_table *table)
+{
+	return table->labels;
 }
 
 const struct lb_prefix_census *prefix_table_census(const struct prefix_table *table,

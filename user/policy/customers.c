@@ -123,7 +123,7 @@ int customers_check_kept(const struct policy *policy, const struct limit *limit)
 }
 
 /* A new plan for a customer who keeps their parent, minimum and label changes nothing that a review
- * looks at. That is the commonest edit, and a review would read all the other customers. */
+ * looks at. */
 static bool needs_review(const struct policy *policy, const struct prefix_rule *rule)
 {
 	struct prefix_rule old;
@@ -132,8 +132,65 @@ static bool needs_review(const struct policy *policy, const struct prefix_rule *
 		return false;
 	return prefix_table_get(policy->prefixes, rule->section, &rule->prefix, &old) <= 0 ||
 	       old.under != rule->under || old.min.amount != rule->min.amount ||
-	       old.label_key != rule->label_key ||
+	       old.label_key != rule->label_key || (rule->min.amount && old.group != rule->group) ||
 	       (old.rate.kind != rule->rate.kind && rule->rate.kind != RATE_BLOCK);
+}
+
+/* Before those prefixes are replaced or removed, takes their customers' minimums off the sums. */
+static int leave_families(struct policy *policy, const struct limit *limit,
+			  const struct prefix_list *prefixes)
+{
+	struct prefix_rule old;
+	uint64_t groups[PREFIX_LIST_MAX];
+	size_t group_count = 0;
+
+	for (size_t i = 0; policy->families.is_known && i < prefixes->count; i++) {
+		int found = prefix_table_get(policy->prefixes, limit->section,
+					     &prefixes->prefixes[i], &old);
+		size_t seen = 0;
+
+		TRY(found);
+		if (!found)
+			continue;
+		while (seen < group_count && groups[seen] != old.group)
+			seen++;
+
+		const struct parent *parent =
+			parents_find(policy, old.under ?: parent_key(limit->child.under));
+
+		if (parent && seen == group_count)
+			policy->families.minimums[parent - policy->parents.items] -= old.min.amount;
+		if (old.group && seen == group_count)
+			groups[group_count++] = old.group;
+	}
+	return 0;
+}
+
+/* Tells the review of a customer who is about to be put. `rule` has all but their prefixes. */
+static int note_for_review(struct policy *policy, const struct limit *limit,
+			   struct prefix_rule rule, const struct prefix_list *customer, bool splits)
+{
+	bool matters = false;
+
+	if (policy->needs_review || (splits && policy->parents.count)) {
+		policy_want_review(policy);
+		return 0;
+	}
+	for (size_t i = 0; !matters && i < customer->count; i++) {
+		rule.prefix = customer->prefixes[i];
+		matters = needs_review(policy, &rule);
+	}
+	if (matters && !policy->families.is_known)
+		policy_want_review(policy);
+	if (!matters || policy->needs_review)
+		return 0;
+	if (!rule.until)
+		TRY(leave_families(policy, limit, customer));
+	for (size_t i = 0; i < customer->count; i++) {
+		rule.prefix = customer->prefixes[i];
+		APPEND(&policy->new_customers, (struct new_customer){rule, !i || !rule.group});
+	}
+	return 0;
 }
 
 int customers_put(struct policy *policy, const struct limit *limit,
@@ -167,10 +224,9 @@ int customers_put(struct policy *policy, const struct limit *limit,
 	int split = splits_a_group(policy, rule.section, &request->customer);
 
 	TRY(split);
+	TRY(note_for_review(policy, limit, rule, &request->customer, split));
 	for (size_t i = 0; i < request->customer.count; i++) {
 		rule.prefix = request->customer.prefixes[i];
-		policy->needs_review = policy->needs_review || needs_review(policy, &rule) ||
-				       (split && policy->parents.count);
 		TRY(prefix_table_put(policy->prefixes, &rule));
 	}
 	return split;
@@ -184,6 +240,10 @@ int customers_remove(struct policy *policy, const struct limit *limit,
 	if (!split && !boost_alone)
 		split = splits_a_group(policy, limit->section, customer);
 	TRY(split);
+	if (split && policy->parents.count)
+		policy->families.is_known = false;
+	if (!boost_alone)
+		TRY(leave_families(policy, limit, customer));
 	for (size_t i = 0; i < customer->count; i++) {
 		const struct prefix *prefix = &customer->prefixes[i];
 		int found = boost_alone

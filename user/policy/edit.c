@@ -58,6 +58,8 @@ int rate_request_from_args(const struct args *args, uint64_t wall_clock,
 
 static int remove_limit(struct policy *policy, struct limit *limit)
 {
+	if (*limit->child.under || customers_count(policy, limit))
+		policy->families.is_known = false;
 	TRY(prefix_table_remove_section(policy->prefixes, limit->section));
 	TRY(prefix_table_remove_section(policy->prefixes, boosts_of(limit)));
 	policy->limit_count--;
@@ -177,7 +179,8 @@ int policy_set_rate(struct policy *policy, const struct rate_request *request, u
 	TRY(child_check(policy, &request->limit.child, &request->limit.rate));
 	if (request->customer.count)
 		return set_customer(policy, old, request);
-	policy->needs_review |= policy->parents.count || request->limit.child.min.amount;
+	if (policy->parents.count || request->limit.child.min.amount)
+		policy_want_review(policy);
 	TRY(check_pool(policy, &request->limit));
 	TRY(check_listed_prefixes(policy, &request->limit));
 	return old ? replace_limit(policy, old, request->limit, wall_clock)

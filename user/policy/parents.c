@@ -134,7 +134,7 @@ int policy_set_parent(struct policy *policy, const struct parent *parent)
 		return refuse("'%s' cannot go under '%s': it would lie under itself", parent->name,
 			      parent->child.under);
 	TRY(child_check(policy, &parent->child, &parent->rate));
-	policy->needs_review = true;
+	policy_want_review(policy);
 	if (!parents_find(policy, parent->key)) {
 		if (parents->count == LB_PARENTS)
 			return refuse("an interface holds at most 4,096 parents");
@@ -156,7 +156,7 @@ int policy_unset_parent(struct policy *policy, const char *name)
 		return refuse("there is no parent named '%.80s'; `lbctl stats` shows them", name);
 	memmove(parent, parent + 1,
 		(size_t)(parents->items + --parents->count - parent) * sizeof(*parent));
-	policy->needs_review = true;
+	policy_want_review(policy);
 	return 0;
 }
 

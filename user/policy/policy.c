@@ -50,6 +50,7 @@ void policy_free(struct policy **policy)
 	if (!*policy)
 		return;
 	prefix_table_free((*policy)->prefixes);
+	free((*policy)->new_customers.items);
 	free((*policy)->parents.items);
 	list_source_free(&(*policy)->lists);
 	free(TAKE(*policy));
@@ -60,6 +61,14 @@ struct limit *policy_find(const struct policy *policy, const char *name)
 	for (size_t i = 0; i < policy->limit_count; i++)
 		if (strcmp(policy->limits[i].name, name) == 0)
 			return (struct limit *)&policy->limits[i];
+	return NULL;
+}
+
+const struct limit *policy_limit_of(const struct policy *policy, uint8_t section)
+{
+	for (size_t i = 0; i < policy->limit_count; i++)
+		if (policy->limits[i].section == section % LB_SECTION_BOOSTS)
+			return &policy->limits[i];
 	return NULL;
 }
 

@@ -5,6 +5,12 @@
 #include "policy/limit.h"
 #include "policy/prefix_table.h"
 
+/* One prefix of a customer. */
+struct new_customer {
+	struct prefix_rule rule;
+	bool is_first; /* of those that share a bucket */
+};
+
 struct policy {
 	struct limit limits[LB_LIMITS];
 	size_t limit_count;
@@ -13,7 +19,13 @@ struct policy {
 	struct prefix_table *prefixes;
 	struct list_source lists;
 	struct parents GROWING(struct parent) parents; /* in the order of their keys */
-	bool needs_review; /* an edit has had to do with parents or labels */
+
+	/* What policy_review() has to look at: everything, or else only the customers that were put
+	 * since the policy was opened. Those are noted only while `families` is known. */
+	bool needs_review;
+	struct new_customers GROWING(struct new_customer) new_customers;
+	size_t reviewed; /* how many of those are in `families` */
+	struct lb_families families;
 };
 
 struct policy *policy_new(void);
@@ -24,6 +36,15 @@ void policy_free(struct policy **policy);
 
 /* NULL if there is none. */
 struct limit *policy_find(const struct policy *policy, const char *name);
+
+/* The limit whose customers or boosts are in that section, or NULL. */
+const struct limit *policy_limit_of(const struct policy *policy, uint8_t section);
+
+static inline void policy_want_review(struct policy *policy)
+{
+	policy->needs_review = true;
+	policy->families.is_known = false;
+}
 
 /* Finds a section's longest entry that covers `address` and has one of `flags`, or any flags if
  * that is 0. Returns 1 if there is one, and 0 if not. */

@@ -40,6 +40,8 @@ int prefix_table_list(struct prefix_table *table, struct prefix_rule **rules, si
 /* Whether the prefixes of one command might not fit. */
 bool prefix_table_is_nearly_full(const struct prefix_table *table);
 size_t prefix_table_count(const struct prefix_table *table, uint8_t section);
+/* A label that several customers of a limit share counts once. */
+size_t prefix_table_count_labels(const struct prefix_table *table);
 const struct lb_prefix_census *prefix_table_census(const struct prefix_table *table,
 						   uint8_t section);
 /* Makes the census's upper bounds exact. Reads the whole table. */

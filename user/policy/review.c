@@ -1,6 +1,7 @@
 #include "policy/review.h"
 
 #include "lb_usage.h"
+#include "policy/customers.h"
 #include "policy/listing.h"
 #include "policy/match.h"
 #include "policy/parents.h"
@@ -12,22 +13,20 @@
 /* The datapath notes the parents that a packet has been to, and has room for so many paths. */
 #define MOST_LIMITS_UNDER_PARENTS 4
 
-struct family {
-	const struct limit *first; /* of the limits below it */
-	double minimums;
-};
-
 struct review {
 	const struct policy *policy;
-	struct family *families;
-	uint64_t with_parents[LB_DIRECTIONS]; /* a bit for each limit, by section */
-	struct keys GROWING(uint64_t) labels;
+	struct lb_families *families;
 	int status;
 };
 
-static struct family *family_of(const struct review *review, const struct parent *parent)
+static size_t index_of(const struct review *review, const struct parent *parent)
 {
-	return &review->families[parent - review->policy->parents.items];
+	return (size_t)(parent - review->policy->parents.items);
+}
+
+static bool has_children(const struct review *review, const struct limit *limit)
+{
+	return review->families->limits[match_hook(&limit->match)] >> limit->section & 1;
 }
 
 /* `limit` is NULL for a child that is itself a parent. */
@@ -48,7 +47,7 @@ static int add_child(struct review *review, const char *what, const struct limit
 		return refuse(
 			"%s is in another unit than its parent '%s'; use packets or bytes for both",
 			what, parent->name);
-	family_of(review, parent)->minimums += (double)min->amount;
+	review->families->minimums[index_of(review, parent)] += min->amount;
 	if (!limit)
 		return 0;
 	if (limit->dry_run || *limit->pool || limit->count_dropped)
@@ -59,15 +58,18 @@ static int add_child(struct review *review, const char *what, const struct limit
 		return refuse(
 			"%s cannot have a parent, since limit '%s' has --ban, and a busy parent would get senders banned below their own rate; put --ban on a limit of its own",
 			what, limit->name);
-	review->with_parents[match_hook(&limit->match)] |= UINT64_C(1) << limit->section;
+	review->families->limits[match_hook(&limit->match)] |= UINT64_C(1) << limit->section;
 	for (; parent; parent = parents_find(review->policy, parent_key(parent->child.under))) {
-		struct family *family = family_of(review, parent);
+		uint8_t *noted = &review->families->first_limit[index_of(review, parent)];
+		const struct limit *first =
+			*noted ? policy_limit_of(review->policy, *noted - 1) : NULL;
 
-		family->first = family->first ?: limit;
-		if (match_hook(&family->first->match) != match_hook(&limit->match))
+		if (!first)
+			*noted = limit->section + 1;
+		else if (match_hook(&first->match) != match_hook(&limit->match))
 			return refuse(
 				"parent '%s' would have children in both directions, from limits '%s' and '%s'; make a parent for each",
-				parent->name, family->first->name, limit->name);
+				parent->name, first->name, limit->name);
 	}
 	return 0;
 }
@@ -78,7 +80,7 @@ static int check_boost(const struct review *review, const struct limit *limit,
 {
 	struct prefix_rule plan;
 
-	if (!(review->with_parents[match_hook(&limit->match)] >> limit->section & 1))
+	if (!has_children(review, limit))
 		return 0;
 	if (boost->rate.kind == RATE_UNLIMITED)
 		return refuse(
@@ -101,21 +103,37 @@ static int check_boost(const struct review *review, const struct limit *limit,
 	return 0;
 }
 
+static int add_prefix(struct review *review, const struct limit *limit,
+		      const struct prefix_rule *rule, bool is_first)
+{
+	uint64_t under = rule->under ?: parent_key(limit->child.under);
+
+	if (rule->until)
+		TRY(check_boost(review, limit, rule));
+	if (!is_first || (!under && !rule->min.amount))
+		return 0;
+	return add_child(review, phrase_of("the customer %s", prefix_text(&rule->prefix).text).text,
+			 limit, under, &rule->rate, &rule->min);
+}
+
 static void add_customer(void *context, const struct limit *limit, const struct prefix_rule *rule,
 			 const struct prefix_list *customer)
 {
 	struct review *review = context;
-	uint64_t under = rule->under ?: parent_key(limit->child.under);
 
-	if (*rule->label)
-		APPEND(&review->labels, rule->label_key);
-	for (size_t i = 0; review->status == 0 && rule->until && i < customer->count; i++)
-		review->status = check_boost(review, limit, &rule[i]);
-	if (review->status == 0 && (under || rule->min.amount))
-		review->status = add_child(
-			review,
-			phrase_of("the customer %s", prefix_text(customer->prefixes).text).text,
-			limit, under, &rule->rate, &rule->min);
+	for (size_t i = 0; review->status == 0 && i < customer->count; i++)
+		review->status = add_prefix(review, limit, &rule[i], i == 0);
+}
+
+static int check_limit_count(const struct review *review)
+{
+	for (enum lb_direction direction = 0; direction < LB_DIRECTIONS; direction++)
+		if (__builtin_popcountll(review->families->limits[direction]) >
+		    MOST_LIMITS_UNDER_PARENTS)
+			return refuse(
+				"at most %d limits in one direction can have parents; give customers their own with --for",
+				MOST_LIMITS_UNDER_PARENTS);
+	return 0;
 }
 
 static int review_all(struct review *review)
@@ -123,6 +141,7 @@ static int review_all(struct review *review)
 	const struct policy *policy = review->policy;
 	AUTO_LISTING struct listing listing = {0};
 
+	memset(review->families, 0, sizeof(*review->families));
 	for (size_t i = 0; i < policy->parents.count; i++) {
 		const struct parent *parent = &policy->parents.items[i];
 
@@ -140,39 +159,67 @@ static int review_all(struct review *review)
 		listing_visit_customers(&listing, limit, add_customer, review);
 		TRY(review->status);
 	}
-	for (enum lb_direction direction = 0; direction < LB_DIRECTIONS; direction++)
-		if (__builtin_popcountll(review->with_parents[direction]) >
-		    MOST_LIMITS_UNDER_PARENTS)
-			return refuse(
-				"at most %d limits in one direction can have parents; give customers their own with --for",
-				MOST_LIMITS_UNDER_PARENTS);
-	SORT_DISTINCT(&review->labels, compare_uint64);
-	return review->labels.count > LB_LABELS
-		       ? refuse("an interface holds at most 100,000 labels")
-		       : 0;
+	return check_limit_count(review);
 }
 
-int policy_review(const struct policy *policy)
+/* Whether a customer's parent might be at odds with a boost that lies over them. */
+static bool may_upset_a_boost(const struct policy *policy, const struct limit *limit,
+			      const struct prefix_rule *rule)
 {
-	AUTO_FREE struct family *families = allocate(policy->parents.count, sizeof(*families));
-	struct review review = {.policy = policy, .families = families};
+	const struct parent *parent =
+		parents_find(policy, rule->under ?: parent_key(limit->child.under));
+	const uint32_t *boosts = prefix_table_census(policy->prefixes, boosts_of(limit))->by_unit;
 
-	if (!policy->needs_review)
-		return 0;
+	return parent && !rule->until &&
+	       (boosts[RATE_UNLIMITED] ||
+		boosts[parent->rate.kind == RATE_BYTES ? RATE_PACKETS : RATE_BYTES]);
+}
 
-	int status = review_all(&review);
+/* False leaves it open: the families may still name limits whose children have left. */
+static bool new_customers_fit(struct review *review)
+{
+	const struct policy *policy = review->policy;
 
-	free(review.labels.items);
-	TRY(status);
+	for (size_t i = policy->reviewed; i < policy->new_customers.count; i++) {
+		const struct new_customer *new = &policy->new_customers.items[i];
+		const struct limit *limit = policy_limit_of(policy, new->rule.section);
+
+		if (!limit || may_upset_a_boost(policy, limit, &new->rule) ||
+		    add_prefix(review, limit, &new->rule, new->is_first) < 0)
+			return false;
+	}
+	return check_limit_count(review) == 0;
+}
+
+static void warn_of_minimums(const struct policy *policy)
+{
 	for (size_t i = 0; i < policy->parents.count; i++) {
 		const struct parent *parent = &policy->parents.items[i];
 
-		if (families[i].minimums > (double)parent->rate.amount)
+		if (policy->families.minimums[i] > parent->rate.amount)
 			complain(
 				"warning: the minimums under '%s' add up to %.0f%% of its %s, so they shrink together when all are busy",
 				parent->name,
-				100 * families[i].minimums / (double)parent->rate.amount,
+				100 * (double)policy->families.minimums[i] /
+					(double)parent->rate.amount,
 				rate_text(&parent->rate).text);
 	}
+}
+
+int policy_review(struct policy *policy)
+{
+	struct review review = {.policy = policy, .families = &policy->families};
+
+	if (prefix_table_count_labels(policy->prefixes) > LB_LABELS)
+		return refuse("an interface holds at most 100,000 labels");
+	if (!policy->needs_review && policy->reviewed == policy->new_customers.count)
+		return 0;
+	if (policy->needs_review || !policy->families.is_known || !new_customers_fit(&review)) {
+		policy_want_review(policy);
+		TRY(review_all(&review));
+		policy->families.is_known = true;
+	}
+	policy->reviewed = policy->new_customers.count;
+	warn_of_minimums(policy);
 	return 0;
 }

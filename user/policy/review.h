@@ -4,5 +4,6 @@
 #include "policy/policy.h"
 
 /* Refuses a tree of parents that cannot work, or too many labels. Warns of minimums that a parent
- * cannot meet. It reads every customer, and so does nothing unless policy->needs_review. */
-int policy_review(const struct policy *policy);
+ * cannot meet. It reads every customer only if policy->needs_review, or if a new one is in doubt.
+ */
+int policy_review(struct policy *policy);

@@ -136,28 +136,45 @@ void flows_print(const struct flow_list *list, const struct flows_layout *layout
 	grid_print_apart(grid, layout->width, out);
 }
 
-json_object *flow_json(const void *flows, size_t index)
+static void stream_packets(struct json_stream *parent, const char *key, uint64_t packets)
 {
-	const struct flow *flow = (const struct flow *)flows + index;
-	const struct limit *limit = &flow->limit->limit;
-	json_object *object = json_object_new_object();
+	struct json_stream tally = json_stream_object(parent, key);
 
-	json_add_text(object, "interface", flow->snapshot->name);
-	json_add_text(object, "limit", limit->name);
-	key_add_json_on(object, flow->member, &flow->key, limit->scope.fields);
-	json_add_number(object, "level", round(flow->level * 1000) / 1000);
-	json_add_text(object, "unit", flow->in_bytes ? "bytes" : "packets");
-	json_add_number(object, "fill", round(flow->fill * 1000) / 1000);
-	json_add_count(json_add_object(object, "dropped"), "packets",
-		       limit->dry_run ? 0 : flow->drops);
+	json_stream_count(&tally, "packets", packets);
+	json_stream_end(&tally);
+}
+
+static void print_flow_json(const struct flow *flow, FILE *out)
+{
+	const struct limit *limit = &flow->limit->limit;
+	struct json_stream json = json_stream_begin(out);
+
+	json_stream_text(&json, "interface", flow->snapshot->name);
+	json_stream_text(&json, "limit", limit->name);
+	key_stream_json_on(&json, flow->member, &flow->key, limit->scope.fields);
+	json_stream_rounded(&json, "level", flow->level);
+	json_stream_text(&json, "unit", flow->in_bytes ? "bytes" : "packets");
+	json_stream_rounded(&json, "fill", flow->fill);
+	stream_packets(&json, "dropped", limit->dry_run ? 0 : flow->drops);
 	if (limit->dry_run)
-		json_add_count(json_add_object(object, "would_drop"), "packets", flow->drops);
-	json_add_flag(object, "banned", flow->ban_left);
+		stream_packets(&json, "would_drop", flow->drops);
+	json_stream_flag(&json, "banned", flow->ban_left);
 	if (flow->ban_left)
-		json_add_seconds(object, "ban_seconds_left", flow->ban_left);
+		json_stream_seconds(&json, "ban_seconds_left", flow->ban_left);
 	if (flow->idle)
-		json_add_seconds(object, "idle_seconds", flow->idle);
-	return object;
+		json_stream_seconds(&json, "idle_seconds", flow->idle);
+	json_stream_end(&json);
+}
+
+json_object *flow_json(const struct flow *flow)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *out = allocated(open_memstream(&text, &size));
+
+	print_flow_json(flow, out);
+	fclose(out);
+	return allocated(json_tokener_parse(allocated(text)));
 }
 
 void flows_print_json(const struct flow_list *list, const char *time, FILE *out)
@@ -169,5 +186,13 @@ void flows_print_json(const struct flow_list *list, const char *time, FILE *out)
 	json_add_count(head, "found", list->found);
 	json_add_count(head, "unnamed", list->unnamed);
 	json_add_array(head, "flows");
-	json_print_filling(head, list->count, flow_json, list->flows, out);
+
+	const char *closing = json_print_head(head, out);
+
+	for (size_t i = 0; i < list->count; i++) {
+		if (i)
+			putc_unlocked(',', out);
+		print_flow_json(&list->flows[i], out);
+	}
+	fprintf(out, "%s\n", closing);
 }

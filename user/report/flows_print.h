@@ -19,4 +19,4 @@ void flows_note_trends(struct trends *trends, const struct flow_list *list);
 void flows_print_json(const struct flow_list *list, const char *time, FILE *out);
 
 /* One element of an array of struct flow. */
-json_object *flow_json(const void *flows, size_t index);
+json_object *flow_json(const struct flow *flow);

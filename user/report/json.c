@@ -45,7 +45,7 @@ json_object *json_append_object(json_object *array)
 }
 
 /* JSON is UTF-8, but an interface's name may be any bytes. */
-static json_object *new_text(const char *text)
+json_object *json_new_text(const char *text)
 {
 	locale_t before = uselocale(text_utf8_locale());
 	AUTO_FREE char *escaped =
@@ -57,12 +57,12 @@ static json_object *new_text(const char *text)
 
 void json_add_text(json_object *parent, const char *key, const char *text)
 {
-	add(parent, key, new_text(text));
+	add(parent, key, json_new_text(text));
 }
 
 void json_append_text(json_object *array, const char *text)
 {
-	json_object_array_add(array, new_text(text));
+	json_object_array_add(array, json_new_text(text));
 }
 
 void json_add_flag(json_object *parent, const char *key, bool flag)
@@ -80,12 +80,17 @@ void json_add_null(json_object *parent, const char *key)
 	add(parent, key, NULL);
 }
 
-void json_add_number(json_object *parent, const char *key, double number)
+json_object *json_new_number(double number)
 {
 	char text[32];
 
 	snprintf(text, sizeof(text), "%.15g", number);
-	add(parent, key, isfinite(number) ? json_object_new_double_s(number, text) : NULL);
+	return isfinite(number) ? json_object_new_double_s(number, text) : NULL;
+}
+
+void json_add_number(json_object *parent, const char *key, double number)
+{
+	add(parent, key, json_new_number(number));
 }
 
 void json_add_seconds(json_object *parent, const char *key, uint64_t nanoseconds)
@@ -111,13 +116,20 @@ void json_print(json_object *object, FILE *out)
 	fprintf(out, "%s\n", json_text(object));
 }
 
-void json_print_filling(json_object *head, size_t count, json_element_maker *make,
-			const void *context, FILE *out)
+const char *json_print_head(json_object *head, FILE *out)
 {
 	const char *text = json_text(head);
 	const char *closing = strrchr(text, ']');
 
 	fwrite(text, 1, (size_t)(closing - text), out);
+	return closing;
+}
+
+void json_print_filling(json_object *head, size_t count, json_element_maker *make,
+			const void *context, FILE *out)
+{
+	const char *closing = json_print_head(head, out);
+
 	for (size_t i = 0; i < count; i++) {
 		AUTO_JSON json_object *element = make(context, i);
 

@@ -25,6 +25,9 @@ json_object *json_add_object(json_object *parent, const char *key);
 json_object *json_add_array(json_object *parent, const char *key);
 json_object *json_append_object(json_object *array);
 
+json_object *json_new_text(const char *text);
+json_object *json_new_number(double number);
+
 void json_add_text(json_object *parent, const char *key, const char *text);
 void json_append_text(json_object *array, const char *text);
 void json_add_flag(json_object *parent, const char *key, bool flag);
@@ -58,6 +61,8 @@ void json_print(json_object *object, FILE *out);
 typedef json_object *json_element_maker(const void *context, size_t index);
 void json_print_filling(json_object *head, size_t count, json_element_maker *make,
 			const void *context, FILE *out);
+/* Prints such a document up to its elements. Returns the rest, which is part of json_text(). */
+const char *json_print_head(json_object *head, FILE *out);
 
 /* The key for an option or a field: "tcp-flags" gives "tcp_flags". */
 struct phrase json_key(const char *name);

@@ -84,24 +84,55 @@ const char *key_take_member(struct lb_key *key, const struct scope *scope,
 	return name;
 }
 
+/* A field of a key in JSON: its text, or if there is none, its number. */
+typedef void field_taker(void *json, const char *name, const char *text, uint64_t number);
+
+static void visit_fields(const char *member, const struct lb_key *key, unsigned int fields,
+			 field_taker *take, void *json)
+{
+	if (member)
+		take(json, "dev", member, 0);
+	if (fields & SCOPE_SRC)
+		take(json, "src", address_text(key, SCOPE_SRC).text, 0);
+	if (fields & SCOPE_DST)
+		take(json, "dst", address_text(key, SCOPE_DST).text, 0);
+	if (fields & SCOPE_PROTO)
+		take(json, "proto", proto_describe(key->proto).text, 0);
+	if (fields & SCOPE_SPORT)
+		take(json, "sport", NULL, key->sport);
+	if (fields & SCOPE_DPORT)
+		take(json, "dport", NULL, key->dport);
+}
+
+static void add_field(void *parent, const char *name, const char *text, uint64_t number)
+{
+	if (text)
+		json_add_text(parent, name, text);
+	else
+		json_add_count(parent, name, number);
+}
+
+static void stream_field(void *stream, const char *name, const char *text, uint64_t number)
+{
+	if (text)
+		json_stream_text(stream, name, text);
+	else
+		json_stream_count(stream, name, number);
+}
+
 void key_add_json_on(json_object *parent, const char *member, const struct lb_key *key,
 		     unsigned int fields)
 {
-	if (member)
-		json_add_text(parent, "dev", member);
-	key_add_json(parent, key, fields);
+	visit_fields(member, key, fields, add_field, parent);
 }
 
 void key_add_json(json_object *parent, const struct lb_key *key, unsigned int fields)
 {
-	if (fields & SCOPE_SRC)
-		json_add_text(parent, "src", address_text(key, SCOPE_SRC).text);
-	if (fields & SCOPE_DST)
-		json_add_text(parent, "dst", address_text(key, SCOPE_DST).text);
-	if (fields & SCOPE_PROTO)
-		json_add_text(parent, "proto", proto_describe(key->proto).text);
-	if (fields & SCOPE_SPORT)
-		json_add_count(parent, "sport", key->sport);
-	if (fields & SCOPE_DPORT)
-		json_add_count(parent, "dport", key->dport);
+	key_add_json_on(parent, NULL, key, fields);
+}
+
+void key_stream_json_on(struct json_stream *stream, const char *member, const struct lb_key *key,
+			unsigned int fields)
+{
+	visit_fields(member, key, fields, stream_field, stream);
 }

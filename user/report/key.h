@@ -3,7 +3,7 @@
 
 #include "compile/members.h"
 #include "policy/limit.h"
-#include "report/json.h"
+#include "report/json_stream.h"
 
 struct key_text {
 	char text[160];
@@ -26,3 +26,5 @@ void key_add_json(json_object *parent, const struct lb_key *key, unsigned int fi
 /* The same after "dev", unless `member` is NULL. */
 void key_add_json_on(json_object *parent, const char *member, const struct lb_key *key,
 		     unsigned int fields);
+void key_stream_json_on(struct json_stream *stream, const char *member, const struct lb_key *key,
+			unsigned int fields);

@@ -151,7 +151,7 @@ static void add_buckets(const struct inquiry *inquiry, json_object *object,
 		    count++ >= MOST_BUCKETS)
 			continue;
 
-		json_object *bucket = flow_json(flow, 0);
+		json_object *bucket = flow_json(flow);
 
 		json_add_text(
 			bucket, "key",

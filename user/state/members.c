@@ -100,6 +100,8 @@ static int take_rule(const struct zone_member *member, uint8_t section, struct p
 	if (found <= 0)
 		return found;
 	TRY(prefix_table_remove(policy->prefixes, section, &name));
+	if (rule.min.amount)
+		policy->families.is_known = false;
 	rule.prefix = member_name_of(member->name);
 	if (!member->is_gone && member_name_is_plain(member->name))
 		APPEND(moving, rule);

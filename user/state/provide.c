@@ -47,12 +47,40 @@ static void note_if_new(void *context, const struct limit *limit, const struct p
 		APPEND(&labels->found, (struct new_label){limit, rule});
 }
 
+static int refuse_for_room(void)
+{
+	return refuse(
+		"an interface has counters for 131,072 labels, old and new together; `lbctl usage --reset` reads and frees "
+		"those that have left the policy, so replace at most 30,000 at a time and reset in between");
+}
+
+/* Counting the labels would take too long here, so it is left to the maps to say that they are
+ * full. */
+static int find_among_new_customers(const struct maps *maps, const struct policy *policy,
+				    struct new_labels *labels)
+{
+	for (size_t i = 0; i < policy->new_customers.count; i++) {
+		const struct prefix_rule *rule = &policy->new_customers.items[i].rule;
+		const struct limit *limit = policy_limit_of(policy, rule->section);
+		struct lb_usage counted;
+
+		if (!limit || !*rule->label ||
+		    bpf_map_lookup_elem(maps->fds[MAP_USAGE], &rule->label_key, &counted) == 0)
+			continue;
+		if (errno != ENOENT)
+			return fail("cannot look for the counters of a label: %m");
+		APPEND(&labels->found, (struct new_label){limit, rule});
+	}
+	SORT_DISTINCT(&labels->found, compare_new_labels);
+	return 0;
+}
+
 /* Refuses them if they do not fit. */
 static int find_new_labels(const struct maps *maps, const struct policy *policy,
 			   struct new_labels *labels)
 {
 	if (!policy->needs_review)
-		return 0;
+		return find_among_new_customers(maps, policy, labels);
 	TRY(MAP_LIST_KEYS(maps->fds[MAP_USAGE], LB_LABEL_ENTRIES, &labels->known));
 	SORT(&labels->known, compare_uint64);
 	TRY(listing_make(policy, &labels->listing));
@@ -60,9 +88,7 @@ static int find_new_labels(const struct maps *maps, const struct policy *policy,
 		listing_visit_customers(&labels->listing, &policy->limits[i], note_if_new, labels);
 	SORT_DISTINCT(&labels->found, compare_new_labels);
 	if (labels->known.count + labels->found.count > LB_LABEL_ENTRIES)
-		return refuse(
-			"an interface has counters for 131,072 labels, old and new together; `lbctl usage --reset` reads and frees "
-			"those that have left the policy, so replace at most 30,000 at a time and reset in between");
+		return refuse_for_room();
 	return 0;
 }
 
@@ -75,9 +101,9 @@ int provide_check_room(const struct maps *maps, const struct policy *policy)
 
 static int put_entry(int fd, uint64_t key, const void *value, uint64_t flags)
 {
-	return bpf_map_update_elem(fd, &key, value, flags) == 0 || errno == EEXIST
-		       ? 0
-		       : fail("cannot store the parents and labels: %m");
+	if (bpf_map_update_elem(fd, &key, value, flags) == 0 || errno == EEXIST)
+		return 0;
+	return errno == E2BIG ? refuse_for_room() : fail("cannot store the parents and labels: %m");
 }
 
 /* The counters come last, and go first at a reset. So a label that has them is whole, wherever a
@@ -90,7 +116,13 @@ static int add_label(const struct maps *maps, const struct new_label *label)
 	memcpy(entry.label, label->rule->label, sizeof(entry.label));
 	memcpy(entry.limit, label->limit->name, sizeof(entry.limit));
 	TRY(put_entry(maps->fds[MAP_LABELS], key, &entry, BPF_ANY));
-	return put_entry(maps->fds[MAP_USAGE], key, &(struct lb_usage){0}, BPF_NOEXIST);
+
+	int status = put_entry(maps->fds[MAP_USAGE], key, &(struct lb_usage){0}, BPF_NOEXIST);
+
+	/* Or the label might take the last place, which `usage --reset` needs for its reading. */
+	if (status < 0)
+		bpf_map_delete_elem(maps->fds[MAP_LABELS], &key);
+	return status;
 }
 
 int provide_entries(const struct maps *maps, const struct policy *policy,

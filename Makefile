@@ -15,6 +15,7 @@ BPF_HEADERS ?= /usr/include/$(shell $(CC) -print-multiarch)
 BPF_FLAGS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -Iinclude -I. -idirafter $(BPF_HEADERS)
 
 SOURCES := $(wildcard user/*.c user/*/*.c)
+BPF_SOURCES := bpf/hooks.bpf.c $(sort $(wildcard bpf/*.h bpf/*/*.h include/*.h include/*/*.h))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 .PHONY: all libraries clean
@@ -40,7 +41,7 @@ $(BUILD)/user/state/program.o: $(BUILD)/lbctl.skel.h
 $(BUILD)/user/fleet/pool.o: user/fleet/pool.lua
 
 # These two rules are patterns, since the tests build with each clang in a folder of its own.
-%/lbctl.bpf.o: bpf/hooks.bpf.c $(wildcard bpf/*.h bpf/*/*.h include/*.h include/*/*.h) | $(BUILD)/stack_use
+%/lbctl.bpf.o: $(BPF_SOURCES) | $(BUILD)/stack_use
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -fdebug-prefix-map=$(CURDIR)=. -c -o $@.debug $<
 	$(BPFTOOL) gen object $@ $@.debug
@@ -49,6 +50,7 @@ $(BUILD)/user/fleet/pool.o: user/fleet/pool.lua
 %/lbctl.skel.h: %/lbctl.bpf.o
 	$(BPFTOOL) gen skeleton $< name lbctl_bpf > $@
 	@echo "#define LBCTL_BPF_COMPILER \"clang $$($(CLANG) -dumpversion)\"" >> $@
+	@echo "#define LBCTL_BUILD 0x$$(cat $(BPF_SOURCES) | sha256sum | cut -c1-16)" >> $@
 
 $(BUILD)/stack_use: bpf/stack_use.c
 	@mkdir -p $(@D)

@@ -206,9 +206,7 @@ struct lb_catalog {
 	__u32 limit_count;
 	__u32 allow_count;
 	__u32 next_id;
-	__u32 upgrading; /* a program of an earlier layout may still be attached */
 	__u32 parent_count;
-	__u32 unused;
 	struct lb_interface_counters baseline;
 	struct lb_catalog_limit limits[LB_LIMITS];
 	char allows[LB_ALLOWS][LB_STATEMENT_SIZE];

@@ -51,6 +51,7 @@ struct lb_kernel {
 
 struct lb_frozen {
 	struct lb_config config;
+	__u64 build; /* only the build that loaded the program can use its private maps */
 	struct lb_kernel kernel;
 	__u64 is_of_zone;
 	__u64 has_leftover_header; /* the device's packets: see bpf/parse/socket_buffer.h */
@@ -64,6 +65,7 @@ struct lb_about {
 	__u32 program_ids[2]; /* by direction; under libxdp, the dispatcher's */
 	__u32 mode;
 	__u32 under_dispatcher;
+	__u64 build; /* as in lb_frozen */
 };
 
 struct lb_control {

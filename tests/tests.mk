@@ -89,17 +89,27 @@ $(BUILD)/tests/lbctl-other-layout: tests/tools/other_layout.h $(OBJECTS)
 	$(CC) $(USER_FLAGS) -include $< -o $@ $(KNOW_THE_LAYOUT) \
 		$(filter-out $(KNOW_THE_LAYOUT:%.c=$(BUILD)/%.o),$(OBJECTS)) $(USER_LIBS)
 
-# The last release, built from git as its users built it, whichever compilers this build uses.
-RELEASED_COMMIT := 5cdfaa6
+# A stand-in for another build of this layout, such as the next version.
+$(BUILD)/tests/lbctl-other-build: $(OBJECTS)
+	@mkdir -p $(@D)/other-build
+	sed 's/^#define LBCTL_BUILD .*/#define LBCTL_BUILD 1/' $(BUILD)/lbctl.skel.h \
+		>$(@D)/other-build/lbctl.skel.h
+	$(CC) -isystem $(@D)/other-build $(USER_FLAGS) -o $@ user/state/program.c \
+		$(filter-out %/state/program.o,$(OBJECTS)) $(USER_LIBS)
+
+# Each release, built from git as its users built it, whichever compilers this build uses.
+RELEASES := 0.1 0.2
+COMMIT_OF_0.1 := 5cdfaa6
+COMMIT_OF_0.2 := cf0acbd
 RELEASED ?= $(BUILD)/released
 export LBCTL_RELEASED := $(abspath $(RELEASED))
 
-released: $(RELEASED)/lbctl
+released: $(RELEASES:%=$(RELEASED)/%/lbctl)
 
-$(RELEASED)/lbctl:
+$(RELEASED)/%/lbctl:
 	@mkdir -p $(@D)/source
-	@git --git-dir=.git archive --output=$(@D)/source.tar $(RELEASED_COMMIT) || { \
-		echo "The tests build the last release from git, so they need a full clone." >&2; \
+	@git --git-dir=.git archive --output=$(@D)/source.tar $(COMMIT_OF_$*) || { \
+		echo "The tests build the releases from git, so they need a full clone." >&2; \
 		exit 1; }
 	tar -xf $(@D)/source.tar -C $(@D)/source
 	cd $(@D)/source && $(MAKE) --silent BUILD=build CC=cc CLANG=clang CFLAGS=-O2 all
@@ -150,6 +160,10 @@ bench-ready: all tools released $(BUILD)/tests/bare.bpf.o
 .PHONY: bench-zones
 bench-zones: all tools $(BUILD)/tests/bare.bpf.o
 	$(HARNESS) tests/bench/datapath/zones.py $(BENCH)
+
+.PHONY: bench-state
+bench-state: all tools
+	$(HARNESS) tests/bench/state.py
 
 .PHONY: bench-policy
 bench-policy: all

@@ -94,3 +94,8 @@ def mode(request):
 @pytest.fixture(params=[4, 6], ids=["ipv4", "ipv6"])
 def family(request):
     return request.param
+
+
+@pytest.fixture(params=sandbox.RELEASES)
+def release(request):
+    return request.param

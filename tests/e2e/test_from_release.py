@@ -1,4 +1,4 @@
-"""attach takes over an interface that the last release attached."""
+"""attach takes over an interface that a release attached."""
 import shutil
 import time
 from pathlib import Path
@@ -40,9 +40,9 @@ NOTHING = {"ingress": 0, "egress": 0}
 
 
 @pytest.mark.parametrize("mode", ["xdp", pytest.param("xdp-generic", marks=host_only), "tc"])
-def test_an_upgrade_in_a_flood_passes_nothing_and_keeps_everything(tap, mode):
+def test_an_upgrade_in_a_flood_passes_nothing_and_keeps_everything(tap, release, mode):
     clean = traces(tap.host)
-    interface = OldInterface(tap, f"--mode {mode}")
+    interface = OldInterface(tap, release, f"--mode {mode}")
     before = kernel_objects(tap)
     assert upgrade_in_a_flood(interface) == NOTHING
     stats = interface.new.stats()
@@ -56,8 +56,8 @@ def test_an_upgrade_in_a_flood_passes_nothing_and_keeps_everything(tap, mode):
 
 
 @host_only
-def test_the_reports_are_the_same_before_and_after(tap):
-    interface = OldInterface(tap)
+def test_the_reports_are_the_same_before_and_after(tap, release):
+    interface = OldInterface(tap, release)
     interface.assert_limits_hold()
 
     def steady(report):
@@ -82,9 +82,9 @@ def test_the_reports_are_the_same_before_and_after(tap):
 
 
 @pytest.mark.fq
-def test_an_upgrade_keeps_shaping_and_the_packets_that_wait(tap):
+def test_an_upgrade_keeps_shaping_and_the_packets_that_wait(tap, release):
     clean = traces(tap.host)
-    interface = OldInterface(tap, "--shape --queue 5000 --horizon 10min", "".join(
+    interface = OldInterface(tap, release, "--shape --queue 5000 --horizon 10min", "".join(
         f"set-rate flow {rate} --burst 5 --delay --dport {port} --{way} --name {name}-{way}\n"
         for way in BOTH for name, rate, port in [("held", "1/min", 9010), ("paced", "5/s", 9011)]))
     held = {way: new_flow(way, dport=9010) for way in BOTH}
@@ -114,10 +114,10 @@ def test_an_upgrade_keeps_shaping_and_the_packets_that_wait(tap):
 
 
 @pytest.mark.dispatcher
-def test_an_upgrade_under_a_dispatcher_spares_the_neighbour(tap):
+def test_an_upgrade_under_a_dispatcher_spares_the_neighbour(tap, release):
     tap.host.run("xdp-filter load eth0 --features udp")
     tap.host.run("xdp-filter port 7777")
-    interface = OldInterface(tap, "--mode xdp")
+    interface = OldInterface(tap, release, "--mode xdp")
     assert upgrade_in_a_flood(interface) == NOTHING
     assert tap.host.run("xdp-loader status eth0").stdout.count("lbctl_xdp") == 1
     interface.assert_taken_over()
@@ -128,8 +128,8 @@ def test_an_upgrade_under_a_dispatcher_spares_the_neighbour(tap):
 
 @host_only
 @pytest.mark.parametrize("before, after", [("xdp", "tc"), ("tc", "xdp"), ("xdp", "xdp-generic")])
-def test_an_upgrade_to_another_mode(tap, before, after):
-    interface = OldInterface(tap, f"--mode {before}")
+def test_an_upgrade_to_another_mode(tap, release, before, after):
+    interface = OldInterface(tap, release, f"--mode {before}")
     through = upgrade_in_a_flood(interface, f"--mode {after}")
     # The one packet in flight can be between the two hooks when an earlier hook takes over.
     assert through["egress"] == 0 and through["ingress"] <= (before == "tc") * 2
@@ -138,8 +138,8 @@ def test_an_upgrade_to_another_mode(tap, before, after):
 
 
 @host_only
-def test_an_upgrade_to_another_table_size_keeps_the_totals(tap):
-    interface = OldInterface(tap)
+def test_an_upgrade_to_another_table_size_keeps_the_totals(tap, release):
+    interface = OldInterface(tap, release)
     interface.new("attach eth0 --flows 50000")
     owner = interface.new.as_user(OWNER)
     assert owner.stats()["table"]["flows"] == 50000 and statements(owner) == interface.policy
@@ -152,8 +152,8 @@ def test_an_upgrade_to_another_table_size_keeps_the_totals(tap):
 
 
 @host_only
-def test_an_upgrade_with_a_policy_keeps_the_levels_of_the_limits_that_stay(tap):
-    interface = OldInterface(tap)
+def test_an_upgrade_with_a_policy_keeps_the_levels_of_the_limits_that_stay(tap, release):
+    interface = OldInterface(tap, release)
     Path("/run/policy").write_text("\n".join([*interface.policy, "set-rate total 0/s --dport 53"]))
     assert upgrade_in_a_flood(interface, "--config /run/policy") == NOTHING
     assert tap.ingress.passed([udp(dport=53)]) == 0
@@ -162,8 +162,8 @@ def test_an_upgrade_with_a_policy_keeps_the_levels_of_the_limits_that_stay(tap):
 
 
 @host_only
-def test_an_attach_that_is_refused_leaves_the_interface_to_the_release(tap):
-    interface = OldInterface(tap)
+def test_an_attach_that_is_refused_leaves_the_interface_to_the_release(tap, release):
+    interface = OldInterface(tap, release)
     before = traces(tap.host), kernel_objects(tap)
     Path("/run/policy").write_text("set-rate flow 5/s --delay\n")
     assert "--shape" in interface.new("attach eth0 --config /run/policy", status=None).stderr
@@ -187,9 +187,9 @@ def remove_xdp(tap):
     ("xdp", lambda tap: (tap.host.run(["umount", PINS]), shutil.rmtree(RUN))),
 ], ids=["ingress", "egress link", "all but the pins", "egress filter", "the qdisc", "a pin",
         "all but the hooks"])
-def test_an_upgrade_repairs_what_was_lost(tap, mode, lose):
+def test_an_upgrade_repairs_what_was_lost(tap, release, mode, lose):
     clean = traces(tap.host)
-    interface = OldInterface(tap, f"--mode {mode}")
+    interface = OldInterface(tap, release, f"--mode {mode}")
     lose(tap)
     interface.new("attach eth0")
     assert interface.new.stats()["mode"] == mode
@@ -199,8 +199,8 @@ def test_an_upgrade_repairs_what_was_lost(tap, mode, lose):
 
 
 @host_only
-def test_an_interface_that_is_made_again_gets_the_policy_of_the_release(net):
-    former = OldInterface(net.tap())
+def test_an_interface_that_is_made_again_gets_the_policy_of_the_release(net, release):
+    former = OldInterface(net.tap(), release)
     objects = kernel_objects(former.tap)
     former.tap.host.ip("link delete eth0")
     tap = net.tap(former.tap.host)
@@ -214,9 +214,9 @@ def test_an_interface_that_is_made_again_gets_the_policy_of_the_release(net):
 
 @pytest.mark.parametrize("mode", [
     "xdp", *(pytest.param(mode, marks=host_only) for mode in ("xdp-generic", "tc"))])
-def test_detach_removes_what_the_release_attached(tap, mode):
+def test_detach_removes_what_the_release_attached(tap, release, mode):
     clean = traces(tap.host)
-    tap.lbctl.released()(f"attach eth0 --mode {mode} --owner {OWNER} --flows 1000")
+    tap.lbctl.released(release)(f"attach eth0 --mode {mode} --owner {OWNER} --flows 1000")
     objects = kernel_objects(tap)
     tap.lbctl("detach eth0")
     assert traces(tap.host) == clean
@@ -224,12 +224,12 @@ def test_detach_removes_what_the_release_attached(tap, mode):
 
 
 @host_only
-def test_several_interfaces_of_the_release_take_one_file(net):
+def test_several_interfaces_of_the_release_take_one_file(net, release):
     """One of them is still attached, and the other has been deleted and made again."""
     live = net.tap()
     net.tap(live.host, "eth1")
     for dev in ("eth0", "eth1"):
-        live.lbctl.released()(f"attach {dev} --flows 1000")
+        live.lbctl.released(release)(f"attach {dev} --flows 1000")
     live.host.ip("link delete eth1")
     again = net.tap(live.host, "eth1")
     Path("/run/policy").write_text("set-rate src 1/hour --burst 3\n")
@@ -238,16 +238,16 @@ def test_several_interfaces_of_the_release_take_one_file(net):
 
 
 @host_only
-def test_detach_forgets_a_deleted_interface_of_the_release(tap):
-    tap.lbctl.released()("attach eth0")
+def test_detach_forgets_a_deleted_interface_of_the_release(tap, release):
+    tap.lbctl.released(release)("attach eth0")
     tap.host.ip("link delete eth0")
     tap.lbctl("detach eth0")
     assert not RUN.exists()
 
 
 @host_only
-def test_other_commands_name_the_remedy_and_change_nothing(tap):
-    interface = OldInterface(tap)
+def test_other_commands_name_the_remedy_and_change_nothing(tap, release):
+    interface = OldInterface(tap, release)
     for lbctl in (interface.new, interface.new.as_user(OWNER)):
         for command in ["stats", "stats --reset", "show", "flows", "monitor --count 1", "metrics",
                         "set-rate flow 5/s", "unset-rate all", "allow --dport 53", "apply -",
@@ -259,9 +259,9 @@ def test_other_commands_name_the_remedy_and_change_nothing(tap):
 
 
 @host_only
-def test_the_release_leaves_an_upgraded_interface_alone_and_can_detach_it(tap, mode):
+def test_the_release_leaves_an_upgraded_interface_alone_and_can_detach_it(tap, release, mode):
     clean = traces(tap.host)
-    interface = OldInterface(tap, f"--mode {mode}")
+    interface = OldInterface(tap, release, f"--mode {mode}")
     interface.new("attach eth0")
     for lbctl, command in [(interface.old, "attach eth0"), (interface.old, "set-rate flow 5/s"),
                            (interface.old.as_user(OWNER), "set-rate flow 5/s")]:
@@ -274,8 +274,8 @@ def test_the_release_leaves_an_upgraded_interface_alone_and_can_detach_it(tap, m
 
 
 @host_only
-def test_upgrade_takes_every_attached_interface_and_no_other(net):
-    interface = OldInterface(net.tap())
+def test_upgrade_takes_every_attached_interface_and_no_other(net, release):
+    interface = OldInterface(net.tap(), release)
     host = interface.tap.host
     net.tap(host, "eth1")
     net.tap(host, "eth2")
@@ -286,10 +286,10 @@ def test_upgrade_takes_every_attached_interface_and_no_other(net):
 
 
 @pytest.fixture
-def old(tap):
+def old(tap, release):
     """The release, attached to the tap with no policy."""
-    tap.lbctl.released()("attach eth0 --flows 1000")
-    return tap.lbctl.released()
+    tap.lbctl.released(release)("attach eth0 --flows 1000")
+    return tap.lbctl.released(release)
 
 
 @host_only

@@ -1,4 +1,4 @@
-"""An upgrade from the last release that is killed at each step, or fails at each step."""
+"""An upgrade from a release that is killed at each step, or fails at each step."""
 import itertools
 import signal
 
@@ -48,9 +48,9 @@ def try_changes(interface):
     return accepted
 
 
-def interrupt_at_each_step(tap, before, command, fault, changes, **sampling):
+def interrupt_at_each_step(tap, release, before, command, fault, changes, **sampling):
     clean = traces(tap.host)
-    interface = OldInterface(tap, before)
+    interface = OldInterface(tap, release, before)
     for step in steps_of(tap, command, fault, **sampling):
         print(*step)
         tap.lbctl("detach eth0")
@@ -74,14 +74,14 @@ def interrupt_at_each_step(tap, before, command, fault, changes, **sampling):
 @pytest.mark.parametrize("changes", [False, True], ids=["left alone", "changed"])
 @pytest.mark.parametrize("before, after", [("xdp", "xdp"), ("tc", "tc"), ("tc", "xdp")])
 def test_an_interrupted_upgrade_keeps_limiting_and_the_next_attach_completes_it(
-        tap, before, after, fault, changes):
-    interrupt_at_each_step(tap, f"--mode {before}", f"attach eth0 --mode {after}", fault, changes,
-                           sample=2 if changes else 1)
+        tap, release, before, after, fault, changes):
+    interrupt_at_each_step(tap, release, f"--mode {before}", f"attach eth0 --mode {after}", fault,
+                           changes, sample=2 if changes else 1)
 
 
 @pytest.mark.host_only
-def test_detach_after_an_interrupted_upgrade_leaves_nothing(tap):
-    clean, old = traces(tap.host), tap.lbctl.released()
+def test_detach_after_an_interrupted_upgrade_leaves_nothing(tap, release):
+    clean, old = traces(tap.host), tap.lbctl.released(release)
     old("attach eth0 --flows 1000")
     for step in steps_of(tap, "attach eth0", "kill"):
         tap.lbctl("detach eth0")

@@ -79,6 +79,6 @@ def test_an_interface_that_cannot_be_opened_holds_up_no_other_lease(net):
     sync = host.lbctl.spawn(SYNC)
     assert "joined" in sync.stderr.readline()
     host.lbctl.released()("attach pv0 --mode tc --flows 100")
-    assert "pv0 was attached by an earlier lbctl" in sync.stderr.readline()
+    assert "pv0 was attached by another version of lbctl" in sync.stderr.readline()
     time.sleep(3.2)
     assert host.lbctl.limit("total", "v0")["pool"]["lease"] == "held"

@@ -91,7 +91,7 @@ def test_the_package_upgrades_the_release_while_it_limits(package, system, tap, 
     """The release's binary, in the smallest package that dpkg takes."""
     (tmp_path / "old/DEBIAN").mkdir(parents=True)
     (tmp_path / "old/DEBIAN/control").write_text(
-        "Package: lbctl\nVersion: 0.1.0\nArchitecture: all\nMaintainer: none\nDescription: old\n")
+        "Package: lbctl\nVersion: 0.2.0\nArchitecture: all\nMaintainer: none\nDescription: old\n")
     tap.host.run(["install", "-D", sandbox.RELEASED, tmp_path / "old/usr/bin/lbctl"])
     tap.host.run(["dpkg-deb", "--build", tmp_path / "old", tmp_path / "old.deb"])
     tap.host.run(["dpkg", "--install", tmp_path / "old.deb"])

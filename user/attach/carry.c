@@ -1,121 +1,252 @@
 #include "attach/carry.h"
 
-#include "compile/image.h"
-#include "state/bans.h"
 #include "state/change.h"
-#include "state/observe.h"
+#include "state/pins.h"
+#include "state/run_dir.h"
 #include "state/zone_roll.h"
+#include "store/store.h"
+#include "store/write.h"
+#include "util/kernel_clock.h"
 
 #include <string.h>
 
-/* The flows' places depend on the size of the table, but the totals' do not. */
-static int carry_totals(struct maps *from, struct maps *to)
+static int cannot_carry(const char *what, const char *name)
 {
-	struct table_view old, new;
+	return fail("cannot %s %s: %s; try again, or start afresh with `sudo lbctl detach %s`",
+		    what, name, error_message(), name);
+}
 
-	TRY(maps_table(from, true, &old));
-	TRY(maps_table(to, true, &new));
-	memcpy(new.sets, old.sets, LB_TOTAL_SETS * sizeof(*new.sets));
-	memcpy(new.records, old.records, LB_TOTAL_SETS * sizeof(*new.records));
+/* A killed upgrade has left programs that count already, so their counters stay in place. */
+static int keep_successors_counters(const struct former *former, struct maps *maps)
+{
+	if (former->successor_id && maps->fds[MAP_COUNTERS] < 0)
+		TRY(maps->fds[MAP_COUNTERS] =
+			    program_open_map(former->successor_id, map_name(MAP_COUNTERS)));
 	return 0;
 }
 
-/* Has the policy load the stored lists, except those that it loads already. */
-static int read_lists(struct attachment *from, const struct lb_policy *image, struct policy *policy)
+/* Makes what this build would have attached in the former one's place. */
+static int convert(struct carry *carry, const char *name)
 {
-	CLEANUP(lists_close) struct lists live = {0};
+	const struct attachment *former = carry->former->source.attachment;
+	const uint64_t in_place = maps_lasting_since(former->config.version);
+	struct ingress on_duty = {.mode = LB_MODE_TC};
+	struct hooks hooks;
 
-	lists_open(&live, &image->lists, maps_pages(&from->maps));
-	for (size_t slot = 0; slot < LB_LISTS; slot++) {
-		CLEANUP(list_load_free) struct list_load load = {0};
-		const char *name = live.stored.slots[slot].name;
-
-		if (!*name || list_source_find(&policy->lists, name))
-			continue;
-		TRY(lists_read(&live, slot, &load));
-		list_source_add(&policy->lists, &load);
+	if (*carry->state.damage)
+		return fail("%s", carry->state.damage);
+	carry->old = attachment_new(former->ifindex, name);
+	carry->old->config = former->config;
+	carry->old->config.version = LB_LAYOUT_VERSION;
+	if (!carry->old->is_zoned) {
+		TRY(hooks_inspect(former->ifindex, &hooks));
+		TRY(hooks_find_on_duty(&hooks, &on_duty));
 	}
+	carry->old->mode = on_duty.mode;
+	TRY(maps_share(&former->maps, in_place, &carry->old->maps));
+	TRY(keep_successors_counters(carry->former, &carry->old->maps));
+	TRY(maps_create(&carry->old->maps, former->config.flows));
+	return state_write(&carry->state, carry->old, ~in_place);
+}
+
+/* The policy's lock stays taken until the turn ends, so nobody changes what has been read. Once no
+ * hook runs the former programs, the policy is the one that today's have. */
+static int open_other_build(int index, const char *name, struct carry *carry)
+{
+	TRY(former_open(index, name, false, &carry->former));
+	if (!carry->former)
+		return 0;
+
+	AUTO_CLOSE int lock = run_dir_lock_policy(index);
+
+	TRY(lock);
+	TRY(state_read(&carry->former->source, &lock, &carry->state));
+	return carry->former->is_on_a_hook || !carry->former->successor_id ? convert(carry, name)
+									   : 0;
+}
+
+static int read_deleted(const char *name, struct state *state)
+{
+	AUTO_GROWING struct indexes gone = {0};
+	AUTO_FORMER struct former *former = NULL;
+
+	TRY(pins_list_gone(name, &gone));
+	if (gone.count)
+		TRY(former_open_gone(gone.items[0], &former));
+	if (former)
+		TRY(state_read(&former->source, NULL, state));
+	if (*state->damage)
+		complain("warning: some of what the former %s had is lost: %s", name,
+			 state->damage);
 	return 0;
 }
 
-static int read_policy(struct attachment *from, bool with_pages, struct policy **read)
+/* A disk that is read-only or failing must not keep the limits from loading. */
+static void read_disk(const char *name, struct state *state)
 {
-	AUTO_FREE struct lb_policy *image = NULL;
-	AUTO_POLICY struct policy *policy = policy_new();
+	AUTO_CLOSE int lock = store_has(name) ? store_lock(name) : -1;
 
-	TRY(observe_image(from, &image));
-	TRY(image_open(image, maps_pages(&from->maps), policy));
-	if (with_pages) {
-		TRY(prefix_table_fetch_all(policy->prefixes));
-		TRY(read_lists(from, image, policy));
-		policy->needs_review = true;
-	}
-	*read = TAKE(policy);
-	return 0;
+	store_load(name, state);
+}
+
+static int find_predecessor(int index, const char *name, struct carry *carry)
+{
+	if (open_other_build(index, name, carry) < 0)
+		return cannot_carry("upgrade", name);
+	if (!carry->old)
+		TRY(attachment_open_index(index, &carry->old));
+	if (carry->old)
+		return carry->former ? CARRY_OTHER_BUILD : CARRY_ATTACHED;
+	if (!index_is_of_zone(index) && read_deleted(name, &carry->state) < 0)
+		return cannot_carry("take over from the former", name);
+	if (carry->state.options.flows)
+		return CARRY_DELETED;
+	read_disk(name, &carry->state);
+	return carry->state.options.flows || carry->state.policy ? CARRY_DISK : CARRY_NOTHING;
 }
 
 int carry_open(int index, const char *name, struct carry *carry)
 {
-	if (index_is_of_zone(index))
-		TRY(attachment_open_index(index, &carry->old));
-	else
-		TRY(upgrade_open(index, name, &carry->upgrade, &carry->old));
-	if (!carry->old && !index_is_of_zone(index))
-		TRY(upgrade_open_gone(name, &carry->gone));
+	int source = find_predecessor(index, name, carry);
 
-	struct attachment *from = carry->old ?: carry->gone;
+	TRY(source);
+	carry->source = (enum carry_source)source;
+	if (carry->old) {
+		carry->config = carry->old->config;
+		TRY(state_read_limits(carry->old, &carry->in_force));
+		if (*carry->in_force.damage)
+			complain("warning: %s", carry->in_force.damage);
+	} else if (carry->state.options.flows) {
+		carry->config = state_config(&carry->state.options);
+	}
+	carry->policy = carry->old ? carry->in_force.policy : carry->state.policy;
+	for (size_t i = 0; !carry->old && index_is_of_zone(index) && i < carry->state.members.count;
+	     i++) {
+		const struct state_member *stored = &carry->state.members.items[i];
+		struct carried_member member = {.wanted_mode = stored->wanted_mode % LB_MODES};
 
-	if (!from)
-		return 0;
-	carry->source = carry->gone		      ? CARRY_DELETED
-			: carry->upgrade.is_under_way ? CARRY_OTHER_BUILD
-						      : CARRY_ATTACHED;
-	carry->config = from->config;
-	if (read_policy(from, carry->gone, &carry->policy) < 0)
-		complain("warning: %s", error_message());
+		memcpy(member.name, stored->name, sizeof(member.name) - 1);
+		APPEND(&carry->members, member);
+	}
 	return 0;
+}
+
+static bool has_other_table(const struct carry *carry, const struct attachment *next)
+{
+	return carry->old && carry->old->config.hashing.sets != next->config.hashing.sets;
 }
 
 int carry_make_maps(struct carry *carry, struct attachment *next)
 {
 	if (carry->old)
-		maps_share(&carry->old->maps,
-			   carry->config.hashing.sets == next->config.hashing.sets, &next->maps);
+		TRY(maps_share(&carry->old->maps,
+			       has_other_table(carry, next) ? ~MAPS_OF_TABLE : ~NO_MAPS,
+			       &next->maps));
 	if (next->is_zoned)
 		TRY(maps_create_members(&next->maps));
 	return maps_create(&next->maps, next->config.flows);
 }
 
+/* Pours into the new table what the old one's buckets have gained since the last call. */
+static int pour_old_table(struct carry *carry, struct attachment *next, uint64_t until)
+{
+	AUTO_STATE struct state now = {0};
+	AUTO_GROWING struct levels gained = {0};
+
+	TRY(state_read_limits(carry->old, &now));
+	TRY(state_read_levels(carry->old, &now));
+	levels_subtract(&now.levels, &carry->poured, until + state_clock_offset(&now), &gained);
+	free(carry->poured.items);
+	carry->poured = now.levels;
+	now.levels = (struct levels){0};
+	return state_write_levels(&now, &gained, next);
+}
+
+/* A zone's members join after this, so their levels wait for carry_after_hooks(). */
+static int restore(struct state *state, struct attachment *next)
+{
+	AUTO_GROWING struct levels unbound = {0};
+	size_t waiting = 0;
+
+	TRY(state_write(state, next, ~NO_MAPS));
+	for (size_t i = 0; i < state->levels.count; i++)
+		if (next->is_zoned && state->levels.items[i].key.family & LB_KEY_OF_MEMBER)
+			state->levels.items[waiting++] = state->levels.items[i];
+		else
+			APPEND(&unbound, state->levels.items[i]);
+	state->levels.count = waiting;
+	return state_write_levels(state, &unbound, next);
+}
+
 int carry_before_hooks(struct carry *carry, struct attachment *next)
 {
-	AUTO_CHANGE struct change *change = NULL;
+	if (carry->former)
+		TRY(former_share_table(carry->former, &carry->state, &carry->old->maps, false));
+	if (has_other_table(carry, next))
+		return pour_old_table(carry, next, kernel_clock_ns());
+	return !carry->old && (carry->source || carry->state.stored_at)
+		       ? restore(&carry->state, next)
+		       : 0;
+}
 
-	if (carry->old && carry->config.hashing.sets != next->config.hashing.sets)
-		TRY(carry_totals(&carry->old->maps, &next->maps));
-	if (!carry->gone)
-		return upgrade_before_hooks(&carry->upgrade, next);
-	TRY(live_bans_copy(&carry->gone->maps, &next->maps));
-	if (!carry->policy)
+/* The former programs counted in maps of their own, until the last of them left its hook. */
+static int catch_up_with_former(struct carry *carry)
+{
+	const struct state_source *source = &carry->former->source;
+
+	TRY(former_share_table(carry->former, &carry->state, &carry->old->maps, true));
+	if (maps_lasting_since(source->attachment->config.version) & MAP_BIT(COUNTERS))
 		return 0;
-	TRY(change_begin_replacing(next, &carry->policy, &change));
-	return change_commit(change);
+	TRY(state_read_counters(source, &carry->state));
+	return state_write_counters(&carry->state, carry->old);
 }
 
 int carry_after_hooks(struct carry *carry, struct attachment *next)
 {
-	return upgrade_after_hooks(&carry->upgrade, next);
+	const uint64_t handed_over = kernel_clock_ns();
+
+	if (!carry->old)
+		return state_write_levels(&carry->state, &carry->state.levels, next);
+	if (carry->former || has_other_table(carry, next))
+		TRY(maps_wait_for_packets(&next->maps));
+	if (carry->former)
+		TRY(catch_up_with_former(carry));
+	return has_other_table(carry, next) ? pour_old_table(carry, next, handed_over) : 0;
+}
+
+/* A level may not have been converted to its limit's rate yet. Layout 1 left that to the bucket's
+ * next packet, a killed change leaves it to the next, and a change during the attach swept only the
+ * old table. */
+static int settle(struct attachment *next)
+{
+	AUTO_POLICY struct policy *unused = policy_new();
+	AUTO_CHANGE struct change *change = NULL;
+
+	TRY(change_begin_replacing(next, &unused, &change));
+	return change_settle(change);
 }
 
 int carry_after_pins(struct carry *carry, struct attachment *next)
 {
-	return upgrade_after_pins(&carry->upgrade, next);
+	if (carry->former || has_other_table(carry, next))
+		return settle(next);
+	if (carry->source != CARRY_NOTHING || !carry->state.stored_at || *carry->state.damage)
+		return 0;
+
+	/* It was only unread usage, which must not be taken up a second time. */
+	AUTO_CLOSE int lock = store_lock(next->name);
+
+	if (lock < 0 || store_forget(next->name) < 0)
+		complain("warning: %s", error_message());
+	return 0;
 }
 
 void carry_close(struct carry *carry)
 {
 	attachment_close(&carry->old);
-	attachment_close(&carry->gone);
-	policy_free(&carry->policy);
-	upgrade_close(&carry->upgrade);
+	former_close(&carry->former);
+	state_free(&carry->state);
+	state_free(&carry->in_force);
+	free(carry->poured.items);
 	free(carry->members.items);
 }

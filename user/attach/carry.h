@@ -2,8 +2,7 @@
  * the same for a zone and for a lone interface, and come in the order in which they stand here. */
 #pragma once
 
-#include "state/attachment.h"
-#include "upgrade/upgrade.h"
+#include "upgrade/former.h"
 
 enum carry_source {
 	CARRY_NOTHING,
@@ -22,19 +21,20 @@ struct carried_members GROWING(struct carried_member);
 
 struct carry {
 	enum carry_source source;
-	struct lb_config config; /* the predecessor's options, unless there is none */
+	struct lb_config config; /* the predecessor's options; its magic is 0 if none are known */
 	/* What is attached, as this build would have it, for a rollback to put back; or NULL. */
 	struct attachment *old;
-	struct policy *policy;		/* the predecessor's, to plan by; NULL if it is damaged */
+	const struct policy *policy;	/* the predecessor's, to plan by; NULL if it is damaged */
 	struct carried_members members; /* of a zone from disk: they join if they exist */
 
-	struct upgrade upgrade;
-	struct attachment *gone;
+	struct former *former; /* in an upgrade */
+	struct state state;    /* of a predecessor that this build did not attach */
+	struct state in_force; /* the limits of `old` */
+	struct levels poured;  /* of the old table, as they were when they last went into the new */
 };
 
-#define CARRY_NONE ((struct carry){.upgrade = UPGRADE_NONE})
-
-/* Finds the predecessor of an interface or a zone. Nothing that is in use is changed. */
+/* Finds the predecessor of an interface or a zone. Nothing that is in use is changed. Start
+ * `carry` as {0}. */
 int carry_open(int index, const char *name, struct carry *carry);
 /* Gives `next`, whose config is planned, its maps: those that stay in place, and new ones. */
 int carry_make_maps(struct carry *carry, struct attachment *next);

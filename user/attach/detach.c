@@ -9,6 +9,7 @@
 #include "state/pins.h"
 #include "state/run_dir.h"
 #include "state/xdp_pins.h"
+#include "store/store.h"
 #include "util/error.h"
 
 #include <string.h>
@@ -20,30 +21,19 @@ void detach_tidy(void)
 	run_dir_tidy();
 }
 
-/* Adds the indexes that deleted lone interfaces have pins under. */
-static int list_gone_alone(const char *dev, struct indexes *gone)
-{
-	AUTO_FREE int *pinned = NULL;
-	struct lb_about about;
-	size_t count;
-
-	TRY(pins_list(&pinned, &count));
-	for (size_t i = 0; i < count; i++)
-		if (pins_are_of_gone(pinned[i], dev, &about))
-			APPEND(gone, pinned[i]);
-	return 0;
-}
-
 /* The index may be another interface's by now, so no hook is touched. */
-int detach_gone_alone(const char *dev)
+int detach_gone_alone(const char *dev, const struct keep *keep)
 {
 	AUTO_GROWING struct indexes gone = {0};
 
 	TRY(ifb_remove_orphans());
-	TRY(list_gone_alone(dev, &gone));
+	TRY(pins_list_gone(dev, &gone));
 	for (size_t i = 0; i < gone.count; i++) {
 		AUTO_CLOSE int control = pins_open_map(gone.items[i], map_name(MAP_CONTROL));
+		AUTO_KEEPING struct keeping keeping = KEEPING(keep ? *keep : (struct keep){0});
 
+		if (keep)
+			TRY(keep_begin(gone.items[i], true, &keeping));
 		xdp_pins_release(map_id(control), true);
 		pins_remove(gone.items[i]);
 	}
@@ -112,7 +102,7 @@ int detach_gone_members(struct attachment *zone)
 	return forgotten;
 }
 
-static int detach_gone_members_at(int index)
+static int detach_gone_members_at(int index, struct keep unused __attribute__((unused)))
 {
 	AUTO_ATTACHMENT struct attachment *zone = NULL;
 
@@ -133,8 +123,9 @@ static void clear_up_after_all(int index)
 		clear_up_after(members.items[i].ifindex);
 }
 
-int detach_locked(int index)
+int detach_locked(int index, struct keep keep)
 {
+	AUTO_KEEPING struct keeping keeping = KEEPING(keep);
 	AUTO_ZONE_ROLL struct zone_roll roll = ZONE_ROLL_NONE;
 	AUTO_GROWING struct indexes members = {0};
 
@@ -144,8 +135,10 @@ int detach_locked(int index)
 	} else {
 		APPEND(&members, index);
 	}
+	TRY(keep_begin(index, false, &keeping));
 	for (size_t i = 0; i < members.count; i++)
 		TRY(member_leave(&roll, members.items[i]));
+	TRY(keep_finish(&keeping));
 	if (index_is_of_zone(index))
 		clear_up_after_all(index);
 	pins_remove(index);
@@ -158,7 +151,7 @@ static int check_attached(const char *word, const struct target *target)
 
 	if (index_is_of_zone(target->index))
 		return 0;
-	TRY(list_gone_alone(word, &gone));
+	TRY(pins_list_gone(word, &gone));
 	if (!target->index)
 		return gone.count ? 0 : link_refuse_unknown(word);
 
@@ -177,16 +170,16 @@ int detach_check(const char *word)
 
 	TRY(target_need_root("detach", word));
 	TRY(target_find(word, &target));
-	return check_attached(word, &target);
+	return store_is_kept(word) ? 0 : check_attached(word, &target);
 }
 
-static int detach_target(const char *word, struct target *target)
+static int detach_target(const char *word, struct keep keep, struct target *target)
 {
 	AUTO_ZONE_ROLL struct zone_roll roll = ZONE_ROLL_NONE;
 
 	TRY(target_find(word, target));
 	if (index_is_of_zone(target->index) && !target->link.ifindex)
-		return detach_locked(target->index);
+		return detach_locked(target->index, keep);
 	if (index_is_of_zone(target->index)) {
 		TRY(zone_roll_open(target->index, &roll));
 		return member_leave(&roll, target->link.ifindex);
@@ -196,33 +189,35 @@ static int detach_target(const char *word, struct target *target)
 	int status = check_attached(word, target);
 	AUTO_FREE char *cause = strdup(error_message());
 
-	TRY(detach_gone_alone(word));
+	TRY(detach_gone_alone(word, &keep));
 	if (target->index)
-		TRY(detach_locked(target->index));
+		TRY(detach_locked(target->index, keep));
+	if (status < 0 && !keep.is_whole && store_is_kept(word))
+		return keep_only_usage(word);
 	error_record("%s", cause);
 	return status;
 }
 
 /* Runs one step in a turn of its own, so that it holds up nobody while it waits for a policy. */
-static int in_turn(int (*step)(int index), int index)
+static int in_turn(int (*step)(int index, struct keep keep), int index, struct keep keep)
 {
 	struct turn turn = {0};
 
 	while (run_dir_take_turn(&turn)) {
-		turn.status = step(index);
+		turn.status = step(index, keep);
 		detach_tidy();
 	}
 	return turn.status;
 }
 
-int detach_named(const char *word)
+int detach_named(const char *word, struct keep keep)
 {
 	struct target target = {0};
 	struct turn turn = {0};
 
 	TRY(target_need_root("detach", word));
 	while (run_dir_take_turn(&turn)) {
-		turn.status = detach_target(word, &target);
+		turn.status = detach_target(word, keep, &target);
 		detach_tidy();
 	}
 	TRY(turn.status);
@@ -230,36 +225,38 @@ int detach_named(const char *word)
 		return index_is_of_zone(target.index);
 	/* The member has left whatever becomes of its rates, which the next change removes if this
 	 * cannot. */
-	if (in_turn(detach_gone_members_at, target.index) < 0)
+	if (in_turn(detach_gone_members_at, target.index, keep) < 0)
 		complain("warning: %s", error_message());
 	return false;
 }
 
-int detach_zone(const char *name)
+int detach_zone(const char *name, struct keep keep)
 {
 	TRY(target_need_root("detach", NULL));
+	if (!zone_exists(name) && !keep.is_whole && store_is_kept(name))
+		return keep_only_usage(name);
 	if (!zone_exists(name))
 		return fail("there is no zone '%.80s'; `lbctl stats` lists what is attached", name);
-	return in_turn(detach_locked, zone_index_of(name));
+	return in_turn(detach_locked, zone_index_of(name), keep);
 }
 
-static int detach_all_gone_alone(int unused __attribute__((unused)))
+static int detach_all_gone_alone(int unused __attribute__((unused)), struct keep keep)
 {
-	return detach_gone_alone(NULL);
+	return detach_gone_alone(NULL, &keep);
 }
 
-int detach_gone(bool only_members)
+int detach_gone(bool only_members, struct keep keep)
 {
 	AUTO_GROWING struct indexes zones = {0};
 
 	TRY(target_need_root("detach", NULL));
 
-	int total = only_members ? 0 : in_turn(detach_all_gone_alone, 0);
+	int total = only_members ? 0 : in_turn(detach_all_gone_alone, 0, keep);
 
 	TRY(total);
 	TRY(zone_list(&zones));
 	for (size_t i = 0; i < zones.count; i++) {
-		int forgotten = in_turn(detach_gone_members_at, zones.items[i]);
+		int forgotten = in_turn(detach_gone_members_at, zones.items[i], keep);
 
 		TRY(forgotten);
 		total += forgotten;

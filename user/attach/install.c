@@ -16,7 +16,8 @@
 
 static int publish(struct plan *plan, struct attachment *attachment)
 {
-	struct lb_about about = {.config = attachment->config, .mode = attachment->mode};
+	struct lb_about about = {
+		.config = attachment->config, .mode = attachment->mode, .build = program_build()};
 	const bool on_tc = attachment->mode == LB_MODE_TC;
 	const int index = attachment->ifindex;
 	struct hooks hooks;
@@ -185,7 +186,7 @@ static int carry_out(struct plan *plan, struct policy **policy)
 		if (plan->members.items[i].reason == MEMBER_NAMED)
 			member_warn(&plan->members.items[i]);
 	if (!plan->next->is_zoned)
-		(void)detach_gone_alone(plan->target.name);
+		(void)detach_gone_alone(plan->target.name, NULL);
 	plan_close(plan);
 	return 0;
 }
@@ -209,7 +210,8 @@ static void detach_those_that_were_new(const struct plans *plans)
 	AUTO_FREE char *cause = strdup(error_message());
 
 	for (const struct plan *plan = plans->items; plan < plans->items + plans->done; plan++)
-		if (plan->outcome.source == CARRY_NOTHING && detach_locked(plan->target.index) == 0)
+		if (plan->outcome.source == CARRY_NOTHING &&
+		    detach_locked(plan->target.index, (struct keep){0}) == 0)
 			complain("%s is detached again", plan->target.name);
 		else
 			complain("%s keeps the new settings", plan->target.name);

@@ -13,7 +13,7 @@
 
 struct plan plan_of(const struct target *target)
 {
-	return (struct plan){.target = *target, .carry = CARRY_NONE, .roll = ZONE_ROLL_NONE};
+	return (struct plan){.target = *target, .roll = ZONE_ROLL_NONE};
 }
 
 static bool has_member(const struct plan *plan, int ifindex)
@@ -77,7 +77,7 @@ static int plan_options(const struct attach_request *request, struct plan *plan)
 	struct lb_config *config = &plan->next->config;
 	const bool is_zone = plan->next->is_zoned;
 
-	*config = carry->source ? carry->config : default_config();
+	*config = carry->config.magic ? carry->config : default_config();
 	/* The name may have gone to an interface whose packets the former owner must not see. */
 	if (carry->source == CARRY_DELETED)
 		config->owner = config->group = LB_NOBODY;
@@ -288,7 +288,7 @@ int plan_make(const struct attach_request *request, struct plan *plan)
 void plan_close(struct plan *plan)
 {
 	carry_close(&plan->carry);
-	plan->carry = CARRY_NONE;
+	plan->carry = (struct carry){0};
 	attachment_close(&plan->next);
 	zone_roll_close(&plan->roll);
 }

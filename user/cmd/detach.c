@@ -4,10 +4,16 @@
 #include "state/zone_roll.h"
 #include "util/text.h"
 
-static int detach_one(const char *word, bool is_zone)
+static struct keep keep_of(const struct args *args)
+{
+	return (struct keep){args->value[OPT_KEEP], args->value[OPT_FORCE]};
+}
+
+static int detach_one(const struct args *args, const char *word, bool is_zone)
 {
 	AUTO_FREE char *name = text_harmless(word);
-	int was_zone = is_zone ? detach_zone(word) : detach_named(word);
+	int was_zone =
+		is_zone ? detach_zone(word, keep_of(args)) : detach_named(word, keep_of(args));
 
 	TRY(was_zone);
 	printf("Detached from %s%s.\n", is_zone || was_zone ? "the zone " : "", name);
@@ -21,13 +27,13 @@ static int detach_each(const struct args *args)
 		TRY(detach_check(args->words[i]));
 	for (size_t i = 0; i < args->word_count; i++)
 		if (text_choice(args->words[i], args->words, i) < 0)
-			TRY(detach_one(args->words[i], false));
+			TRY(detach_one(args, args->words[i], false));
 	return 0;
 }
 
-static int forget_gone(bool says_if_none)
+static int forget_gone(const struct args *args, bool says_if_none)
 {
-	int count = detach_gone(false);
+	int count = detach_gone(false, keep_of(args));
 
 	TRY(count);
 	if (count || says_if_none)
@@ -37,7 +43,7 @@ static int forget_gone(bool says_if_none)
 }
 
 /* One that fails must not keep the others attached. */
-static int detach_all(void)
+static int detach_all(const struct args *args)
 {
 	AUTO_GROWING struct targets targets = {0};
 	size_t failed = 0;
@@ -45,12 +51,12 @@ static int detach_all(void)
 	TRY(target_need_root("detach", NULL));
 	TRY(target_list(&targets));
 	for (size_t i = 0; i < targets.count; i++)
-		if (detach_one(targets.items[i].name, index_is_of_zone(targets.items[i].index)) <
-		    0) {
+		if (detach_one(args, targets.items[i].name,
+			       index_is_of_zone(targets.items[i].index)) < 0) {
 			complain("%s", error_message());
 			failed++;
 		}
-	TRY(forget_gone(false));
+	TRY(forget_gone(args, false));
 	return failed ? fail("%zu of %zu were not detached", failed, targets.count) : 0;
 }
 
@@ -64,21 +70,22 @@ static int run(const struct args *args)
 		return synopsis_refuse(&command_detach, choices ? "give one of these at a time"
 								: "too few arguments");
 	if (zone)
-		return detach_one(zone, true);
+		return detach_one(args, zone, true);
 	if (args->value[OPT_GONE])
-		return forget_gone(true);
-	return args->value[OPT_ALL] ? detach_all() : detach_each(args);
+		return forget_gone(args, true);
+	return args->value[OPT_ALL] ? detach_all(args) : detach_each(args);
 }
 
 const struct command command_detach = {
 	.name = "detach",
 	.summary = "remove all that attach set up, with the policy and the counters",
-	.usage = "DEV... | --zone NAME | --all | --gone",
+	.usage = "DEV... | --zone NAME | --all | --gone\n[--keep] [--force]",
 	.details =
 		"Needs root. Other programs and qdiscs on the interface stay. A member leaves its\n"
-		"zone with its own rates, and the zone stays until it is detached itself.",
+		"zone with its own rates, and the zone stays until it is detached itself.\n"
+		"Usage that has not been read stays on disk, for `usage` or the next attach.",
 	.example = "sudo lbctl detach eth0\nsudo lbctl detach --gone",
-	.options = OPTION(ZONE) | OPTION(ALL) | OPTION(GONE),
+	.options = OPTION(ZONE) | OPTION(ALL) | OPTION(GONE) | OPTION(KEEP) | OPTION(FORCE),
 	.max_words = ARGS_ANY_NUMBER,
 	.run = run,
 };

@@ -67,7 +67,7 @@ static int join(const char *zone, const char *dev, const struct cni_rates *rates
 	if (status < 0 && !plans.items->members.items->was_attached) {
 		AUTO_FREE char *cause = strdup(error_message());
 
-		(void)detach_named(dev);
+		(void)detach_named(dev, (struct keep){0});
 		error_record("%s", cause);
 	}
 	return status;
@@ -136,7 +136,7 @@ static int check(struct cni_request *request)
 /* Deleted members limit nothing, and any later change forgets them, so a failure can wait. */
 static int forget_deleted(struct cni_request *request)
 {
-	if (zone_exists(zone_of(request)) && detach_gone(true) < 0)
+	if (zone_exists(zone_of(request)) && detach_gone(true, (struct keep){0}) < 0)
 		complain("warning: %s", error_message());
 	return 0;
 }
@@ -160,7 +160,7 @@ static int delete (struct cni_request *request)
 
 	TRY(is_member);
 	/* The veth may be deleted at this very moment. */
-	if (is_member && detach_named(host_end.name) < 0 &&
+	if (is_member && detach_named(host_end.name, (struct keep){0}) < 0 &&
 	    is_in_zone(&host_end, zone_of(request)) != 0)
 		return -CNI_HOST_FAILURE;
 	return 0;

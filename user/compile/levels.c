@@ -91,10 +91,11 @@ static uint64_t time_left(uint64_t until, uint64_t now)
 	return MAX(until, now) - now;
 }
 
-void levels_subtract(struct levels *later, const struct levels *earlier, uint64_t now)
+/* A bucket that is in both tables has been leaking in the new one, so its gain must not leak too.
+ */
+void levels_subtract(const struct levels *later, const struct levels *earlier, uint64_t until,
+		     struct levels *gained)
 {
-	size_t kept = 0;
-
 	for (size_t i = 0; i < later->count; i++) {
 		struct level level = later->items[i];
 		const struct level *before =
@@ -102,12 +103,13 @@ void levels_subtract(struct levels *later, const struct levels *earlier, uint64_
 						 sizeof(level), compare_levels)
 				       : NULL;
 
-		if (before)
-			level.empty_at -= time_left(before->empty_at, now);
-		if (level.empty_at > now || (level.ban_ends && !(before && before->ban_ends)))
-			later->items[kept++] = level;
+		if (before) {
+			level.is_gain = true;
+			level.empty_at = time_left(level.empty_at, MAX(before->empty_at, until));
+		}
+		if (level.empty_at || (level.ban_ends && !(before && before->ban_ends)))
+			APPEND(gained, level);
 	}
-	later->count = kept;
 }
 
 /* Finds the key's bucket, or gives it one. NULL if it is a dry run's, and the table is full. */
@@ -153,7 +155,8 @@ static void pour(struct host *host, const struct lb_policy *image, struct lb_lan
 {
 	const struct lb_limit *limit = sweep_find_limit(image, level->limit_id);
 	struct lb_step step = {.now = memory_clock(host)};
-	uint64_t amount = MIN(time_left(level->empty_at, step.now + offset), LB_WORD_TIME);
+	uint64_t amount = MIN(time_left(level->empty_at, level->is_gain ? 0 : step.now + offset),
+			      LB_WORD_TIME);
 
 	if (!limit || (!amount && level->ban_ends <= step.now + offset))
 		return;

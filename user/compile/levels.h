@@ -12,7 +12,8 @@ struct level {
 	uint32_t drops; /* these three as in its record and its tag */
 	uint16_t scale;
 	uint8_t history;
-	uint8_t unused[5];
+	uint8_t is_gain; /* never stored: `empty_at` is a length of time, which is added in full */
+	uint8_t unused[4];
 	uint64_t empty_at;
 	uint64_t ban_began, ban_ends; /* 0 if it is not banned */
 };
@@ -34,8 +35,10 @@ struct level_limits GROWING(struct level_limit);
  * out. The result is in the order that levels_subtract() needs. */
 void levels_read(const struct table_view *table, const struct level_limits *limits, uint64_t now,
 		 uint64_t offset, struct levels *levels);
-/* Leaves in `later` what its buckets have gained since `earlier`, as of the real time `now`. */
-void levels_subtract(struct levels *later, const struct levels *earlier, uint64_t now);
+/* Adds to `gained` what the buckets have gained from `earlier` to `later`, when packets had
+ * stopped charging them by the real time `until`. */
+void levels_subtract(const struct levels *later, const struct levels *earlier, uint64_t until,
+		     struct levels *gained);
 /* Adds each level to its bucket, while packets may be charging the same table. */
 int levels_pour(struct host *host, const struct lb_policy *image, const struct levels *levels,
 		uint64_t offset);

@@ -34,15 +34,15 @@ void counters_sum(const struct lb_counters *per_lane, size_t lanes, struct lb_co
 		add_words(sum, &per_lane[lane], sizeof(*sum));
 }
 
-static uint64_t longest_delay(const struct lb_limit *compiled, const struct lb_counters *per_lane,
-			      size_t lanes)
+uint64_t counters_longest_delay(const struct lb_counters *per_lane, size_t lanes,
+				const struct lb_identity *limit)
 {
 	uint64_t longest = 0;
 
 	for (size_t lane = 0; lane < lanes; lane++) {
-		const struct lb_cell *cell = &per_lane[lane].cells[compiled->cell % LB_CELLS];
+		const struct lb_cell *cell = &per_lane[lane].cells[limit->cell % LB_CELLS];
 
-		if (cell->epoch == compiled->counters_epoch)
+		if (cell->epoch == limit->counters_epoch)
 			longest = MAX(longest, cell->longest_delay);
 	}
 	return longest;
@@ -103,7 +103,8 @@ int snapshot_fill(struct snapshot *snapshot, const struct lb_policy *image,
 								     : compiled->terms,
 			.terms_since = MIN(compiled->since, snapshot->now),
 			.counters = sum.cells[compiled->cell % LB_CELLS].counters,
-			.longest_delay = longest_delay(compiled, per_lane, lanes),
+			.longest_delay = counters_longest_delay(per_lane, lanes,
+								&image->catalog.limits[i].identity),
 			.bans_over_before = compiled->bans_over_before,
 			.time_left =
 				policy->limits[i].until

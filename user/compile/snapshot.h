@@ -88,6 +88,8 @@ __attribute__((format(printf, 2, 3))) void snapshot_warn(struct snapshot *snapsh
 							 const char *format, ...);
 
 void counters_sum(const struct lb_counters *per_lane, size_t lanes, struct lb_counters *sum);
+uint64_t counters_longest_delay(const struct lb_counters *per_lane, size_t lanes,
+				const struct lb_identity *limit);
 
 /* "xdp", "xdp-generic", "tc" or "auto". */
 const char *mode_name(enum lb_mode mode);

@@ -161,9 +161,6 @@ static int install(struct attachment *attachment, struct seat *seat)
 	TRY(MAPS_MAP(&attachment->maps, MAP_POLICY, &buffers));
 	TRY(observe_catalog(attachment, &image));
 	TRY(image_read(image, policy));
-	if (image->catalog.upgrading)
-		return fail("the upgrade is unfinished; run `sudo lbctl attach %s`",
-			    attachment->name);
 
 	/* The policy may have changed while Redis was asked. */
 	struct limit *limit = policy_find(policy, seat->sharer.limit.name);

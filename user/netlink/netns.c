@@ -137,3 +137,36 @@ bool netns_mount_is_shared(const char *path)
 	fclose(mounts);
 	return shared;
 }
+
+static bool is_same_file(const char *one, const char *other)
+{
+	struct stat first, second;
+
+	return stat(one, &first) == 0 && stat(other, &second) == 0 &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+/* Looking at process 1's namespace itself would take CAP_SYS_PTRACE, which the units do not have.
+ * Each namespace has files of its own under net/. */
+void netns_lasting_name(char name[NAME_MAX + 1])
+{
+	CLEANUP(globfree) glob_t named = {0};
+	char boot[sizeof("01234567-89ab-cdef-0123-456789abcdef")] = "";
+	uint64_t cookie = 0;
+
+	*name = '\0';
+	if (is_same_file("/proc/1/net/dev", "/proc/thread-self/net/dev"))
+		return;
+	glob("/run/netns/*", 0, NULL, &named);
+	for (size_t i = 0; i < named.gl_pathc && !*name; i++)
+		if (is_same_file(named.gl_pathv[i], "/proc/thread-self/ns/net"))
+			snprintf(name, NAME_MAX + 1, "%s", strrchr(named.gl_pathv[i], '/') + 1);
+	if (*name)
+		return;
+
+	AUTO_CLOSE int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+
+	if (read(fd, boot, sizeof(boot) - 1) < 0 || netns_cookie(&cookie) < 0)
+		*boot = '\0';
+	snprintf(name, NAME_MAX + 1, "%s-%llu", boot, (unsigned long long)cookie);
+}

@@ -3,6 +3,8 @@
 
 #include "util/base.h"
 
+#include <limits.h>
+
 /* One made by `ip netns add`. Mounts stay as they are. */
 int netns_enter(const char *name);
 
@@ -21,3 +23,7 @@ bool netns_mounts_last(void);
 
 /* Whether the mount at that path propagates, as systemd's do and a container's own do not. */
 bool netns_mount_is_shared(const char *path);
+
+/* A name for this namespace that holds after a reboot: empty for that of process 1, or else what
+ * `ip netns` calls it. One that is neither gets a name which no other will ever have. */
+void netns_lasting_name(char name[NAME_MAX + 1]);

@@ -51,16 +51,17 @@ void attachment_close(struct attachment **list)
 	}
 }
 
-static int check_version(const struct attachment *attachment)
+static int check_version(const struct attachment *attachment, bool is_of_this_build)
 {
 	const struct lb_config *config = &attachment->config;
 
-	if (config->magic == LB_MAGIC && config->version == LB_LAYOUT_VERSION)
+	if (config->magic == LB_MAGIC && config->version == LB_LAYOUT_VERSION && is_of_this_build)
 		return 0;
-	if (config->magic == LB_MAGIC && config->version < LB_LAYOUT_VERSION)
-		return fail("%s was attached by an earlier lbctl, whose limits still hold; `sudo "
-			    "lbctl attach %s` upgrades it, and keeps everything",
-			    attachment->name, attachment->name);
+	if (config->magic == LB_MAGIC && config->version <= LB_LAYOUT_VERSION)
+		return fail(
+			"%s was attached by another version of lbctl, whose limits still hold; `sudo "
+			"lbctl attach %s` upgrades it, and keeps everything",
+			attachment->name, attachment->name);
 	return fail("%s has state of layout version %u, and this lbctl knows version %d; use the "
 		    "lbctl that attached it, or start afresh with `sudo lbctl detach %s`",
 		    attachment->name, config->version, LB_LAYOUT_VERSION, attachment->name);
@@ -68,7 +69,7 @@ static int check_version(const struct attachment *attachment)
 
 static int check_maps(struct attachment *attachment)
 {
-	if (maps_check(&attachment->maps, attachment->config.flows) < 0)
+	if (maps_check(&attachment->maps, ~NO_MAPS, attachment->config.flows) < 0)
 		return fail("cannot use the state of %s: %s; start afresh with `sudo lbctl detach "
 			    "%s`",
 			    attachment->name, error_message(), attachment->name);
@@ -79,7 +80,7 @@ static int check_maps(struct attachment *attachment)
 static int open_from_pins(struct attachment *attachment, const struct lb_about *about)
 {
 	attachment->config = about->config;
-	TRY(check_version(attachment));
+	TRY(check_version(attachment, about->build == program_build()));
 	if (pins_open_maps(attachment->ifindex, &attachment->maps) < 0)
 		return fail("%s; as root, run `lbctl %s %s`", error_message(),
 			    geteuid() ? "attach" : "detach", attachment->name);
@@ -91,7 +92,12 @@ static int open_from_programs(struct attachment *attachment, const struct hooks 
 	struct ingress on_duty;
 
 	TRY(program_read_state(hooks_any_program(hooks), &attachment->config, &attachment->maps));
-	TRY(check_version(attachment));
+
+	/* After an upgrade that was killed, a change would reach only some of the programs. */
+	int are_ours = hooks_are_of_this_build(hooks);
+
+	TRY(are_ours);
+	TRY(check_version(attachment, are_ours));
 	TRY(check_maps(attachment));
 	TRY(hooks_find_on_duty(hooks, &on_duty));
 	attachment->mode = on_duty.mode;
@@ -327,7 +333,7 @@ int attachment_reopen_counters(struct attachment *listed)
 	return 0;
 }
 
-int attachment_open_gone(const char *dev, struct attachment **attachment)
+static int open_gone(const char *dev, struct attachment **attachment)
 {
 	AUTO_ATTACHMENT struct attachment *gone = NULL;
 
@@ -356,7 +362,7 @@ static int open_named(const char *dev, struct attachment **list)
 	if (!zone && link.ifindex)
 		TRY(attachment_open_index(link.ifindex, list));
 	if (!*list)
-		TRY(attachment_open_gone(dev, list));
+		TRY(open_gone(dev, list));
 	if (*list)
 		return 0;
 	if (!link.ifindex)

@@ -44,8 +44,6 @@ bool attachment_may_remain(int ifindex, uint32_t xdp_id);
 
 /* For attach and detach. *attachment is NULL if that interface has nothing of ours. */
 int attachment_open_index(int ifindex, struct attachment **attachment);
-/* The same for the pins that a deleted interface of that name left. */
-int attachment_open_gone(const char *dev, struct attachment **attachment);
 
 struct attachment *attachment_new(int ifindex, const char *name);
 /* For attach: changes are checked as if both hooks were there, with ingress in that mode. */

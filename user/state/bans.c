@@ -58,15 +58,3 @@ int live_bans_read(struct maps *maps, const struct prefix *prefix, uint64_t now,
 	}
 	return fail("the bans keep changing; try again");
 }
-
-int live_bans_copy(struct maps *from, struct maps *to)
-{
-	AUTO_LIVE_BANS struct live_bans bans = {0};
-	AUTO_GROWING struct bans all = {0};
-	uint64_t now = kernel_clock_ns();
-
-	TRY(live_bans_read(from, NULL, now, &all));
-	TRY(live_bans_open(to, &bans));
-	TRY(ban_table_edit(&bans.table, &all, now));
-	return live_bans_commit(&bans);
-}

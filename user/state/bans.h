@@ -26,6 +26,3 @@ int live_bans_commit(struct live_bans *bans);
  * cover `prefix`, or all of them if that is NULL. */
 int live_bans_read(struct maps *maps, const struct prefix *prefix, uint64_t now,
 		   struct bans *found);
-
-/* For maps that hold no bans yet. */
-int live_bans_copy(struct maps *from, struct maps *to);

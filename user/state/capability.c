@@ -84,7 +84,7 @@ static int check_members(const struct attachment *zone, const struct match *matc
 	AUTO_ATTACHMENT struct attachment *reader = attachment_new(zone->ifindex, zone->name);
 	AUTO_GROWING struct members members = {0};
 
-	maps_share(&zone->maps, false, &reader->maps);
+	TRY(maps_share(&zone->maps, MAP_BIT(MEMBERS), &reader->maps));
 	TRY(members_read(reader, &members));
 	for (size_t i = 0; i < members.count; i++) {
 		const struct zone_member *member = &members.items[i];

@@ -90,25 +90,51 @@ void change_end(struct change **change)
 	free(TAKE(*change));
 }
 
-static int sweep(struct attachment *attachment, struct lb_policy *live, bool everything)
+/* Lets the datapath's own code work on the live table. */
+struct live_host {
+	struct host host;
+	struct page_store pages;
+};
+
+static void live_host_close(struct live_host *live)
 {
-	const struct page_store live_pages = maps_pages(&attachment->maps);
-	AUTO_PAGE_STORE struct page_store fetched = page_memory_new();
-	struct host host = {
+	page_memory_free(&live->host.pages);
+}
+
+static int live_host_open(struct attachment *attachment, struct live_host *live)
+{
+	live->pages = maps_pages(&attachment->maps);
+	live->host = (struct host){
 		.hashing = attachment->config.hashing,
-		.pages = fetched,
-		.live_pages = &live_pages,
+		.pages = page_memory_new(),
+		.live_pages = &live->pages,
 		.clock = kernel_clock_ns,
 	};
+	if (attachment->is_zoned)
+		TRY(MAPS_MAP(&attachment->maps, MAP_MEMBERS, &live->host.members));
+	return maps_table(&attachment->maps, true, &live->host.table);
+}
+
+static int sweep(struct attachment *attachment, struct lb_policy *image, bool everything)
+{
+	CLEANUP(live_host_close) struct live_host live = {0};
 	volatile struct lb_control *control;
 	struct lb_policy *buffers;
 
 	TRY(MAPS_MAP(&attachment->maps, MAP_CONTROL, &control));
 	TRY(MAPS_MAP(&attachment->maps, MAP_POLICY, &buffers));
-	TRY(maps_table(&attachment->maps, true, &host.table));
-	if (attachment->is_zoned)
-		TRY(MAPS_MAP(&attachment->maps, MAP_MEMBERS, &host.members));
-	return sweep_table(&host, live, &buffers[control->generation & 1], everything);
+	TRY(live_host_open(attachment, &live));
+	return sweep_table(&live.host, image, &buffers[control->generation & 1], everything);
+}
+
+int change_pour_levels(struct attachment *attachment, const struct levels *levels, uint64_t offset)
+{
+	CLEANUP(live_host_close) struct live_host live = {0};
+	AUTO_FREE struct lb_policy *image = NULL;
+
+	TRY(observe_image(attachment, &image));
+	TRY(live_host_open(attachment, &live));
+	return levels_pour(&live.host, image, levels, offset);
 }
 
 static int free_unused(const struct maps *maps, const struct lb_policy *before,
@@ -182,7 +208,7 @@ int change_rehearse(struct attachment *attachment, const struct policy *policy)
 	return provide_check_room(&attachment->maps, policy);
 }
 
-static int build(struct change *change, struct lb_policy *next)
+static int build(struct change *change, const struct lb_catalog *carried, struct lb_policy *next)
 {
 	struct maps *maps = &change->attachment->maps;
 	AUTO_FREE struct lb_counters *per_lane = NULL;
@@ -201,7 +227,7 @@ static int build(struct change *change, struct lb_policy *next)
 
 	const struct image_setting setting = {change->live,	      &sum,
 					      kernel_clock_ns(),      clock_ns(CLOCK_REALTIME),
-					      change->reset_counters, NULL};
+					      change->reset_counters, carried};
 
 	image_build(change->policy, &setting, next);
 	TRY(MAPS_MAP(maps, MAP_PROFILES, &profiles));
@@ -216,9 +242,6 @@ static int check(const struct change *change)
 
 	if (attachment->device_gone)
 		return fail("%s was deleted or moved; run `sudo lbctl attach %s` once it is back",
-			    attachment->name, attachment->name);
-	if (change->live->catalog.upgrading)
-		return fail("the upgrade of %s is unfinished; run `sudo lbctl attach %s`",
 			    attachment->name, attachment->name);
 	return capability_check(attachment, change->policy,
 				image_read(change->live, before) == 0 ? before : NULL);
@@ -237,7 +260,7 @@ int change_commit(struct change *change)
 	if (control->unsettled)
 		TRY(change_settle(change));
 	control->unsettled = true;
-	TRY(build(change, next));
+	TRY(build(change, NULL, next));
 
 	uint32_t generation = control->generation + 1;
 
@@ -250,4 +273,21 @@ int change_commit(struct change *change)
 	/* The change holds from here on. If tidying up fails, the next writer does it. */
 	(void)settle(change->attachment, change->live, next);
 	return 0;
+}
+
+int change_install(struct attachment *attachment, struct policy *policy,
+		   const struct lb_catalog *carried)
+{
+	AUTO_FREE struct lb_policy *empty = image_new();
+	struct change change = {
+		.policy = policy, .is_upkeep = true, .attachment = attachment, .live = empty};
+	struct lb_policy *buffers;
+
+	TRY(MAPS_MAP(&attachment->maps, MAP_POLICY, &buffers));
+	lists_open(&change.lists, &empty->lists, maps_pages(&attachment->maps));
+
+	int status = build(&change, carried, &buffers[0]);
+
+	lists_close(&change.lists);
+	return status;
 }

@@ -1,6 +1,7 @@
 /* Changes a live policy, whole or not at all: begin, edit change->policy, commit. */
 #pragma once
 
+#include "compile/levels.h"
 #include "compile/lists.h"
 #include "state/attachment.h"
 #include "state/page_maps.h"
@@ -42,6 +43,13 @@ int change_rehearse(struct attachment *attachment, const struct policy *policy);
 
 /* Finishes what a writer left undone if it was killed after its switch. */
 int change_settle(struct change *change);
+
+/* Puts a first policy into new maps, which no program or command uses yet. Its limits go on with
+ * what `carried` says of them: see struct image_setting. */
+int change_install(struct attachment *attachment, struct policy *policy,
+		   const struct lb_catalog *carried);
+/* levels_pour(), into the live table. It takes no lock. */
+int change_pour_levels(struct attachment *attachment, const struct levels *levels, uint64_t offset);
 
 void change_end(struct change **change);
 #define AUTO_CHANGE CLEANUP(change_end)

@@ -68,3 +68,24 @@ int hooks_find_on_duty(const struct hooks *hooks, struct ingress *on_duty)
 	}
 	return 0;
 }
+
+size_t hooks_list_programs(const struct hooks *hooks, uint32_t ids[MOST_PROGRAMS])
+{
+	struct ingress list[MOST_INGRESS_PROGRAMS];
+	size_t count = hooks_list_ingress(hooks, list);
+
+	for (size_t i = 0; i < count; i++)
+		ids[i] = list[i].id;
+	ids[count] = hooks_egress_program(hooks);
+	return ids[count] ? count + 1 : count;
+}
+
+int hooks_are_of_this_build(const struct hooks *hooks)
+{
+	uint32_t ids[MOST_PROGRAMS];
+	int are_ours = true;
+
+	for (size_t left = hooks_list_programs(hooks, ids); left && are_ours > 0; left--)
+		are_ours = program_is_of_this_build(ids[left - 1]);
+	return are_ours;
+}

@@ -32,3 +32,9 @@ bool hooks_are_preceded(const struct hooks *hooks, enum lb_direction direction);
 
 /* For root: the ingress program that is not standing by. Its id is 0 if there is none. */
 int hooks_find_on_duty(const struct hooks *hooks, struct ingress *on_duty);
+
+#define MOST_PROGRAMS (MOST_INGRESS_PROGRAMS + 1)
+/* All of ours, in both directions. Returns how many there are. */
+size_t hooks_list_programs(const struct hooks *hooks, uint32_t ids[MOST_PROGRAMS]);
+/* For root: 1 if all of those are, 0 if not, or a failure. */
+int hooks_are_of_this_build(const struct hooks *hooks);

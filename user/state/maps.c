@@ -33,9 +33,14 @@ const char *map_name_in_object(enum map_role role)
 	return specs[role].name_in_object;
 }
 
-uint32_t map_since(enum map_role role)
+uint64_t maps_lasting_since(uint32_t layout)
 {
-	return specs[role].since;
+	uint64_t roles = NO_MAPS;
+
+	for (enum map_role role = 0; role < MAP_ROLES; role++)
+		if (specs[role].since != LB_PRIVATE && specs[role].since <= layout)
+			roles |= UINT64_C(1) << role;
+	return roles;
 }
 
 uint32_t maps_lanes(void)
@@ -72,6 +77,11 @@ uint32_t map_id(int fd)
 uint32_t map_value_size(int fd)
 {
 	return info_of(fd).value_size;
+}
+
+uint32_t map_entries(int fd)
+{
+	return info_of(fd).max_entries;
 }
 
 int map_read_record(int fd, void *record, size_t size)
@@ -111,11 +121,13 @@ void maps_close(struct maps *maps)
 	maps_keep_only(maps, NO_MAPS);
 }
 
-void maps_share(const struct maps *from, bool with_table, struct maps *to)
+int maps_share(const struct maps *from, uint64_t roles, struct maps *to)
 {
-	for (size_t role = 0; role < MAP_ROLES; role++)
-		if (with_table || specs[role].entries != LB_AS_THE_TABLE)
-			to->fds[role] = fcntl(from->fds[role], F_DUPFD_CLOEXEC, 0);
+	for (enum map_role role = 0; role < MAP_ROLES; role++)
+		if (roles >> role & 1 &&
+		    (to->fds[role] = fcntl(from->fds[role], F_DUPFD_CLOEXEC, 0)) < 0)
+			return fail("cannot keep the map %s open: %m", specs[role].name);
+	return 0;
 }
 
 static int cannot_create(const char *name)
@@ -158,9 +170,12 @@ bool maps_are_of_zone(const struct maps *maps)
 	return info_of(maps->fds[MAP_MEMBERS]).max_entries == LB_MEMBER_SLOTS;
 }
 
-int maps_check(const struct maps *maps, uint32_t flows)
+int maps_check(const struct maps *maps, uint64_t roles, uint32_t flows)
 {
 	for (enum map_role role = 0; role < MAP_ROLES; role++) {
+		if (!(roles >> role & 1))
+			continue;
+
 		struct bpf_map_info info = info_of(maps->fds[role]);
 
 		if (info.type != specs[role].type || info.key_size != specs[role].key_size ||

@@ -12,6 +12,7 @@ enum map_role {
 
 #define MAP_BIT(role) (UINT64_C(1) << MAP_##role)
 #define NO_MAPS UINT64_C(0)
+#define MAPS_OF_TABLE (MAP_BIT(SETS) | MAP_BIT(RECORDS))
 
 struct maps {
 	int fds[MAP_ROLES];
@@ -27,24 +28,25 @@ void maps_close(struct maps *maps);
 void maps_keep_only(struct maps *maps, uint64_t roles);
 const char *map_name(enum map_role role);
 const char *map_name_in_object(enum map_role role);
-/* The earliest layout from which the map can stay in place across an upgrade, or LB_PRIVATE. */
-uint32_t map_since(enum map_role role);
+/* Those that stay in place in an upgrade from another build, of that layout. */
+uint64_t maps_lasting_since(uint32_t layout);
 
-/* Opens the same maps again, all but the flow table unless `with_table`. */
-void maps_share(const struct maps *from, bool with_table, struct maps *to);
+/* Opens those of `roles` again. */
+int maps_share(const struct maps *from, uint64_t roles, struct maps *to);
 #define AUTO_MAPS CLEANUP(maps_close)
 
-/* Both are 0 if it is not open. */
+/* All are 0 if it is not open. */
 uint32_t map_id(int fd);
 uint32_t map_value_size(int fd);
+uint32_t map_entries(int fd);
 
 /* Creates those that are not open yet. */
 int maps_create(struct maps *maps, uint32_t flows);
 /* Before that, for a zone. An interface on its own has a table of members with no room. */
 int maps_create_members(struct maps *maps);
 bool maps_are_of_zone(const struct maps *maps);
-/* Checks that all are open, and are what this layout expects. */
-int maps_check(const struct maps *maps, uint32_t flows);
+/* Checks that those of `roles` are open, and are what this layout expects. */
+int maps_check(const struct maps *maps, uint64_t roles, uint32_t flows);
 
 /* The kernel memory of those of a fixed size, which is nearly all. */
 uint64_t maps_bytes(uint32_t flows);
@@ -55,7 +57,7 @@ void *maps_memory(struct maps *maps, enum map_role role);
 int maps_table(struct maps *maps, bool with_records, struct table_view *table);
 
 /* How many lanes each CPU needs on this kernel. The map has one more, at this index. No packet
- * takes that one: it holds what was counted before an upgrade. */
+ * takes that one: it holds what was counted before an upgrade or a restart. */
 uint32_t maps_lanes(void);
 /* The number of values in each entry of a per-CPU map, or a failure. */
 int maps_possible_cpus(void);

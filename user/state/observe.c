@@ -196,11 +196,6 @@ int observe_snapshot(struct attachment *attachment, bool count_flows, struct sna
 	snapshot->mode = attachment->mode;
 	snapshot->flows = attachment->config.flows;
 	TRY(snapshot_fill(snapshot, image, per_lane, lanes));
-	if (image->catalog.upgrading)
-		snapshot_warn(snapshot,
-			      "an upgrade is unfinished, so the limits hold but the counters may "
-			      "lag; run `sudo lbctl attach %s`",
-			      attachment->name);
 	TRY(MAPS_MAP(&attachment->maps, MAP_PROFILES, &profiles));
 	snapshot_add_parents(snapshot, image, read_parent, &attachment->maps);
 	snapshot_add_fair(snapshot, image, profiles);

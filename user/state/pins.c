@@ -223,18 +223,6 @@ int pins_open_maps(int ifindex, struct maps *maps)
 	return 0;
 }
 
-/* The barrier holds no state, and only root can do without it. */
-int pins_shut_owner_out(int ifindex)
-{
-	struct phrase directory;
-
-	TRY(directory_of(ifindex, &directory));
-	if (holds_pins(directory.text) &&
-	    unlink(phrase_of("%s/" BARRIER, directory.text).text) < 0 && errno != ENOENT)
-		return fail("cannot remove %s/" BARRIER ": %m", directory.text);
-	return 0;
-}
-
 uint32_t pins_program_on_link(int ifindex)
 {
 	struct phrase directory;
@@ -286,6 +274,19 @@ int pins_list(int **ifindexes, size_t *count)
 	*count = found.gl_pathc;
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		(*ifindexes)[i] = (int)strtol(strchr(found.gl_pathv[i], '-') + 1, NULL, 10);
+	return 0;
+}
+
+int pins_list_gone(const char *dev, struct indexes *gone)
+{
+	AUTO_FREE int *pinned = NULL;
+	struct lb_about about;
+	size_t count;
+
+	TRY(pins_list(&pinned, &count));
+	for (size_t i = 0; i < count; i++)
+		if (pins_are_of_gone(pinned[i], dev, &about))
+			APPEND(gone, pinned[i]);
 	return 0;
 }
 

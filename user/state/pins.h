@@ -3,6 +3,7 @@
 #pragma once
 
 #include "state/hook_status.h"
+#include "state/zone_roll.h"
 
 /* Mounts that bpffs if a mount would last. Returns whether there is one. */
 bool pins_prepare(void);
@@ -30,9 +31,6 @@ int pins_open_maps(int ifindex, struct maps *maps);
 /* Returns the descriptor. */
 int pins_open_map(int ifindex, const char *name);
 
-/* Until the pins are next published, only root can open the interface. */
-int pins_shut_owner_out(int ifindex);
-
 /* What runs on the egress link, or 0 if there is none. An owner has no other way to see it. */
 uint32_t pins_program_on_link(int ifindex);
 
@@ -43,6 +41,10 @@ bool pins_are_of_gone(int ifindex, const char *dev, struct lb_about *about);
 
 /* The indexes that have pins in this namespace, for the caller to free. */
 int pins_list(int **ifindexes, size_t *count);
+
+/* Adds the indexes that deleted interfaces of that name, or of any if it is NULL, have pins under.
+ */
+int pins_list_gone(const char *dev, struct indexes *gone);
 
 void pins_remove(int ifindex);
 

@@ -19,6 +19,11 @@ static uint64_t clock_lag(void)
 	return 2 * (uint64_t)tick.tv_nsec;
 }
 
+uint64_t program_build(void)
+{
+	return LBCTL_BUILD;
+}
+
 int program_open(const char *name, const struct lb_config *config, const struct maps *maps,
 		 struct program *program)
 {
@@ -29,8 +34,8 @@ int program_open(const char *name, const struct lb_config *config, const struct 
 		return fail("cannot open the embedded BPF object: %m");
 	program->object = program->skeleton->obj;
 	program->name = name;
-	program->skeleton->rodata_config->frozen =
-		(struct lb_frozen){.config = *config, .kernel = {clock_lag(), maps_lanes()}};
+	program->skeleton->rodata_config->frozen = (struct lb_frozen){
+		.config = *config, .build = program_build(), .kernel = {clock_lag(), maps_lanes()}};
 	program->skeleton->rodata_config->frozen.is_of_zone = maps_are_of_zone(maps);
 	for (each = NULL; (each = bpf_object__next_program(program->object, each));)
 		bpf_program__set_autoload(each, strcmp(bpf_program__name(each), name) == 0);
@@ -161,6 +166,16 @@ int program_read_state(uint32_t id, struct lb_config *config, struct maps *maps)
 	for (size_t i = 0; i < loaded.map_count && (maps || !config->magic); i++)
 		TRY(take_map(loaded.map_ids[i], config, maps));
 	return 0;
+}
+
+int program_is_of_this_build(uint32_t id)
+{
+	AUTO_CLOSE int fd = program_open_map(id, CONFIG_MAP);
+	struct lb_frozen frozen;
+
+	TRY(fd);
+	TRY(map_read_record(fd, &frozen, sizeof(frozen)));
+	return frozen.config.version == LB_LAYOUT_VERSION && frozen.build == program_build();
 }
 
 int program_open_map(uint32_t id, const char *name)

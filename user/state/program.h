@@ -28,7 +28,11 @@ int program_check_verified(const struct program *program, int error);
 void program_close(struct program *program);
 #define AUTO_PROGRAM CLEANUP(program_close)
 
-/* 1, 0, or a failure. */
+/* A hash of the datapath's source. Builds that have the same one can share all their maps. */
+uint64_t program_build(void);
+
+/* Both return 1, 0, or a failure. */
+int program_is_of_this_build(uint32_t id);
 int program_is_named(uint32_t id, const char *name);
 
 /* Opens what a loaded limiter runs on; `maps` may be NULL. Of another layout's config, only the

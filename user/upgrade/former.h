@@ -1,20 +1,18 @@
-/* Finds what an lbctl of layout 1 left on an interface, and opens its maps. */
+/* Finds what another build of lbctl left in the kernel, and opens it for the state's reader. No
+ * other folder knows a former layout, and each needs nothing here but its reader. */
 #pragma once
 
-#include "state/maps.h"
+#include "upgrade/layouts.h"
 
-struct former {
-	bool found;
-	struct lb_config config;
-	struct maps kept; /* the maps that today's programs go on using */
-	int policy, prefixes, spills, cpus;
-};
+/* Looks in the programs on the hooks, and then in the pins. *former is NULL if there is nothing, or
+ * only what a later layout made. What this build made counts only with `or_ours`. */
+int former_open(int index, const char *name, bool or_ours, struct former **former);
+/* The pins that a deleted interface left under that index, whichever build made them. */
+int former_open_gone(int ifindex, struct former **former);
+void former_close(struct former **former);
+#define AUTO_FORMER CLEANUP(former_close)
 
-#define FORMER_NONE ((struct former){.policy = -1, .prefixes = -1, .spills = -1, .cpus = -1})
-
-/* Looks in the programs on the hooks, and then in the pins. Finding nothing is no failure. */
-int former_open(int ifindex, struct former *former);
-/* The same for the pins that a deleted interface of that name left. */
-int former_open_gone(const char *dev, struct former *former);
-
-void former_close(struct former *former);
+/* Readies a flow table that stays in place for today's programs, which use `maps`. Call it before
+ * the first of them is attached, and again with `is_alone` once the last former one has gone. */
+int former_share_table(const struct former *former, const struct state *state, struct maps *maps,
+		       bool is_alone);

@@ -9,7 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from .sandbox import CLONE_NEWNET, EMULATED, INSTALLED_RELEASE, RELEASED, install, libc
+from .sandbox import CLONE_NEWNET, EMULATED, LAST_RELEASE, RELEASES, install, libc
 
 OWNER, STRANGER = 60001, 60002  # users that need no account
 PATIENCE = 300 if EMULATED else 60  # seconds
@@ -138,11 +138,16 @@ class Lbctl:
         return Lbctl(self._host, **{"prefix": self._prefix, "program": self._program,
                                     **self._options, **changes})
 
-    def released(self):
-        """The last release, as `make released` builds it."""
-        if not INSTALLED_RELEASE.exists():
-            install(RELEASED, INSTALLED_RELEASE)
-        return self._but(program=INSTALLED_RELEASE)
+    def other(self, binary):
+        """Another binary, copied to where every user can run it."""
+        installed = Path(f"/run/{binary.parent.name}-{binary.name}/lbctl")
+        if not installed.exists():
+            install(binary, installed)
+        return self._but(program=installed)
+
+    def released(self, version=LAST_RELEASE):
+        """A release, as `make released` builds it."""
+        return self.other(RELEASES[version])
 
     def under(self, *prefix):
         """Run by another command, such as strace or unshare."""

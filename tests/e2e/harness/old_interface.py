@@ -1,4 +1,4 @@
-"""An interface that the last release attached and has been running, with a ledger of what was sent
+"""An interface that a release attached and has been running, with a ledger of what was sent
 through it. Rates are so slow that it does not matter when a packet is sent."""
 import collections
 import itertools
@@ -53,8 +53,8 @@ class Bucket:
 
 
 class OldInterface:
-    def __init__(self, tap, options="", more_policy=""):
-        self.tap, self.new, self.old = tap, tap.lbctl, tap.lbctl.released()
+    def __init__(self, tap, release, options="", more_policy=""):
+        self.tap, self.new, self.old = tap, tap.lbctl, tap.lbctl.released(release)
         self._captures = {way: getattr(tap, way).capture() for way in ("ingress", "egress")}
         self.attach(options, more_policy)
 

@@ -8,10 +8,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("LBCTL_BUILD", ROOT / "build")).resolve()
 BINARY = Path(os.environ.get("LBCTL_BINARY", BUILD / "lbctl")).resolve()
-RELEASED = Path(os.environ.get("LBCTL_RELEASED", BUILD / "released")).resolve() / "lbctl"
+RELEASES = {version: Path(os.environ.get("LBCTL_RELEASED", BUILD / "released"), version,
+                          "lbctl").resolve() for version in ("0.1", "0.2")}
+LAST_RELEASE = [*RELEASES][-1]
+RELEASED = RELEASES[LAST_RELEASE]
 EMULATED = "LBCTL_EMULATED" in os.environ
 # Where every user can run the binary from, wherever the checkout is.
-INSTALLED, INSTALLED_RELEASE = Path("/run/bin/lbctl"), Path("/run/released/lbctl")
+INSTALLED = Path("/run/bin/lbctl")
 STATE, POLICIES = Path("/var/lib/lbctl"), Path("/etc/lbctl")
 
 CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000

@@ -1,0 +1,29 @@
+/* What a detach leaves on disk: the usage that nobody has read yet, or all of the state. It is
+ * written before the hooks go, so that a disk which cannot take it stops the detach, and again
+ * afterwards, with the last packets. */
+#pragma once
+
+#include "upgrade/former.h"
+
+struct keep {
+	bool is_whole;	/* --keep */
+	bool is_forced; /* --force: what cannot be kept is given up */
+};
+
+struct keeping {
+	struct keep what;
+	struct former *from; /* NULL if there is nothing to read */
+	struct state state;
+	int lock; /* the store's, or -1 if that was not needed */
+};
+
+#define KEEPING(what) ((struct keeping){what, .lock = -1})
+
+/* For the attachment with that index, or for the pins that a deleted interface left under it. */
+int keep_begin(int index, bool is_gone, struct keeping *keeping);
+int keep_finish(struct keeping *keeping);
+void keeping_close(struct keeping *keeping);
+#define AUTO_KEEPING CLEANUP(keeping_close)
+
+/* For a name that is not attached: forgets its stored state, except for unread usage. */
+int keep_only_usage(const char *name);

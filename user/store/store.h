@@ -1,0 +1,44 @@
+/* The state on disk. Each interface or zone has a folder under /var/lib/lbctl, by its name. All of
+ * this needs root.
+ *
+ * The parts of store/form.h are files in a generation, which is a folder that never changes once
+ * the link `state` points to it. A save fills another generation, with hard links to the parts that
+ * are as they were, and then moves the link. */
+#pragma once
+
+#include "store/read.h"
+
+#include <limits.h>
+
+#define STORE_ROOT "/var/lib/lbctl"
+
+struct path {
+	char text[PATH_MAX];
+};
+
+/* The folder of that name in this network namespace. It need not exist. */
+struct path store_folder(const char *name);
+/* Whether it has a state, be that only unread usage. */
+bool store_has(const char *name);
+/* Whether that is a whole state, which `save` or `detach --keep` left. */
+bool store_is_kept(const char *name);
+
+struct store_names GROWING(struct phrase);
+
+/* All that have a state in this namespace, in order. */
+void store_list(struct store_names *names);
+
+/* Makes the folder if it is not there. Returns the descriptor that holds its lock. */
+int store_lock(const char *name);
+
+/* Fills an empty state, which stays empty if there is none. It never fails: a part that cannot be
+ * read is set aside, complained of, and named in state->damage. The caller holds the lock, unless
+ * the disk is too far gone to take it. */
+void store_load(const char *name, struct state *state);
+/* These two need the lock. */
+int store_write(const char *name, const struct state *state);
+/* Removes the folder, with all that is in it. */
+int store_forget(const char *name);
+
+/* Locks, reads and writes. It refuses to put a damaged state in the place of a sound one. */
+int store_save(struct attachment *attachment);

@@ -20,7 +20,7 @@ struct lb_member {
 	__u32 xdp_id;
 	__u16 renewal; /* the low bits of the zone's serial at that time */
 	__u8 mode;
-	__u8 wanted_mode;
+	__u8 wanted_mode; /* unused: an owner could write it, so root keeps it in the roll */
 };
 
 /* How a key names its member: by the slot, and enough of the tenant to tell it from the last. */

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import faults
 from harness.containers import GATEWAY, Node, bandwidth, client, goodput
 from harness.host import OWNER, wait_until
 from harness.sandbox import INSTALLED, ROOT
@@ -21,13 +22,13 @@ def own_rates(node):
     return sorted(re.sub(r" --for \S+", "", line) for line in lines if "--for" in line)
 
 
-def call(node, container, command="ADD", settings=None, text=None, **variables):
+def call(node, container, command="ADD", settings=None, text=None, program="lbctl", **variables):
     """Calls the plugin as a runtime would, and returns (exit status, what it printed)."""
     config = {"cniVersion": "1.0.0", "name": "net", "type": "lbctl",
               "prevResult": container.result, **(settings or {})}
     environment = {"CNI_COMMAND": command, "CNI_CONTAINERID": "c1", "CNI_NETNS": container.netns,
                    "CNI_IFNAME": "eth0", **variables}
-    ended = node.host.run("lbctl", input=json.dumps(config) if text is None else text,
+    ended = node.host.run(program, input=json.dumps(config) if text is None else text,
                           env=environment, status=None)
     return ended.returncode, ended.stdout and json.loads(ended.stdout)
 
@@ -92,6 +93,27 @@ def test_a_late_del_spares_the_container_that_has_the_name_now(net):
     for netns in old.netns, "/run/netns/gone", "":
         assert call(node, old, "DEL", CNI_NETNS=netns) == (0, "")
     assert node.members() == [old.veth] and len(own_rates(node)) == 1
+
+
+def test_a_lookup_that_fails_during_a_del_takes_nothing_from_other_containers(bare):
+    def traced_del(*options):
+        return call(node, leaving, "DEL", program=["strace", "-o", faults.TRACE, "-e", "trace=bpf",
+                                                   *options, "lbctl"])
+
+    node, leaving = bare
+    assert call(node, node.container().add(), "ADD", {"egressRate": MBIT})[0] == 0
+    node.lbctl("set-list bad -", input="198.18.0.1\n")
+    before = node.lbctl.policy(), node.lbctl.json("lists")
+    call(node, leaving, "ADD", {"egressRate": 2 * MBIT})
+    assert traced_del()[0] == 0
+    lookups = [number for number, line in enumerate(faults.TRACE.read_text().splitlines(), 1)
+               if re.search("_LOOKUP|_GET_NEXT_KEY", line)]
+    assert len(lookups) > 5
+    for number in lookups:
+        assert call(node, leaving, "ADD", {"egressRate": 2 * MBIT})[0] == 0
+        traced_del("-e", f"inject=bpf:error=ENOMEM:when={number}")
+        assert call(node, leaving, "DEL") == (0, "")
+        assert (node.lbctl.policy(), node.lbctl.json("lists")) == before, number
 
 
 def test_containers_start_and_stop_at_the_same_time(net):

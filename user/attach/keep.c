@@ -70,6 +70,9 @@ static int begin(int index, bool is_gone, struct keeping *keeping)
 		TRY(policy_lock = run_dir_lock_policy(index));
 	TRY(keeping->lock = store_lock(source->attachment->name));
 	TRY(state_read(source, &policy_lock, &keeping->state));
+	/* The name may go to an interface whose packets this one's owner must not see. */
+	if (is_gone)
+		keeping->state.options.owner = keeping->state.options.group = LB_NOBODY;
 	return *keeping->state.damage ? fail("%s", keeping->state.damage) : write_kept(keeping);
 }
 

@@ -243,7 +243,8 @@ static int set_rate(const struct purpose *purpose, const struct cni_rate *rate, 
 	request.limit.rate = rate->rate;
 	request.limit.burst = burst_within(limit, purpose, rate);
 	request.each = limit->scope.fields != SCOPE_DEV;
-	TRY(customer_parse(&limit->scope, dev, &request.customer));
+	request.customer.prefixes[0] = member_name_of(dev);
+	request.customer.count = 1;
 	return policy_set_rate(policy, &request, wall_clock);
 }
 

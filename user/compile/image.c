@@ -325,6 +325,7 @@ void image_build(const struct policy *policy, const struct image_setting *settin
 
 	if (image_read(setting->live, before) < 0)
 		before->limit_count = 0;
+	(void)member_renames_follow(setting->renames, before);
 	image->catalog.next_id = earlier->next_id;
 	image->catalog.baseline =
 		setting->reset_counters ? setting->counters->interface : earlier->baseline;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compile/prefix_pages.h"
-#include "policy/policy.h"
+#include "policy/member_rename.h"
 
 /* What an image is built on, besides the policy. */
 struct image_setting {
@@ -14,6 +14,7 @@ struct image_setting {
 	/* For a first image that takes over from another attachment: the ids, cells and baselines
 	 * of the policy's limits, in the policy's order, and the catalog's own. Otherwise NULL. */
 	const struct lb_catalog *carried;
+	const struct member_renames *renames; /* that `live` has yet to follow, or NULL */
 };
 
 struct lb_policy *image_new(void);

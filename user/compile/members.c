@@ -8,12 +8,20 @@ const struct zone_member *members_at_index(const struct members *members, int if
 	return NULL;
 }
 
-static int compare_slots(const void *one, const void *other)
+static int compare_slots(const void *first, const void *second)
 {
-	return (int)member_slot(one) - (int)member_slot(other);
+	const struct zone_member *one = first, *other = second;
+
+	return (int)member_slot(one) - (int)member_slot(other) ?: one->number - other->number;
 }
 
-const char *members_name_in_key(const struct members *members, const struct lb_key *key)
+void members_sort(struct members *members)
+{
+	SORT(members, compare_slots);
+}
+
+static const struct zone_member *present_in_key(const struct members *members,
+						const struct lb_key *key)
 {
 	const struct zone_member wanted = {.number = lb_key_member(key)};
 	const struct zone_member *found = members->count
@@ -21,8 +29,19 @@ const char *members_name_in_key(const struct members *members, const struct lb_k
 							    sizeof(wanted), compare_slots)
 						  : NULL;
 
-	return found && found->number == wanted.number && !found->is_gone ? found->name
-									  : "(deleted)";
+	return found && !found->is_gone ? found : NULL;
+}
+
+bool members_have_lost(const struct members *members, const struct lb_key *key)
+{
+	return key->family & LB_KEY_OF_MEMBER && !present_in_key(members, key);
+}
+
+const char *members_name_in_key(const struct members *members, const struct lb_key *key)
+{
+	const struct zone_member *member = present_in_key(members, key);
+
+	return member ? member->name : MEMBER_DELETED;
 }
 
 size_t members_count_present(const struct members *members)

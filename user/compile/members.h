@@ -18,7 +18,7 @@ struct zone_member {
 	char name[IF_NAMESIZE];	    /* the interface's own, or its last if it is gone */
 	char known_as[IF_NAMESIZE]; /* to the policy, which follows a rename at its next change */
 	int ifindex;
-	uint16_t number; /* in the keys of its buckets */
+	uint16_t number; /* in the keys of its buckets; 0 if it has no slot */
 	bool is_gone;
 	enum lb_mode mode;
 	uint32_t xdp_id;
@@ -41,9 +41,15 @@ static inline bool member_ends_round(const struct zone_member *member)
 	return member->number / LB_MEMBER_SLOTS == 3;
 }
 
+void members_sort(struct members *members);
+
 /* NULL if there is none. */
 const struct zone_member *members_at_index(const struct members *members, int ifindex);
 
+#define MEMBER_DELETED "(deleted)"
+
+/* Whether the key is that of a member that is gone, so that no packet can have it any more. */
+bool members_have_lost(const struct members *members, const struct lb_key *key);
 /* The name in a key of which LB_KEY_OF_MEMBER is set, which outlasts the member. */
 const char *members_name_in_key(const struct members *members, const struct lb_key *key);
 

@@ -81,7 +81,8 @@ static bool is_on_wanted_member(const struct filter *filter, const struct flow *
 		return match_is_on(wanted, flow->member ?: flow->snapshot->name);
 	for (size_t i = 0; i < wanted->prefix_count; i++)
 		if (wanted->prefixes[i].family == PREFIX_OF_MEMBER &&
-		    match_is_on(&flow->limit->limit.match, prefix_text(&wanted->prefixes[i]).text))
+		    match_is_on(&flow->limit->limit.match,
+				(const char *)wanted->prefixes[i].address.bytes))
 			return true;
 	return !match_has(wanted, OPT_ON);
 }

@@ -8,8 +8,7 @@
 #include <string.h>
 
 /* That is two open files: the counters, and the lists for a filter. */
-#define MAPS_OF_A_LISTENER \
-	(MAPS_OBSERVED | MAP_BIT(MEMBERS) | MAP_BIT(SAMPLES) | MAP_BIT(PAGES))
+#define MAPS_OF_A_LISTENER (MAPS_OBSERVED | MAP_BIT(MEMBERS) | MAP_BIT(SAMPLES) | MAP_BIT(PAGES))
 
 #define ASK_AHEAD (2 * NS_PER_SECOND)
 #define REFRESH_INTERVAL NS_PER_SECOND
@@ -104,7 +103,7 @@ static const char *member_of(struct listener *listener, int ifindex)
 
 	if (!listener->snapshot.is_zone)
 		return NULL;
-	return member ? member->name : if_indextoname((unsigned int)ifindex, listener->newcomer) ?: "(deleted)";
+	return member ? member->name : if_indextoname((unsigned int)ifindex, listener->newcomer) ?: MEMBER_DELETED;
 }
 
 int listener_next(struct listener *listener, struct drop *drop)

@@ -131,6 +131,7 @@ struct parent {
 };
 
 #define LIMIT_NAME_SIZE 256
+#define LONGEST_GIVEN_NAME 64
 #define POOL_NAME_SIZE 65
 
 struct limit {

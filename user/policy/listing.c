@@ -38,9 +38,8 @@ static int compare_rules(const void *first, const void *second)
 bool prefix_rule_is_sound(const struct prefix_rule *rule)
 {
 	return rule->section < LB_SECTIONS &&
-	       (rule->prefix.family == PREFIX_OF_MEMBER
-			? member_name_is_plain(prefix_text(&rule->prefix).text)
-			: prefix_is_valid(&rule->prefix)) &&
+	       (rule->prefix.family == PREFIX_OF_MEMBER ? member_name_is_sound(&rule->prefix)
+							: prefix_is_valid(&rule->prefix)) &&
 	       rate_check(&rule->rate, &rule->burst) == 0 &&
 	       (!rule->min.amount || rate_check(&rule->min, &(struct burst){0}) == 0);
 }

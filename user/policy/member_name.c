@@ -1,13 +1,10 @@
 #include "policy/member_name.h"
 
 #include "policy/match_table.h"
-#include "policy/units.h"
 #include "util/error.h"
 
+#include <ctype.h>
 #include <string.h>
-
-/* None of these needs quoting, so each may stand in the name of a limit. */
-#define NAME_MARKS "._-+=@"
 
 _Static_assert(IF_NAMESIZE == sizeof(union lb_address), "a name takes the place of an address");
 
@@ -29,12 +26,29 @@ bool match_is_on(const struct match *match, const char *name)
 	return !match_has(match, OPT_ON);
 }
 
-bool member_name_is_plain(const char *name)
+bool member_name_is_sound(const struct prefix *name)
 {
-	size_t length = strnlen(name, IF_NAMESIZE);
+	const struct prefix remade = member_name_of((const char *)name->address.bytes);
 
-	return length && length < IF_NAMESIZE &&
-	       name_check("name", name, NAME_MARKS, IF_NAMESIZE - 1) == 0;
+	return name->address.bytes[0] && prefix_compare(name, &remade) == 0;
+}
+
+/* Undoes the escapes of prefix_text(). */
+static struct phrase unescape(const char *text)
+{
+	struct phrase name = {""};
+
+	for (size_t length = 0; *text && length < sizeof(name.text) - 1; length++) {
+		const bool is_escape = *text == '%' && isxdigit((unsigned char)text[1]) &&
+				       isxdigit((unsigned char)text[2]) &&
+				       strncmp(text, "%00", 3) != 0;
+
+		name.text[length] =
+			is_escape ? (char)strtoul(phrase_of("%.2s", text + 1).text, NULL, 16)
+				  : *text;
+		text += is_escape ? 3 : 1;
+	}
+	return name;
 }
 
 static int parse_name(const char *what, const char *text, struct prefix *prefix)
@@ -45,8 +59,18 @@ static int parse_name(const char *what, const char *text, struct prefix *prefix)
 			      what, text);
 	if (!*text)
 		return refuse("%s: an interface's name is missing", what);
-	TRY(name_check(what, text, NAME_MARKS, IF_NAMESIZE - 1));
-	*prefix = member_name_of(text);
+
+	const struct phrase name = unescape(text);
+
+	if (strlen(name.text) >= IF_NAMESIZE)
+		return refuse("%s: '%.20s...' is too long; use at most %d characters", what, text,
+			      IF_NAMESIZE - 1);
+	*prefix = member_name_of(name.text);
+	if (strcasecmp(text, prefix_text(prefix).text) != 0)
+		return refuse(
+			"%s: '%s' must begin with an ASCII letter or digit, and hold only those and "
+			"%s; if an interface has that very name, write %s",
+			what, text, MEMBER_NAME_MARKS, prefix_text(prefix).text);
 	return 0;
 }
 

@@ -13,5 +13,5 @@ int member_names_parse(const char *what, const char *text, struct prefix_list *l
 /* Whether the match has no --on, or has that name in it. */
 bool match_is_on(const struct match *match, const char *name);
 
-/* Whether a policy can hold that name. An interface may have one that it cannot. */
-bool member_name_is_plain(const char *name);
+/* Whether it is a name as member_name_of() makes them, and not what an owner wrote into a map. */
+bool member_name_is_sound(const struct prefix *name);

@@ -4,6 +4,7 @@
 #include "util/error.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <string.h>
 
 #define MAPPED_IPV4_LENGTH 96
@@ -71,12 +72,31 @@ static void put_ipv4(char *text, const union lb_address *address)
 		text = text_put_count(i ? stpcpy(text, ".") : text, address->bytes[i]);
 }
 
+static struct phrase member_text(const union lb_address *name)
+{
+	const struct phrase raw = phrase_of("%.*s", (int)sizeof(*name), name->bytes);
+	struct phrase text = {""};
+	struct in_addr unused;
+	const bool looks_like_address = inet_pton(AF_INET, raw.text, &unused) == 1;
+
+	for (const char *next = raw.text; *next; next++) {
+		const unsigned char byte = (unsigned char)*next;
+		const bool is_plain = next == raw.text
+					      ? isalnum(byte) && !looks_like_address
+					      : isalnum(byte) || strchr(MEMBER_NAME_MARKS, byte);
+
+		text_append(text.text, sizeof(text.text),
+			    is_plain && isascii(byte) ? "%c" : "%%%02X", byte);
+	}
+	return text;
+}
+
 struct phrase prefix_text(const struct prefix *prefix)
 {
 	struct phrase text;
 
 	if (prefix->family == PREFIX_OF_MEMBER)
-		return phrase_of("%.*s", (int)sizeof(prefix->address), prefix->address.bytes);
+		return member_text(&prefix->address);
 	if (prefix->family == LB_IPV6)
 		inet_ntop(AF_INET6, &prefix->address, text.text, sizeof(text.text));
 	else

@@ -6,7 +6,12 @@
 
 /* "192.0.2.0/24", "2001:db8::1". Refuses bits past the length. */
 int prefix_parse(const char *what, const char *text, struct prefix *prefix);
-/* A single address has no "/length". */
+/* The marks that an interface's name can show as they are. None needs quoting, so each may stand in
+ * the name of a limit. */
+#define MEMBER_NAME_MARKS "._-+=@"
+
+/* A single address has no "/length". Other bytes of an interface's name are written as in a URL:
+ * "vm#1" is "vm%231". The kernel gives no interface a name with "%" in it. */
 struct phrase prefix_text(const struct prefix *prefix);
 
 /* The first `length` bits of an address. */

@@ -11,11 +11,10 @@
 #include <string.h>
 
 #define LONGEST_EXPIRY (3650 * SECONDS_PER_DAY * NS_PER_SECOND)
-#define LONGEST_GIVEN_NAME 64
 #define MOST_FRAMING_BYTES 256
 
 /* None of these needs quoting in a shell, or escaping in JSON, metrics or SVG. */
-#define NAME_MARKS "._-:+/,=@"
+#define NAME_MARKS "._-:+/,=@%"
 #define POOL_MARKS "._-"
 
 static const char *const drop_names[] = {
@@ -29,7 +28,7 @@ const char *drop_policy_name(enum drop_policy drop)
 	return drop_names[drop];
 }
 
-static void limit_canonical_name(const struct limit *limit, char name[LIMIT_NAME_SIZE])
+void limit_canonical_name(const struct limit *limit, char name[LIMIT_NAME_SIZE])
 {
 	char whole[LB_STATEMENT_SIZE];
 	size_t length;

@@ -25,5 +25,6 @@ int expiry_from_args(const struct args *args, uint64_t wall_clock, uint64_t *unt
 
 /* Whether its name is the one that it would have without --name. */
 bool limit_has_canonical_name(const struct limit *limit);
+void limit_canonical_name(const struct limit *limit, char name[LIMIT_NAME_SIZE]);
 
 const char *drop_policy_name(enum drop_policy drop);

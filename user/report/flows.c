@@ -177,6 +177,10 @@ static void visit(struct collection *collection, size_t slot, struct lb_bucket b
 		collection->last_limit = limit_with_id(collection->snapshot, record->limit_id);
 	if (!collection->last_limit)
 		return;
+	/* A ban ends with its member, though its bucket stays until the next attach. */
+	if (bucket.word & LB_WORD_BANNED &&
+	    members_have_lost(&collection->snapshot->members, &record->key))
+		return;
 
 	struct flow flow = {
 		.snapshot = collection->snapshot,

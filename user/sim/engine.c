@@ -88,8 +88,10 @@ int engine_switch(struct engine *engine, const struct policy *policy, uint64_t n
 {
 	CLEANUP(lists_close) struct lists lists = {0};
 	AUTO_FREE struct lb_policy *next = image_new();
-	const struct image_setting setting = {
-		engine->image, &engine->host.counters, now, wall_clock, false, NULL};
+	const struct image_setting setting = {.live = engine->image,
+					      .counters = &engine->host.counters,
+					      .now = now,
+					      .wall_clock = wall_clock};
 
 	TRY(prefix_table_store(policy->prefixes, &engine->image->prefixes, next,
 			       engine->host.pages));

@@ -212,6 +212,7 @@ static int build(struct change *change, const struct lb_catalog *carried, struct
 {
 	struct maps *maps = &change->attachment->maps;
 	AUTO_FREE struct lb_counters *per_lane = NULL;
+	AUTO_GROWING struct member_renames renames = {0};
 	struct lb_profile *profiles;
 	struct lb_counters sum;
 	size_t lanes;
@@ -224,10 +225,11 @@ static int build(struct change *change, const struct lb_catalog *carried, struct
 	TRY(provide_entries(maps, change->policy, change->live));
 	TRY(maps_read_counters(maps, &per_lane, &lanes));
 	counters_sum(per_lane, lanes, &sum);
+	members_list_renames(&change->members, &renames);
 
-	const struct image_setting setting = {change->live,	      &sum,
-					      kernel_clock_ns(),      clock_ns(CLOCK_REALTIME),
-					      change->reset_counters, carried};
+	const struct image_setting setting = {
+		change->live,		&sum,	 kernel_clock_ns(), clock_ns(CLOCK_REALTIME),
+		change->reset_counters, carried, &renames};
 
 	image_build(change->policy, &setting, next);
 	TRY(MAPS_MAP(maps, MAP_PROFILES, &profiles));

@@ -87,6 +87,15 @@ bool members_have_changed(const struct members *members)
 	return false;
 }
 
+void members_list_renames(const struct members *members, struct member_renames *renames)
+{
+	for (const struct zone_member *member = members->items;
+	     member < members->items + members->count; member++)
+		if (!member->is_gone && has_changed(member))
+			APPEND(renames, (struct member_rename){member_name_of(member->known_as),
+							       member_name_of(member->name)});
+}
+
 struct moving_rules GROWING(struct prefix_rule);
 
 /* Returns 1 if it shared a bucket with others. */
@@ -103,7 +112,7 @@ static int take_rule(const struct zone_member *member, uint8_t section, struct p
 	if (rule.min.amount)
 		policy->families.is_known = false;
 	rule.prefix = member_name_of(member->name);
-	if (!member->is_gone && member_name_is_plain(member->name))
+	if (!member->is_gone)
 		APPEND(moving, rule);
 	return rule.group != 0;
 }
@@ -112,8 +121,13 @@ static int take_rule(const struct zone_member *member, uint8_t section, struct p
 int members_follow(const struct members *members, struct policy *policy)
 {
 	AUTO_GROWING struct moving_rules moving = {0};
+	AUTO_GROWING struct member_renames renames = {0};
 	bool needs_regroup = false;
 
+	members_list_renames(members, &renames);
+	if (!member_renames_follow(&renames, policy))
+		complain(
+			"warning: an --on has no room for the new name of a member, and keeps the old one");
 	for (const struct limit *limit = policy->limits;
 	     limit < policy->limits + policy->limit_count; limit++)
 		for (size_t i = 0; scope_has_dev(&limit->scope) && i < members->count; i++) {

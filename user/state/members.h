@@ -1,10 +1,11 @@
 /* Reads a zone's table of members, and keeps its policy in step with them.
  *
  * No daemon sees an interface go or change its name. So whoever reads the policy next removes the
- * rates of deleted members and moves those of renamed ones, and whoever writes it next makes that
- * last. attach does so before it lets an interface in. */
+ * rates of deleted members and gives renamed ones their new names, and whoever writes it next makes
+ * that last. attach does so before it lets an interface in. */
 #pragma once
 
+#include "policy/member_rename.h"
 #include "state/attachment.h"
 
 /* Adds to an empty list. Anything but a zone has no members. */
@@ -12,6 +13,7 @@ int members_read(struct attachment *zone, struct members *members);
 
 /* Whether the policy still has to learn that one was deleted or renamed. */
 bool members_have_changed(const struct members *members);
+void members_list_renames(const struct members *members, struct member_renames *renames);
 int members_follow(const struct members *members, struct policy *policy);
 /* After that: whether the policy had to change. */
 bool members_were_named(const struct members *members, const struct policy *policy);

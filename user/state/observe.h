@@ -9,7 +9,7 @@ int observe_image(struct attachment *attachment, struct lb_policy **image);
 int observe_catalog(struct attachment *attachment, struct lb_policy **image);
 
 /* The maps that a snapshot needs when it does not count flows, or the use of parents. */
-#define MAPS_OBSERVED (MAP_BIT(CONTROL) | MAP_BIT(POLICY) | MAP_BIT(PROFILES) | MAP_BIT(LANES))
+#define MAPS_OBSERVED (MAP_BIT(CONTROL) | MAP_BIT(POLICY) | MAP_BIT(PROFILES) | MAP_BIT(COUNTERS))
 
 /* Replaces what `snapshot` held. snapshot->active and manual_bans take a pass over their tables,
  * and stay 0 without `count_flows`. So do the hooks of a zone's members. The members themselves are

@@ -3,6 +3,7 @@
 #include "netlink/link.h"
 #include "state/shape_status.h"
 #include "state/tc_status.h"
+#include "state/zone_roll.h"
 #include "util/error.h"
 
 #include <string.h>
@@ -12,7 +13,6 @@ enum trouble {
 	OUTDATED,
 	PRECEDED,
 	UNSHAPED,
-	RENAMED,
 	TROUBLES,
 };
 
@@ -23,7 +23,6 @@ static const char *const trouble_texts[TROUBLES] = {
 	[PRECEDED] =
 		"another tc or tcx program runs first; limits hold only for the packets that it hands on",
 	[UNSHAPED] = "fq or the ifb is gone or down, so --delay does not pace",
-	[RENAMED] = "the name is new, and --on still goes by the old one",
 };
 
 /* One warning covers all members with the same trouble. */
@@ -89,8 +88,6 @@ static int inspect_member(const struct attachment *zone, struct zone_member *mem
 	note(troubles, OUTDATED, is_hooked && member->renewal != (uint16_t)zone->config.serial,
 	     member);
 	note(troubles, PRECEDED, is_preceded, member);
-	note(troubles, RENAMED, *member->known_as && strcmp(member->name, member->known_as) != 0,
-	     member);
 	return 0;
 }
 
@@ -111,6 +108,33 @@ static void warn(const struct troubles *troubles, struct snapshot *snapshot)
 	}
 }
 
+/* A member that was forgotten while it was in another namespace may return with its XDP program. */
+static int add_those_without_slot(const struct attachment *zone, struct members *members)
+{
+	AUTO_GROWING struct indexes all = {0};
+
+	TRY(zone_list_members(zone->ifindex, &all));
+	for (size_t i = 0; i < all.count; i++) {
+		struct link link;
+
+		if (members_at_index(members, all.items[i]))
+			continue;
+		TRY(link_get(all.items[i], &link));
+
+		struct zone_member member = {
+			.ifindex = link.ifindex,
+			.mode = link.native_xdp_id ? LB_MODE_XDP : LB_MODE_XDP_GENERIC,
+			.xdp_id = link_xdp_id(&link),
+		};
+
+		memcpy(member.name, link.name, IF_NAMESIZE);
+		if (member.xdp_id)
+			APPEND(members, member);
+	}
+	members_sort(members);
+	return 0;
+}
+
 int zone_inspect(const struct attachment *zone, struct snapshot *snapshot)
 {
 	AUTO_QDISCS struct tc_qdiscs qdiscs = {0};
@@ -123,6 +147,7 @@ int zone_inspect(const struct attachment *zone, struct snapshot *snapshot)
 							      .working = {true, true}};
 		TRY(tc_list_qdiscs(TC_ANY_DEVICE, &qdiscs));
 	}
+	TRY(add_those_without_slot(zone, &snapshot->members));
 	for (size_t i = 0; i < snapshot->members.count; i++) {
 		struct zone_member *member = &snapshot->members.items[i];
 

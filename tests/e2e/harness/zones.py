@@ -3,18 +3,38 @@ import random
 import signal
 import struct
 import time
+from pathlib import Path
 
 from . import bpf
 from .frames import udp
 from .lifecycle import PINS, RUN
 
-INDEX_AT = 16  # in struct lb_member
+INDEX_AT, WANTED_MODE_AT = 16, 31  # in struct lb_member
+SLOW = "1/hour --burst"
 
 
 def taps(net, *names):
     """Taps on one host."""
     host = net.host()
     return [net.tap(host, name) for name in names]
+
+
+def zone_of(net, *names, options="", policy=()):
+    links = taps(net, *names)
+    links[0].lbctl(f"attach {' '.join(names)} --zone z --flows 1000 {options}")
+    for command in policy:
+        links[0].lbctl(command)
+    return links
+
+
+def own_rates(lbctl):
+    return sorted(line.split("--for ")[1] for line in lbctl("show").stdout.splitlines()
+                  if "--for" in line)
+
+
+def policy_file(*lines):
+    Path("/run/policy.conf").write_text("".join(f"{line}\n" for line in lines))
+    return "/run/policy.conf"
 
 
 def passed(*links, way="ingress", count=30, **fields):
@@ -32,9 +52,15 @@ def delete_veths(host):
     host.ip("link delete group 7")
 
 
-def slots_in_use():
+def slots():
+    """Those in use, by their number."""
     (table,) = PINS.glob("*--*/lb_members")
-    return sum(any(value[INDEX_AT:INDEX_AT + 4]) for value in bpf.values(table))
+    return {slot: value for slot, value in enumerate(bpf.values(table))
+            if any(value[INDEX_AT:INDEX_AT + 4])}
+
+
+def slots_in_use():
+    return len(slots())
 
 
 def write_slot(slot, value):

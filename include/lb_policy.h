@@ -5,6 +5,7 @@
 #include "lb_counters.h"
 #include "lb_lists.h"
 #include "lb_match.h"
+#include "lb_origin.h"
 #include "lb_parents.h"
 #include "lb_table.h"
 
@@ -212,6 +213,8 @@ struct lb_catalog {
 	char allows[LB_ALLOWS][LB_STATEMENT_SIZE];
 	struct lb_prefix_census census[LB_SECTIONS];
 	struct lb_catalog_parent parents[LB_PARENTS];
+	__u64 prefix_digests[LB_SECTIONS]; /* sums over each section's entries */
+	struct lb_origin origin;
 };
 
 enum lb_allows {

@@ -12,7 +12,7 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 
-UNITS := $(notdir $(wildcard packaging/systemd/*.service))
+UNITS := $(notdir $(wildcard packaging/systemd/lbctl*))
 EXAMPLES := packaging/example.conf $(wildcard packaging/grafana/* packaging/prometheus/*)
 MANUAL := $(wildcard docs/*)
 
@@ -36,7 +36,7 @@ install: all man
 	install -Dm644 -t '$(DESTDIR)$(FAIL2BANDIR)' packaging/fail2ban/lbctl.conf
 	install -Dm644 packaging/systemd/sysusers.conf '$(DESTDIR)$(SYSUSERSDIR)/lbctl.conf'
 	install -Dm644 -t '$(DESTDIR)$(UNITDIR)' $(UNITS:%=packaging/systemd/%)
-	sed -i 's|=/usr/bin/lbctl |=$(BINDIR)/lbctl |' $(UNITS:%='$(DESTDIR)$(UNITDIR)/%')
+	sed -i 's|/usr/bin/lbctl |$(BINDIR)/lbctl |' $(UNITS:%='$(DESTDIR)$(UNITDIR)/%')
 	install -Dm644 -t '$(DESTDIR)$(UDEVDIR)' packaging/udev/90-lbctl.rules
 	sed -i 's|"/usr/bin/lbctl |"$(BINDIR)/lbctl |' '$(DESTDIR)$(UDEVDIR)/90-lbctl.rules'
 	install -d '$(DESTDIR)$(UNITDIR)/sysinit.target.wants'

@@ -15,10 +15,10 @@ or prefix a bucket. A bucket has a _rate_, at which it leaks, and a _burst_,
 which is its capacity. It starts empty. A packet that fits is poured in and goes
 on. One that does not is dropped, and adds nothing.
 
-The limits live in the kernel, until *detach* or a reboot. No process has to
-run. Linux 6.1 or later is needed.
+The limits live in the kernel, and *save* keeps them for the next boot. No
+process has to run. Linux 6.1 or later is needed.
 
-*attach*, *detach* and *upgrade* need root. The other commands are open to root and to the
+*attach*, *detach*, *save* and *upgrade* need root. The other commands are open to root and to the
 interface's owner and group. *simulate*, *apply --check*, *help* and *version*
 are open to everyone.
 
@@ -60,6 +60,13 @@ that is left out.
 *--config* _FILE_ [*--force*]
 	Replace the policy with that of a file. Where there is a policy, an empty file
 	or one that removes most customers needs *--force*, as for *apply*.
+
+*--saved*
+	Start as the units do, from the stored state and /etc/lbctl/_DEV_.conf. The
+	file's policy holds if it was edited since it was last loaded or saved. If
+	it is bad or empty, or the file of a list is, the last good one holds, and
+	*stats* warns. An option that the last such start had, and this one lacks,
+	goes back to its default.
 
 *--shape*
 	Set up what *--delay* needs: fq on the interface, and an ifb device for
@@ -157,6 +164,20 @@ Limits that keep their names keep their levels and counters.
 *--force*
 	Take a file that is empty, or that removes more than half of 100 or more
 	customers. Without it, such a file is refused.
+
+## save
+
+Writes the policy to /etc/lbctl/_DEV_.conf, stores the state under
+/var/lib/lbctl, and says how to enable the unit if that is still to do. Without
+*--dev* it saves every interface and zone. A file that somebody else wrote is
+left alone if it has this policy, and is otherwise kept as _DEV_.conf.1, or .2,
+and so on. With *--netns* _NAME_ the file goes to /etc/netns/_NAME_/lbctl.
+
+*--state*
+	Store only the state.
+
+*--refresh*
+	The same, for those that have a stored state already. The timer runs this.
 
 ## ban PREFIX...
 
@@ -387,12 +408,16 @@ Shows the version.
 All are installed disabled.
 
 *lbctl@*_DEV_*.service*
-	Attaches with the policy in /etc/lbctl/DEV.conf whenever the interface
-	appears, and hands it to the group *lbctl*. Reloading applies the file, and
-	stopping detaches. /etc/default/lbctl@DEV may set *LBCTL_OPTIONS* and
+	Runs *attach --saved* whenever the interface appears, and hands it to the
+	group *lbctl*. Reloading applies /etc/lbctl/DEV.conf. Stopping stores the
+	state and detaches. /etc/default/lbctl@DEV may set *LBCTL_OPTIONS* and
 	*LBCTL_GROUP*. Pass a name that has a dash through *systemd-escape*(1).
 	At boot it runs before the network starts. For that, *lbctl-wait.service*
 	waits up to 30 s for udev to report the cards.
+
+*lbctl-save.timer*, *lbctl-save.path*
+	Run *save --refresh* every 50 s, and when an owner's *usage --reset* asks
+	for it. *lbctl@* and *lbctl-zone@* start them.
 
 *lbctl-events.service*
 	Sends *events* to the journal. /etc/default/lbctl-events may set
@@ -438,6 +463,12 @@ each *Rate* a *Burst*. containers.md in the manual has an example.
 	Turns colour off.
 
 # FILES
+
+/etc/lbctl/_DEV_.conf
+	The saved policy of an interface or a zone.
+
+/run/lbctl-save/
+	The FIFOs by which owners ask for a save.
 
 /run/lbctl/
 	The locks, and a BPF file system with each interface's maps.

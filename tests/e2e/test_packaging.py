@@ -15,7 +15,7 @@ from harness.lifecycle import RUN, make
 pytestmark = pytest.mark.host_only
 
 UNITS = ["lbctl@eth0.service", "lbctl-metrics.service", "lbctl-sync.service",
-         "lbctl-events.service", "lbctl-zone@vms.service"]
+         "lbctl-events.service", "lbctl-zone@vms.service", "lbctl-save.service"]
 USERS_PATH = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
 # Any of these would hide attach's mounts from the rest of the machine.
 PRIVATE_MOUNTS = re.compile(r"Private|Protect|DynamicUser|Paths|MountFlags|ProcSubset|Root")
@@ -106,7 +106,8 @@ def test_the_package_upgrades_the_release_while_it_limits(package, system, tap, 
 
 def test_systemd_accepts_the_units(system, tap):
     make("install")
-    result = tap.host.run(["systemd-analyze", "verify", "--man=no", *UNITS])
+    result = tap.host.run(["systemd-analyze", "verify", "--man=no", *UNITS,
+                           "lbctl-save.timer", "lbctl-save.path"])
     assert "lbctl" not in result.stdout + result.stderr
     for attaching in (UNITS[0], UNITS[4]):
         assert not any(map(PRIVATE_MOUNTS.search, Unit(tap.host, attaching).settings))
@@ -137,27 +138,32 @@ class Unit:
         instance = "".join(re.findall(r"@(.*)\.", name))
         path = Path("/usr/local/lib/systemd/system", name.replace(f"@{instance}", "@"))
         text = path.read_text().replace("%I", instance).replace("%i", instance)
-        for key, value in re.findall(r"^(\w+)=(.*)", text, re.M):
+        self._lines = re.findall(r"^(\w+)=(.*)", text, re.M)
+        for key, value in self._lines:
             self.settings[key] = f"{self.settings.get(key, '')} {value}".strip()
 
     def _environment(self):
-        file = Path(self.settings["EnvironmentFile"].lstrip("-"))
+        file = Path(self.settings.get("EnvironmentFile", "/dev/null").lstrip("-"))
         lines = self.settings.get("Environment", "").split()
         lines += file.read_text().splitlines() if file.exists() else []
         return dict(line.split("=", 1) for line in lines)
 
-    def spawn(self, setting):
+    def spawn(self, setting, command=None):
+        command = command or self.settings[setting]
         kept = self.settings["CapabilityBoundingSet"].lower().replace("cap_", ",+").split()
         limits = ["--no-new-privs", "--bounding-set=-all" + "".join(kept)]
         if "DynamicUser" in self.settings:
             limits += [f"--reuid={OWNER}", f"--regid={OWNER}",
                        f"--groups={self.settings['SupplementaryGroups']}"]
-        return self._host.spawn(["setpriv", *limits, "sh", "-c", f"exec {self.settings[setting]}"],
+        return self._host.spawn(["setpriv", *limits, "sh", "-c", f"exec {command}"],
                                 env=self._environment(), umask=int(self.settings["UMask"], 8))
 
     def run(self, setting, status=0):
-        process = self.spawn(setting)
-        assert process.wait() == status, process.stderr.read()
+        for command in (value.lstrip("-") for key, value in self._lines if key == setting):
+            process = self.spawn(setting, command)
+            assert process.wait() == status, process.stderr.read()
+            if status:
+                break
 
 
 def test_the_commands_of_the_units(system, tap):
@@ -193,8 +199,12 @@ def test_the_commands_of_the_units(system, tap):
         server.terminate()
         assert server.wait() == 0
 
+    tap.lbctl("ban 10.0.0.1")
+    Unit(tap.host, "lbctl-save.service").run("ExecStart")
     limiter.run("ExecStop")
     assert tap.ingress.passed([udp()] * 10) == 10 and not RUN.exists()
+    limiter.run("ExecStart")
+    assert tap.lbctl.stats()["manual_bans"] == 1 and tap.lbctl.counts() == (3, 7)
 
 
 def commands_of_udev(link):

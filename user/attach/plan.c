@@ -237,7 +237,8 @@ static int catch_up(const struct attach_request *request, int index)
 	if (!index_is_of_zone(index) || attachment_open_index(index, &zone) < 0 || !zone)
 		return 0;
 	/* With a file, a damaged policy is about to be replaced. */
-	return detach_gone_members(zone) < 0 && !request->policy ? ERROR_FAILED : 0;
+	return detach_gone_members(zone) < 0 && !request->policy && !request->choose ? ERROR_FAILED
+										     : 0;
 }
 
 /* If somebody has the lock that the new policy needs, it is best found out before any change. An
@@ -252,7 +253,7 @@ static int claim_policy_lock(const struct plan *plan)
 	return 0;
 }
 
-int plan_make(const struct attach_request *request, struct plan *plan)
+int plan_make(struct attach_request *request, struct plan *plan)
 {
 	AUTO_POLICY struct policy *empty = policy_new();
 	struct carry *carry = &plan->carry;
@@ -261,6 +262,8 @@ int plan_make(const struct attach_request *request, struct plan *plan)
 	TRY(catch_up(request, plan->target.index));
 	TRY(carry_open(plan->target.index, plan->target.name, carry));
 	TRY(check_name(plan));
+	if (request->choose)
+		TRY(request->choose(request, plan->target.name, carry));
 	TRY(plan_options(request, plan));
 	if (request->policy)
 		TRY(claim_policy_lock(plan));

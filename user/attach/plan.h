@@ -21,6 +21,8 @@ struct attach_request {
 	uint32_t queue;
 	uint64_t horizon;
 	struct policy *policy; /* NULL keeps the one in force; attach may take it */
+	/* If not NULL, it sees the predecessor before anything is planned, and may change both. */
+	int (*choose)(struct attach_request *request, const char *name, struct carry *carry);
 };
 
 #define ATTACH_AS_BEFORE \
@@ -52,5 +54,5 @@ struct plan {
 struct plan plan_of(const struct target *target);
 /* Notes that the command names this interface, or the zone itself if its index is 0. */
 void plan_name(struct plan *plan, const struct link *link);
-int plan_make(const struct attach_request *request, struct plan *plan);
+int plan_make(struct attach_request *request, struct plan *plan);
 void plan_close(struct plan *plan);

@@ -8,6 +8,8 @@
 #include "policy/difference.h"
 #include "policy/file.h"
 #include "state/capability.h"
+#include "state/origin.h"
+#include "store/saved.h"
 
 struct contents {
 	size_t limits, customers, allows;
@@ -148,10 +150,24 @@ static void look_at_old_policy(struct attachment *attachment, struct ssh_guard *
 		ssh_guard_look(guard, change);
 }
 
-static int replace(const struct args *args, struct policy **policy)
+/* The next start then leaves the file alone, unless it is edited again. */
+static int note_saved_file(struct attachment *attachment, struct lb_saved_file file)
+{
+	struct lb_origin *origin;
+
+	TRY(origin_find(attachment, &origin));
+	file.is_written_by_save =
+		origin->file.is_written_by_save && origin->file.text_digest == file.text_digest;
+	origin->file = file;
+	origin->troubles &= ~(LB_TROUBLE_FILE | LB_TROUBLE_LIST);
+	return 0;
+}
+
+static int replace(const struct args *args, uint64_t text_digest, struct policy **policy)
 {
 	AUTO_ATTACHMENT struct attachment *attachment = NULL;
 	AUTO_CHANGE struct change *change = NULL;
+	const struct lb_saved_file file = saved_file_of(*policy, text_digest);
 	struct ssh_guard guard;
 	bool changed;
 
@@ -166,6 +182,8 @@ static int replace(const struct args *args, struct policy **policy)
 	struct contents contents = count_contents(change->policy);
 
 	TRY(live_edit_commit(change, &changed));
+	if (args->word_count == 1 && saved_is_at(attachment->name, args->words[0]))
+		TRY(note_saved_file(attachment, file));
 	strangers_warn_of_policy(change);
 	change_end(&change);
 	if (args->value[OPT_JSON]) {
@@ -192,7 +210,7 @@ static int run(const struct args *args)
 	TRY(policy_read_files(args->words, args->word_count, &reading, &policy));
 	if (args->value[OPT_CHECK])
 		return check(args, policy);
-	return args->value[OPT_DIFF] ? diff(args, policy) : replace(args, &policy);
+	return args->value[OPT_DIFF] ? diff(args, policy) : replace(args, reading.digest, &policy);
 }
 
 const struct command command_apply = {

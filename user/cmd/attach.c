@@ -1,6 +1,7 @@
 #include "advice/advice.h"
 #include "attach/install.h"
 #include "attach/shape.h"
+#include "attach/start.h"
 #include "cmd/command.h"
 #include "cmd/ssh_guard.h"
 #include "cmd/synopsis.h"
@@ -118,7 +119,9 @@ static void print_options(const char *name, const struct attach_outcome *outcome
 		printf("Shaping is set up for %u packets and delays of up to %s.\n",
 		       outcome->config.queue, time_text(outcome->config.horizon).text);
 	print_managers(outcome);
-	if (outcome->inherited)
+	if (outcome->inherited && outcome->source == CARRY_DISK)
+		printf("The stored policy of %s holds; `lbctl show` prints it.\n", name);
+	else if (outcome->inherited)
 		printf("The policy of the former %s holds; `lbctl show` prints it.\n", name);
 	if (!outcome->has_limits)
 		puts("Nothing is limited until a rate is set, as in `lbctl set-rate src 1000/s`.");
@@ -200,12 +203,12 @@ static void free_request(struct attach_request *request)
 }
 
 /* Some advice depends on the addresses of the interface. */
-static int give_advice(const struct attach_request *request)
+static int give_advice(const struct attach_request *request, const struct policy *policy)
 {
 	if (request->zone && request->word_count != 1)
-		return advice_give(request->policy, request->zone);
+		return advice_give(policy, request->zone);
 	for (size_t i = 0; i < request->word_count; i++)
-		TRY(advice_give(request->policy, request->words[i]));
+		TRY(advice_give(policy, request->words[i]));
 	return 0;
 }
 
@@ -221,6 +224,28 @@ static int check_replacement(const struct attach_request *request)
 	return 0;
 }
 
+static int attach_saved(const struct args *args, const struct attach_request *request,
+			struct ssh_guard *guard, struct plans *plans)
+{
+	AUTO_SAVED struct saved saved = {.reading = {.refuses_empty = !args->value[OPT_FORCE],
+						     .list_files = LIST_FILES_OPTIONAL}};
+
+	TRY(args_exclude(args, OPT_SAVED, OPT_CONFIG));
+	if (!request->zone && request->word_count > 1)
+		return refuse("--saved starts one interface or zone at a time");
+	TRY(target_need_root("attach", NULL));
+	saved_read(request->zone ?: request->words[0], &saved);
+	if (saved.policy) {
+		TRY(give_advice(request, saved.policy));
+		TRY(ssh_guard_protect(guard, saved.policy));
+	}
+	TRY(start_attach(request, &saved, plans));
+	/* The allow is in the file's policy, and another holds. */
+	if (plans->items->outcome.inherited)
+		*guard->threat = '\0';
+	return 0;
+}
+
 static int run(const struct args *args)
 {
 	CLEANUP(free_request) struct attach_request request = {0};
@@ -231,15 +256,16 @@ static int run(const struct args *args)
 		return synopsis_refuse(&command_attach, "too few arguments");
 	TRY(read_request(args, &request));
 	ssh_guard_begin(&guard, args);
-	if (args->value[OPT_CONFIG]) {
+	if (args->value[OPT_CONFIG] && !args->value[OPT_SAVED]) {
 		TRY(policy_read_file(args->value[OPT_CONFIG], &request.policy));
 		if (!args->value[OPT_FORCE])
 			TRY(check_replacement(&request));
-		TRY(give_advice(&request));
+		TRY(give_advice(&request, request.policy));
 		TRY(ssh_guard_protect(&guard, request.policy));
 	}
 
-	int status = install_attach(&request, &plans);
+	int status = args->value[OPT_SAVED] ? attach_saved(args, &request, &guard, &plans)
+					    : install_attach(&request, &plans);
 
 	for (size_t i = 0; i < plans.done; i++)
 		(args->value[OPT_JSON] ? print_json : print_text)(&plans.items[i], &guard);
@@ -250,7 +276,7 @@ const struct command command_attach = {
 	.name = "attach",
 	.summary = "hook an interface in both directions, or renew its hooks",
 	.usage = "DEV... [--zone NAME] [--mode auto|xdp|xdp-generic|tc] [--flows N]\n"
-		 "[--owner USER] [--group GROUP] [--config FILE [--force]]\n"
+		 "[--owner USER] [--group GROUP] [--config FILE | --saved] [--force]\n"
 		 "[--shape [--queue PACKETS] [--horizon TIME]]",
 	.details =
 		"Needs root, and hands the interface's other commands to the user who ran sudo.\n"
@@ -259,7 +285,7 @@ const struct command command_attach = {
 		"--zone without DEV makes an empty zone, or renews the hooks of all its members.",
 	.example = "sudo lbctl attach eth0\nsudo lbctl attach eth1 eth2 --zone uplinks",
 	.options = OPTION(ZONE) | OPTION(MODE) | OPTION(FLOWS) | OPTION(OWNER) | OPTION(GROUP) |
-		   OPTION(CONFIG) | OPTION(FORCE) | OPTION(SHAPE) | OPTION(QUEUE) |
+		   OPTION(CONFIG) | OPTION(SAVED) | OPTION(FORCE) | OPTION(SHAPE) | OPTION(QUEUE) |
 		   OPTION(HORIZON) | OPTION(NO_SSH_GUARD) | OPTION(JSON),
 	.max_words = ARGS_ANY_NUMBER,
 	.run = run,

@@ -1,4 +1,5 @@
 #include "attach/detach.h"
+#include "attach/left_usage.h"
 #include "cmd/command.h"
 #include "cmd/synopsis.h"
 #include "state/zone_roll.h"
@@ -9,6 +10,18 @@ static struct keep keep_of(const struct args *args)
 	return (struct keep){args->value[OPT_KEEP], args->value[OPT_FORCE]};
 }
 
+static void say_what_is_kept(const struct args *args, const char *word)
+{
+	AUTO_FREE char *name = text_harmless(word);
+	AUTO_FREE char *folder = text_harmless(store_folder(word).text);
+
+	if (args->value[OPT_KEEP] && store_is_kept(word))
+		printf("Its state is kept in %s, for the next attach.\n", folder);
+	else if (left_usage_exists(word))
+		printf("The usage that nobody has read is kept; `sudo lbctl usage --reset --dev %s` prints it.\n",
+		       name);
+}
+
 static int detach_one(const struct args *args, const char *word, bool is_zone)
 {
 	AUTO_FREE char *name = text_harmless(word);
@@ -17,6 +30,7 @@ static int detach_one(const struct args *args, const char *word, bool is_zone)
 
 	TRY(was_zone);
 	printf("Detached from %s%s.\n", is_zone || was_zone ? "the zone " : "", name);
+	say_what_is_kept(args, word);
 	return 0;
 }
 
@@ -33,12 +47,17 @@ static int detach_each(const struct args *args)
 
 static int forget_gone(const struct args *args, bool says_if_none)
 {
+	AUTO_GROWING struct store_names left = {0};
 	int count = detach_gone(false, keep_of(args));
 
 	TRY(count);
 	if (count || says_if_none)
 		printf("Forgot %s.\n",
 		       text_count((size_t)count, "deleted interface", "deleted interfaces").text);
+	if (count && !args->value[OPT_KEEP])
+		left_usage_list(&left);
+	if (left.count)
+		puts("The usage that nobody has read is kept; `sudo lbctl usage` shows it.");
 	return 0;
 }
 

@@ -6,53 +6,59 @@
 #include "state/change.h"
 #include "state/observe.h"
 #include "state/survey.h"
+#include "store/saved.h"
 
-struct state {
+struct sight {
 	const char *dev;
 	struct survey survey;
 	struct trends trends;
+	bool is_watched; /* then the saved file is not read, over and over */
+	bool has_followed_clock;
 };
 
-static void state_free(struct state *state)
+static void sight_free(struct sight *sight)
 {
-	survey_free(&state->survey);
-	trends_free(&state->trends);
+	survey_free(&sight->survey);
+	trends_free(&sight->trends);
 }
 
 /* Only a step of the clock makes stats take the lock. */
-static int follow_clock(struct attachment *attachment, const struct snapshot *snapshot,
-			void *has_followed)
+static int visit(struct attachment *attachment, const struct snapshot *snapshot, void *context)
 {
+	struct sight *sight = context;
 	AUTO_CHANGE struct change *change = NULL;
 
+	if (!sight->is_watched)
+		sight->survey.snapshots[sight->survey.count - 1].saved = saved_compare(attachment);
 	if (snapshot->missed_clock_step && change_begin(attachment, &change) == 0)
-		*(bool *)has_followed = true;
+		sight->has_followed_clock = true;
 	return 0;
 }
 
-static int take_survey(struct state *state)
+static int take_survey(struct sight *sight)
 {
-	bool has_followed = false;
-
-	TRY(survey_visit(state->dev, true, follow_clock, &has_followed, &state->survey));
-	return has_followed ? survey_take(state->dev, true, &state->survey) : 0;
+	sight->has_followed_clock = false;
+	TRY(survey_visit(sight->dev, true, visit, sight, &sight->survey));
+	return sight->has_followed_clock
+		       ? survey_visit(sight->dev, true, visit, sight, &sight->survey)
+		       : 0;
 }
 
 static int update(void *context)
 {
-	struct state *state = context;
+	struct sight *sight = context;
 
-	TRY(take_survey(state));
-	stats_live_note(&state->trends, state->survey.snapshots, state->survey.count);
+	TRY(take_survey(sight));
+	stats_live_note(&sight->trends, sight->survey.snapshots, sight->survey.count);
 	return 0;
 }
 
 static void print_live(void *context, size_t width, FILE *out)
 {
-	const struct state *state = context;
+	const struct sight *sight = context;
 
-	survey_print_warning(&state->survey, out);
-	stats_live_print(&state->trends, state->survey.snapshots, state->survey.count, width, out);
+	survey_print_warning(&sight->survey, out);
+	stats_live_print(&sight->trends, sight->survey.snapshots, sight->survey.count, width, out);
 }
 
 static void print_document(const struct snapshot *snapshots, size_t count, const char *time,
@@ -67,9 +73,9 @@ static void print_document(const struct snapshot *snapshots, size_t count, const
 
 static void print_json(void *context, const char *time, FILE *out)
 {
-	const struct state *state = context;
+	const struct sight *sight = context;
 
-	print_document(state->survey.snapshots, state->survey.count, time, out);
+	print_document(sight->survey.snapshots, sight->survey.count, time, out);
 }
 
 /* `last` gets all that was counted up to the reset. */
@@ -122,7 +128,8 @@ static int check(const struct snapshot *snapshots, size_t count)
 static int run(const struct args *args)
 {
 	static const struct view view = {"lbctl stats", update, print_live, print_json, false};
-	CLEANUP(state_free) struct state state = {.dev = args->value[OPT_DEV]};
+	CLEANUP(sight_free)
+	struct sight sight = {.dev = args->value[OPT_DEV], .is_watched = args->value[OPT_WATCH]};
 	AUTO_SNAPSHOT struct snapshot last = {0};
 	struct watch watch;
 
@@ -130,19 +137,19 @@ static int run(const struct args *args)
 	TRY(args_exclude(args, OPT_CHECK, OPT_RESET));
 	TRY(watch_from_args(args, &watch));
 	if (args->value[OPT_RESET])
-		TRY(reset_counters(state.dev, &last));
+		TRY(reset_counters(sight.dev, &last));
 	if (args->value[OPT_WATCH])
-		return watch_run(&watch, &view, &state);
+		return watch_run(&watch, &view, &sight);
 	if (args->value[OPT_RESET]) {
 		print_once(&last, 1, watch.json);
 		if (!watch.json)
 			puts("\nThe counters above now start again from zero.");
 		return 0;
 	}
-	TRY(take_survey(&state));
-	print_once(state.survey.snapshots, state.survey.count, watch.json);
-	TRY(survey_check(&state.survey));
-	return args->value[OPT_CHECK] ? check(state.survey.snapshots, state.survey.count) : 0;
+	TRY(take_survey(&sight));
+	print_once(sight.survey.snapshots, sight.survey.count, watch.json);
+	TRY(survey_check(&sight.survey));
+	return args->value[OPT_CHECK] ? check(sight.survey.snapshots, sight.survey.count) : 0;
 }
 
 const struct command command_stats = {

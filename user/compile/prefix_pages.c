@@ -26,6 +26,7 @@ struct prefix_table {
 	size_t count;  /* of the entries of prefixes */
 	size_t labels; /* each has an entry too, which PREFIX_TABLE_MAX does not count */
 	struct lb_prefix_census census[LB_SECTIONS];
+	uint64_t digests[LB_SECTIONS];
 	bool touched[LB_SECTIONS];
 };
 
@@ -74,6 +75,7 @@ int prefix_table_open(const struct lb_policy *image, struct page_store store,
 	table->count = count;
 	table->labels = labels;
 	memcpy(table->census, image->catalog.census, sizeof(table->census));
+	memcpy(table->digests, image->catalog.prefix_digests, sizeof(table->digests));
 	*opened = table;
 	return 0;
 }
@@ -112,12 +114,33 @@ static int need_page(struct prefix_table *table, uint32_t number, struct lb_pref
 	return 0;
 }
 
+/* It leaves out the section, since that is another each time that a policy is read. */
+static uint64_t digest_of(struct lb_prefix entry)
+{
+	uint64_t words[sizeof(entry) / sizeof(uint64_t)], digest = 0;
+
+	if (entry.id.used == LB_PART_LABEL_USES)
+		return 0;
+	entry.id.section = 0;
+	memcpy(words, &entry, sizeof(words));
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		digest = bits_stir(digest + words[i] + LB_GOLDEN);
+	return digest;
+}
+
+/* The digests are summed afresh, since earlier layouts have none. */
 int prefix_table_fetch_all(struct prefix_table *table)
 {
 	struct lb_prefix_page *page;
 
-	for (uint32_t number = 0; number < table->page_count; number++)
+	memset(table->digests, 0, sizeof(table->digests));
+	for (uint32_t number = 0; number < table->page_count; number++) {
 		TRY(need_page(table, number, &page));
+		for (size_t i = 0; i < LB_PREFIXES_PER_PAGE; i++)
+			if (page->entries[i].id.whole)
+				table->digests[page->entries[i].id.section] +=
+					digest_of(page->entries[i]);
+	}
 	table->is_stored = false;
 	return 0;
 }
@@ -164,6 +187,7 @@ static void count_entry(struct prefix_table *table, const struct lb_prefix *entr
 	table->touched[entry->id.section] = true;
 	*(entry->id.used == LB_PART_LABEL_USES ? &table->labels : &table->count) +=
 		added ? 1 : SIZE_MAX;
+	table->digests[entry->id.section] += added ? digest_of(*entry) : -digest_of(*entry);
 	prefix_census_note(&table->census[entry->id.section], entry, added);
 }
 
@@ -402,6 +426,7 @@ int prefix_table_remove_section(struct prefix_table *table, uint8_t section)
 		table->touched[section] = true;
 	}
 	table->census[section] = (struct lb_prefix_census){0};
+	table->digests[section] = 0;
 	return 0;
 }
 
@@ -483,6 +508,11 @@ int prefix_table_same(struct prefix_table *table, struct prefix_table *stored,
 	return more ?: 1;
 }
 
+uint64_t prefix_table_digest(const struct prefix_table *table, uint8_t section)
+{
+	return table->digests[section];
+}
+
 bool prefix_table_touched(const struct prefix_table *table, uint8_t section)
 {
 	return table->touched[section];
@@ -510,6 +540,7 @@ int prefix_table_store(struct prefix_table *table, const struct lb_prefix_index 
 
 		if (prefix_census_count(census))
 			next->catalog.census[section] = *census;
+		next->catalog.prefix_digests[section] = table->digests[section];
 		prefix_census_lengths(census, index->lengths[section]);
 	}
 	return 0;

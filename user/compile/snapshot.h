@@ -47,6 +47,13 @@ struct shaping_snapshot {
 	uint64_t backlog[LB_DIRECTIONS];
 };
 
+/* Whether the policy is the one in its saved file. */
+enum saved_state {
+	SAVED_UNKNOWN, /* it has none, or nobody has looked */
+	SAVED_SAME,
+	SAVED_DIFFERS,
+};
+
 #define SNAPSHOT_WARNINGS 8
 #define SNAPSHOT_WARNING_SIZE 256
 
@@ -59,6 +66,7 @@ struct snapshot {
 	uint64_t active;
 	struct lb_interface_counters counters;
 	struct shaping_snapshot shaping;
+	enum saved_state saved;
 	bool is_zone;
 	bool missed_clock_step; /* see image_missed_clock_step() */
 	struct members members;

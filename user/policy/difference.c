@@ -43,6 +43,40 @@ bool policy_same(const struct policy *policy, const struct policy *stored)
 	return prefix_table_same(policy->prefixes, stored->prefixes, stored_sections) == 1;
 }
 
+static uint64_t digest_of(const char *statement, const uint64_t sections[2])
+{
+	return text_hash(text_hash(TEXT_HASH_START, sections, 2 * sizeof(*sections)), statement,
+			 strlen(statement));
+}
+
+/* A sum, so that the order of the statements does not count. */
+uint64_t policy_digest(const struct policy *policy)
+{
+	const struct prefix_table *table = policy->prefixes;
+	const uint64_t none[2] = {0};
+	char text[LB_STATEMENT_SIZE];
+	uint64_t digest = digest_of(
+		"allow", (uint64_t[]){prefix_table_digest(table, LB_SECTION_ALLOW_REMOTE),
+				      prefix_table_digest(table, LB_SECTION_ALLOW_LOCAL)});
+
+	for (const struct limit *limit = policy->limits;
+	     limit < policy->limits + policy->limit_count; limit++) {
+		limit_format(limit, text);
+		digest +=
+			digest_of(text, (uint64_t[]){prefix_table_digest(table, limit->section),
+						     prefix_table_digest(table, boosts_of(limit))});
+	}
+	for (size_t i = 0; i < policy->allow_count; i++) {
+		allow_format(&policy->allows[i], text);
+		digest += digest_of(text, none);
+	}
+	for (size_t i = 0; i < policy->parents.count; i++) {
+		parent_format(&policy->parents.items[i], text);
+		digest += digest_of(text, none);
+	}
+	return digest;
+}
+
 static int print_lines(const struct policy *policy, const struct lb_lists *loaded,
 		       struct lines *lines)
 {

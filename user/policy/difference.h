@@ -6,6 +6,9 @@
 /* Whether `show` would print the same for both. False if the prefixes cannot be read. */
 bool policy_same(const struct policy *policy, const struct policy *stored);
 
+/* Equal for policies that are the same, whatever their lists hold. It reads no prefix. */
+uint64_t policy_digest(const struct policy *policy);
+
 /* Lines as `show` prints them, in its order. */
 struct lines {
 	char *text;

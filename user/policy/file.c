@@ -26,6 +26,7 @@ struct reader {
 	uint64_t wall_clock;
 	struct policy *policy;
 	struct file_lists lists;
+	uint64_t *digest;
 	size_t files, commands, end_marks;
 	const char *blank_file; /* the first that has not one byte */
 	struct tally bad, repeating, doubtful;
@@ -175,6 +176,7 @@ static int run_lines(struct reader *reader)
 			return 0;
 	}
 	TRY(more);
+	*reader->digest = reader->text->digest;
 	reader->end_marks += marks.ends;
 	if (!reader->text->bytes && !reader->blank_file)
 		reader->blank_file = reader->text->name;
@@ -252,6 +254,7 @@ static struct reader reader_new(struct policy_reading *reading, uint64_t wall_cl
 	return (struct reader){
 		.wall_clock = wall_clock,
 		.policy = policy,
+		.digest = &reading->digest,
 		.lists = {.files = reading->list_files,
 			  .source = &policy->lists,
 			  .lines = &reading->list_lines},

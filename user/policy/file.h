@@ -14,6 +14,7 @@ struct policy_reading {
 	bool refuses_empty; /* a file with nothing in it, or files without any command */
 	enum list_files list_files;
 	struct list_lines list_lines; /* filled in, even if the policy is refused */
+	uint64_t digest; /* of the last file's text, likewise, if it was read to its end */
 };
 
 void policy_reading_free(struct policy_reading *reading);

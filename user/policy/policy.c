@@ -16,7 +16,7 @@ struct policy *policy_new(void)
 
 static void copy_load(const struct list_load *load, struct list_source *to)
 {
-	struct list_load copy = {.list = load->list};
+	struct list_load copy = {.list = load->list, .is_copy = load->is_copy};
 
 	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
 		for (size_t i = 0; i < load->ranges[family].count; i++)

@@ -53,6 +53,9 @@ int prefix_table_tighten_bounds(struct prefix_table *table, uint8_t section);
 int prefix_table_same(struct prefix_table *table, struct prefix_table *stored,
 		      const uint8_t stored_sections[LB_SECTIONS]);
 
+/* Of a section's entries, whatever their order and the section's number. It reads no page. */
+uint64_t prefix_table_digest(const struct prefix_table *table, uint8_t section);
+
 /* Whether any entry of this section was put or removed since the table was made or opened. */
 bool prefix_table_touched(const struct prefix_table *table, uint8_t section);
 

@@ -11,7 +11,7 @@ struct fate {
 	bool is_kept;
 };
 
-static bool has_rules(const struct policy *policy)
+bool policy_has_rules(const struct policy *policy)
 {
 	return policy->limit_count || policy->allow_count || policy->parents.count ||
 	       policy_prefix_count(policy);
@@ -80,7 +80,7 @@ int replacement_check(const struct policy *before, const struct policy *after)
 {
 	size_t all = 0, kept = 0;
 
-	if (has_rules(before) && !has_rules(after))
+	if (policy_has_rules(before) && !policy_has_rules(after))
 		return refuse(
 			"the new policy is empty, as after a failed download, so it was not used; if every limit is to go, add --force");
 	/* Customers that cannot be read must not stand in the way of the policy that mends them. */

@@ -75,6 +75,8 @@ int text_file_next(struct text_file *text)
 	if (ferror(text->file))
 		return refuse("cannot read %s: %m", text->name);
 	text->line[MIN(text->length, TEXT_LINE_MAX)] = '\0';
+	text->digest = text_hash(text->digest ?: TEXT_HASH_START, text->line,
+				 MIN(text->length, TEXT_LINE_MAX) + 1);
 	return byte != EOF || text->length > 0;
 }
 

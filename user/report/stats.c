@@ -141,6 +141,8 @@ void stats_print_heading(const struct snapshot *snapshot, bool with_bar, FILE *o
 
 		fprintf(out, "warning: %s\n", warning);
 	}
+	if (snapshot->saved == SAVED_DIFFERS)
+		fputs("policy: differs from the saved one; `sudo lbctl save` saves it\n", out);
 	print_table_use(snapshot, with_bar, out);
 	if (snapshot->manual_bans)
 		fprintf(out, "manual bans: %zu\n", snapshot->manual_bans);
@@ -242,6 +244,8 @@ static void add_interface(json_object *object, const struct snapshot *snapshot)
 
 	for (size_t i = 0; i < snapshot->warning_count; i++)
 		json_append_text(warnings, snapshot->warnings[i]);
+	if (snapshot->saved != SAVED_UNKNOWN)
+		json_add_flag(object, "saved", snapshot->saved == SAVED_SAME);
 	add_counts(object, snapshot);
 	if (snapshot->shaping.wanted)
 		add_shaping(object, &snapshot->shaping);

@@ -5,6 +5,7 @@
 #include "state/bans.h"
 #include "state/capability.h"
 #include "state/members.h"
+#include "state/origin.h"
 #include "state/shape_status.h"
 #include "state/zone_status.h"
 #include "util/error.h"
@@ -204,8 +205,10 @@ int observe_snapshot(struct attachment *attachment, bool count_flows, struct sna
 		snapshot->active = table_count_active(&table, snapshot->now);
 		count_bans(attachment, snapshot);
 	}
-	return attachment->is_zoned ? look_at_zone(attachment, count_flows, snapshot)
-				    : look_at_interface(attachment, snapshot);
+	TRY(attachment->is_zoned ? look_at_zone(attachment, count_flows, snapshot)
+				 : look_at_interface(attachment, snapshot));
+	origin_warn(&image->catalog.origin, snapshot);
+	return 0;
 }
 
 int observe_until_reset(struct attachment *attachment, const struct lb_policy *before,

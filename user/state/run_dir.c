@@ -269,19 +269,33 @@ int run_dir_hand_over(const char *path, const struct lb_config *config)
 	return 0;
 }
 
+bool run_dir_is_handed_over(const char *path, const struct lb_config *config)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && status.st_uid == id_or_root(config->owner) &&
+	       status.st_gid == id_or_root(config->group);
+}
+
+int run_dir_share_fifo(const char *path, const struct lb_config *config)
+{
+	struct stat status;
+
+	/* A former owner may still have the old file open. */
+	if (lstat(path, &status) == 0 &&
+	    (!S_ISFIFO(status.st_mode) || (status.st_uid && status.st_uid != config->owner) ||
+	     (status.st_gid && status.st_gid != config->group)))
+		unlink(path);
+	TRY(create_lock(path));
+	return run_dir_hand_over(path, config);
+}
+
 int run_dir_share_policy_lock(int ifindex, const struct lb_config *config)
 {
 	struct phrase path;
-	struct stat status;
 
 	TRY(path_of(ifindex, "lock", &path));
-	/* A former owner may still have the old file open. */
-	if (lstat(path.text, &status) == 0 &&
-	    (!S_ISFIFO(status.st_mode) || (status.st_uid && status.st_uid != config->owner) ||
-	     (status.st_gid && status.st_gid != config->group)))
-		unlink(path.text);
-	TRY(create_lock(path.text));
-	return run_dir_hand_over(path.text, config);
+	return run_dir_share_fifo(path.text, config);
 }
 
 int run_dir_note_clsact(int ifindex)
@@ -322,6 +336,7 @@ void run_dir_forget(const char *key)
 {
 	unlink(phrase_of(RUN_DIR "/%s.lock", key).text);
 	unlink(phrase_of(RUN_DIR "/%s.clsact", key).text);
+	unlink(phrase_of(SAVE_REQUESTS "/%s", key).text);
 }
 
 static int remove_entry(const char *path, const struct stat *status __attribute__((unused)),

@@ -7,6 +7,7 @@
 
 #define RUN_DIR "/run/lbctl"
 #define PINS RUN_DIR "/pins"
+#define SAVE_REQUESTS "/run/lbctl-save" /* see save_request.h */
 #define SHARED_BPFFS "/sys/fs/bpf"
 
 /* Names an interface of this namespace in a way that a rename does not change. */
@@ -53,6 +54,9 @@ void run_dir_forget(const char *key);
 
 /* Gives a file to the owner and the group of an attachment, and to nobody else. */
 int run_dir_hand_over(const char *path, const struct lb_config *config);
+bool run_dir_is_handed_over(const char *path, const struct lb_config *config);
+/* The same for a FIFO, which it makes. */
+int run_dir_share_fifo(const char *path, const struct lb_config *config);
 
 /* Whether it is a real directory that only root can change. */
 bool directory_is_roots(const char *path);

@@ -1,5 +1,6 @@
 #include "state/shown.h"
 
+#include "policy/difference.h"
 #include "policy/file_marks.h"
 #include "state/change.h"
 #include "util/error.h"
@@ -32,6 +33,7 @@ int shown_read(struct attachment *attachment, bool with_lists, struct shown *sho
 	TRY(change_begin(attachment, &change));
 	shown->policy = TAKE(change->policy);
 	shown->policy->lists.loaded = NULL;
+	shown->digest = policy_digest(shown->policy);
 
 	int status = listing_make(shown->policy, &shown->listing);
 

@@ -8,6 +8,7 @@
 struct shown {
 	struct policy *policy; /* its lists are the loaded ones, by name; it has no prefix table */
 	struct listing listing;
+	uint64_t digest; /* see policy_digest() */
 };
 
 /* The lock is let go before it returns, so that a slow reader holds up no change. */

@@ -96,8 +96,14 @@ static void take_record(struct bytes *rest, void *record, size_t size)
 
 static int put_options(const struct state *state, FILE *out)
 {
+	struct lb_origin origin = state->origin;
+
+	/* Whoever reads this has it from the disk. */
+	origin.is_stored = state->options.flows != 0;
+	origin.troubles &= ~LB_TROUBLE_UNSTORED;
 	PUT_RECORD(out, &state->options);
 	PUT_ARRAY(out, &state->members);
+	PUT_RECORD(out, &origin);
 	return 0;
 }
 
@@ -105,6 +111,7 @@ static int take_options(struct bytes rest, struct state *state)
 {
 	TAKE_RECORD(&rest, &state->options);
 	TAKE_ARRAY(&rest, &state->members);
+	TAKE_RECORD(&rest, &state->origin);
 	return 0;
 }
 

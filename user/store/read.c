@@ -6,6 +6,7 @@
 #include "state/bans.h"
 #include "state/members.h"
 #include "state/observe.h"
+#include "state/run_dir.h"
 #include "state/usage.h"
 #include "state/zone_roll.h"
 #include "store/regulars.h"
@@ -75,6 +76,7 @@ static void take_limits(const struct lb_catalog *catalog, struct state *state)
 {
 	const uint64_t offset = state_clock_offset(state);
 
+	state->origin = catalog->origin;
 	state->totals.baseline = catalog->baseline;
 	state->totals.next_id = catalog->next_id;
 	for (size_t i = 0; state->policy && i < state->policy->limit_count; i++) {
@@ -176,7 +178,7 @@ static int read_stored(const struct state_source *source, int *lock, struct stat
 	TRY(source->reader->copy(source, &copy));
 	TRY(members_read(source->attachment, &members));
 	if (lock)
-		close_descriptor(lock);
+		run_dir_unlock(lock);
 	if (decode_lists(&copy, state) < 0)
 		state_note_damage(state);
 	if (decode_bans(&copy, state) < 0)

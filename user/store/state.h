@@ -8,6 +8,7 @@
 
 #include "compile/levels.h"
 #include "compile/usage_book.h"
+#include "lb_origin.h"
 #include "policy/policy.h"
 
 #include <net/if.h>
@@ -67,6 +68,7 @@ struct state {
 	struct state_options options;
 	struct policy *policy; /* NULL if it was damaged, or if there is only usage */
 	struct list_source lists;
+	struct lb_origin origin;
 	struct state_totals totals;
 	struct GROWING(struct state_limit) limits;
 	struct GROWING(struct state_parent) parents;

@@ -1,7 +1,9 @@
 #include "store/store.h"
 
 #include "netlink/netns.h"
+#include "state/origin.h"
 #include "state/run_dir.h"
+#include "state/save_request.h"
 #include "state/usage.h"
 #include "store/form.h"
 #include "util/durable.h"
@@ -18,7 +20,7 @@
 #define FOLDER_MODE 0700
 #define FILE_MODE 0600
 
-PRINTF_LIKE static struct path path_of(const char *format, ...)
+struct path path_printf(const char *format, ...)
 {
 	struct path path;
 	va_list arguments;
@@ -35,12 +37,12 @@ static struct path namespace_folder(void)
 	char name[NAME_MAX + 1];
 
 	netns_lasting_name(name);
-	return *name ? path_of(STORE_ROOT "/netns:%s", name) : path_of(STORE_ROOT);
+	return *name ? path_printf(STORE_ROOT "/netns:%s", name) : path_printf(STORE_ROOT);
 }
 
 struct path store_folder(const char *name)
 {
-	return path_of("%s/%s", namespace_folder().text, name);
+	return path_printf("%s/%s", namespace_folder().text, name);
 }
 
 bool store_has(const char *name)
@@ -48,8 +50,13 @@ bool store_has(const char *name)
 	struct stat link;
 
 	return *name && strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !strchr(name, '/') &&
-	       lstat(path_of("%s/" LINK, store_folder(name).text).text, &link) == 0 &&
+	       lstat(path_printf("%s/" LINK, store_folder(name).text).text, &link) == 0 &&
 	       S_ISLNK(link.st_mode);
+}
+
+bool store_has_of_host(const char *name)
+{
+	return access(path_printf(STORE_ROOT "/%s/" LINK, name).text, F_OK) == 0;
 }
 
 void store_list(struct store_names *names)
@@ -71,7 +78,7 @@ static int check_folders(const struct path *folder)
 	const char *const paths[] = {STORE_ROOT "/.", above.text, folder->text};
 
 	for (size_t i = 0; i < COUNT_OF(paths); i++)
-		if (!directory_is_roots(path_of("%s/.", paths[i]).text))
+		if (!directory_is_roots(path_printf("%s/.", paths[i]).text))
 			return fail("%s is not a directory that only root can write", paths[i]);
 	return 0;
 }
@@ -110,7 +117,7 @@ int store_lock(const char *name)
 
 static struct path part_path(const struct path *folder, const char *generation, enum form_part part)
 {
-	return path_of("%s/%s/%s", folder->text, generation, form_part_name(part));
+	return path_printf("%s/%s/%s", folder->text, generation, form_part_name(part));
 }
 
 static void bytes_free(struct bytes *bytes)
@@ -153,10 +160,23 @@ bool store_is_kept(const char *name)
 	       (load_part(&folder, PART_OPTIONS, &state) < 0 || state.options.flows);
 }
 
+int store_read_usage(const char *name, struct usage_book *book)
+{
+	const struct path folder = store_folder(name);
+	struct state state = {0};
+
+	TRY(check_folders(&folder));
+	if (load_part(&folder, PART_USAGE, &state) < 0)
+		return fail("%s cannot be used (%s)", part_path(&folder, LINK, PART_USAGE).text,
+			    error_message());
+	*book = state.usage;
+	return 0;
+}
+
 static void set_aside(const struct path *folder, enum form_part part)
 {
 	const struct path path = part_path(folder, LINK, part);
-	const struct path aside = path_of("%s/damaged-%s", folder->text, form_part_name(part));
+	const struct path aside = path_printf("%s/damaged-%s", folder->text, form_part_name(part));
 
 	if (rename(path.text, aside.text) == 0)
 		error_record("%s cannot be used (%s), and is set aside as %s", path.text,
@@ -184,19 +204,24 @@ void store_load(const char *name, struct state *state)
 		complain("warning: %s", error_message());
 		state_note_damage(state);
 	}
+	if (*state->damage) {
+		state->origin.troubles |= LB_TROUBLE_DAMAGE;
+		state->origin.is_stored = true;
+	}
 }
 
 /* A save alternates between two names for its generation. */
 struct save {
 	struct path folder;
 	const char *old, *new;
+	bool is_of_usage; /* and of no other part */
 	bool is_begun;
 	bool is_unchanged[FORM_PARTS];
 };
 
 static struct path generation_path(const struct save *save, const char *generation)
 {
-	return path_of("%s/%s", save->folder.text, generation);
+	return path_printf("%s/%s", save->folder.text, generation);
 }
 
 static int write_part(struct save *save, const struct state *state, enum form_part part)
@@ -204,6 +229,11 @@ static int write_part(struct save *save, const struct state *state, enum form_pa
 	AUTO_BYTES struct bytes new = {0};
 	AUTO_BYTES struct bytes old = {0};
 
+	if (save->is_of_usage && part != PART_USAGE) {
+		save->is_unchanged[part] =
+			access(part_path(&save->folder, LINK, part).text, F_OK) == 0;
+		return 0;
+	}
 	TRY(form_encode(state, part, &new));
 	save->is_unchanged[part] = read_part(&save->folder, part, &old) == 0 && form_same(new, old);
 	if (save->is_unchanged[part])
@@ -233,9 +263,12 @@ static int fill_generation(struct save *save, const struct state *state)
 	return durable_sync_folder(generation_path(save, save->new).text);
 }
 
-int store_write(const char *name, const struct state *state)
+static int write_parts(const char *name, const struct state *state, bool is_of_usage)
 {
-	struct save save = {.folder = store_folder(name), .old = LINK ".b", .new = LINK ".a"};
+	struct save save = {.folder = store_folder(name),
+			    .old = LINK ".b",
+			    .new = LINK ".a",
+			    .is_of_usage = is_of_usage};
 	const struct path link = generation_path(&save, LINK);
 	const struct path draft = generation_path(&save, LINK ".new");
 	char target[sizeof(LINK ".a")] = "";
@@ -261,12 +294,22 @@ int store_write(const char *name, const struct state *state)
 	return 0;
 }
 
+int store_write(const char *name, const struct state *state)
+{
+	return write_parts(name, state, false);
+}
+
+int store_write_usage(const char *name, const struct usage_book *book)
+{
+	return write_parts(name, &(struct state){.usage = *book}, true);
+}
+
 /* The link goes first, so that a kill leaves all of the state or none. */
 int store_forget(const char *name)
 {
 	const struct path folder = store_folder(name), above = namespace_folder();
 
-	if (unlink(path_of("%s/" LINK, folder.text).text) < 0 && errno != ENOENT)
+	if (unlink(path_printf("%s/" LINK, folder.text).text) < 0 && errno != ENOENT)
 		return fail("cannot remove the state in %s: %m", folder.text);
 	TRY(durable_sync_folder(folder.text));
 	directory_remove(folder.text);
@@ -284,27 +327,47 @@ static int lock_policy_and_folder(const struct attachment *attachment, int *poli
 		TRY(lock_folder(attachment->name, LOCK_EX | LOCK_NB, folder));
 		if (*folder >= 0)
 			return 0;
-		close_descriptor(policy);
+		run_dir_unlock(policy);
 		TRY(*folder = store_lock(attachment->name));
 		close_descriptor(folder);
 	}
 }
 
 /* The state is read under the folder's lock, so an earlier one never takes the place of a later. */
-int store_save(struct attachment *attachment)
+static int save(struct attachment *attachment)
 {
 	const struct state_source source = state_source_of(attachment);
 	AUTO_STATE struct state state = {0};
-	AUTO_CLOSE int policy_lock = -1;
+	AUTO_UNLOCK int policy_lock = -1;
 	AUTO_CLOSE int lock = -1;
+	struct lb_origin *origin;
 
 	TRY(lock_policy_and_folder(attachment, &policy_lock, &lock));
 	if (!attachment->device_gone &&
 	    !attachment_may_remain(attachment->ifindex, attachment->xdp_id))
 		return fail("lbctl is no longer attached to %s", attachment->name);
+	/* Whoever closes a reading after this knows that it has to be stored. */
+	TRY(origin_find(attachment, &origin));
+	origin->is_stored = true;
 	TRY(state_read(&source, &policy_lock, &state));
 	if (*state.damage)
 		return fail("the state of %s was not saved: %s", attachment->name, state.damage);
 	TRY(store_write(attachment->name, &state));
-	return usage_note_stored(&attachment->maps, state.usage.serial);
+	TRY(usage_note_stored(&attachment->maps, state.usage.serial));
+	return save_request_allow(attachment);
+}
+
+/* The trouble is noted without the lock, which may be what failed. If a change of policy undoes
+ * that, the next save notes it again. */
+int store_save(struct attachment *attachment)
+{
+	int status = save(attachment);
+	struct lb_origin *origin;
+
+	TRY(origin_find(attachment, &origin));
+	if (status == 0)
+		__atomic_and_fetch(&origin->troubles, ~LB_TROUBLE_UNSTORED, __ATOMIC_RELAXED);
+	else if (origin->is_stored)
+		__atomic_or_fetch(&origin->troubles, LB_TROUBLE_UNSTORED, __ATOMIC_RELAXED);
+	return status;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "store/read.h"
+#include "util/error.h"
 
 #include <limits.h>
 
@@ -16,10 +17,14 @@ struct path {
 	char text[PATH_MAX];
 };
 
+PRINTF_LIKE struct path path_printf(const char *format, ...);
+
 /* The folder of that name in this network namespace. It need not exist. */
 struct path store_folder(const char *name);
 /* Whether it has a state, be that only unread usage. */
 bool store_has(const char *name);
+/* The same in the host's own namespace, from any other. */
+bool store_has_of_host(const char *name);
 /* Whether that is a whole state, which `save` or `detach --keep` left. */
 bool store_is_kept(const char *name);
 
@@ -35,8 +40,12 @@ int store_lock(const char *name);
  * read is set aside, complained of, and named in state->damage. The caller holds the lock, unless
  * the disk is too far gone to take it. */
 void store_load(const char *name, struct state *state);
-/* These two need the lock. */
+/* Only the usage, into an empty book. Damage is a failure, and sets nothing aside. */
+int store_read_usage(const char *name, struct usage_book *book);
+/* These three need the lock. */
 int store_write(const char *name, const struct state *state);
+/* The other parts stay as they are. */
+int store_write_usage(const char *name, const struct usage_book *book);
 /* Removes the folder, with all that is in it. */
 int store_forget(const char *name);
 

@@ -1,0 +1,353 @@
+#include "attach/start.h"
+
+#include "attach/start_options.h"
+#include "policy/customers.h"
+#include "policy/difference.h"
+#include "policy/file_marks.h"
+#include "policy/listing.h"
+#include "policy/replacement.h"
+#include "policy/review.h"
+#include "policy/scope.h"
+#include "state/change.h"
+#include "state/observe.h"
+#include "state/origin.h"
+#include "util/durable.h"
+
+#include <string.h>
+
+/* Each is tried if the one before it fails. */
+enum attempt {
+	AS_ASKED,
+	WITHOUT_FILE,	     /* the last good policy, in place of an edited file */
+	WITH_FORMER_OPTIONS, /* that too */
+	WITH_DEFAULT_OPTIONS,
+	ATTEMPTS,
+};
+
+struct start {
+	struct attach_request request; /* first, so that choose() finds the rest */
+	const struct attach_request *asked;
+	struct saved *saved;
+	enum attempt attempt;
+	uint32_t troubles;
+
+	/* What choose() found. */
+	struct lb_saved_file before;
+	bool has_last_good, takes_file;
+	bool was_attached;
+	char *unsaved; /* the policy that the file replaces, if no file has it */
+	size_t unsaved_size;
+};
+
+static void start_free(struct start *start)
+{
+	policy_free(&start->request.policy);
+	free(start->unsaved);
+}
+
+static int read_loaded_lists(struct carry *carry, struct lb_lists *loaded)
+{
+	const struct list_loads *stored = &carry->state.lists.loads;
+	AUTO_FREE struct lb_policy *image = NULL;
+
+	if (carry->old) {
+		TRY(observe_catalog(carry->old, &image));
+		if (lists_are_sound(&image->lists))
+			*loaded = image->lists;
+	}
+	for (size_t i = 0; !carry->old && i < MIN(stored->count, LB_LISTS); i++)
+		loaded->slots[i] = stored->items[i].list;
+	return 0;
+}
+
+/* A list that is as it was when the file was last loaded gives way to what a command loaded since.
+ */
+static void drop_known_lists(const struct lb_saved_file *before, const struct lb_lists *loaded,
+			     struct list_source *lists)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < lists->loads.count; i++) {
+		struct list_load *load = &lists->loads.items[i];
+
+		if (saved_file_has_list(before, &load->list) &&
+		    lists_find(loaded, load->list.name) >= 0)
+			list_load_free(load);
+		else
+			lists->loads.items[kept++] = *load;
+	}
+	lists->loads.count = kept;
+	list_source_drop_outdated(lists, loaded);
+}
+
+/* An empty list would shut out everybody under --not-from, so a list needs a last good one. */
+static int check_file(const struct start *start, const struct policy *last_good,
+		      const struct lb_lists *loaded)
+{
+	const struct saved *saved = start->saved;
+	const struct list_lines *lines = &saved->reading.list_lines;
+
+	if (!saved->policy)
+		return refuse("%s", saved->refusal);
+	for (size_t i = 0; i < lines->count; i++)
+		if (lines->items[i].failure && lists_find(loaded, lines->items[i].name) < 0)
+			return refuse("%s", lines->items[i].failure);
+	return last_good && saved->reading.refuses_empty
+		       ? replacement_check(last_good, saved->policy)
+		       : 0;
+}
+
+static void give_up_file(struct start *start)
+{
+	complain("warning: %s is not used, and the last good policy holds: %s",
+		 start->saved->path.text, error_message());
+	start->troubles |= LB_TROUBLE_FILE;
+}
+
+/* Customers that cannot be read must not stand in the way of the policy that mends them. */
+static void note_unsaved(struct start *start, const struct policy *replaced)
+{
+	const uint64_t digest = policy_digest(replaced);
+	AUTO_LISTING struct listing listing = {0};
+
+	if (start->unsaved || digest == start->before.policy_digest ||
+	    digest == start->saved->file.policy_digest || !policy_has_rules(replaced) ||
+	    listing_make(replaced, &listing) < 0)
+		return;
+
+	FILE *out = allocated(open_memstream(&start->unsaved, &start->unsaved_size));
+
+	fputs(MARK_BEGIN "\n", out);
+	listing_print(&listing, out);
+	fputs(MARK_END "\n", out);
+	fclose(out);
+}
+
+static int choose_policy(struct start *start, struct carry *carry)
+{
+	AUTO_FREE struct lb_lists *loaded = allocate(1, sizeof(*loaded));
+	const uint64_t digest = start->saved->reading.digest;
+
+	if (carry->policy && digest && digest == start->before.text_digest)
+		return 0;
+	TRY(read_loaded_lists(carry, loaded));
+
+	int status = check_file(start, carry->policy, loaded);
+
+	if (status < 0 && !start->has_last_good)
+		return status;
+	if (status < 0) {
+		give_up_file(start);
+		return 0;
+	}
+	if (carry->policy)
+		note_unsaved(start, carry->policy);
+	start->takes_file = true;
+	drop_known_lists(&start->before, loaded, &start->saved->policy->lists);
+	return policy_copy(start->saved->policy, &start->request.policy);
+}
+
+/* Runs in attach's turn, once the predecessor is known, and again if that turn has to be retaken.
+ */
+static int choose(struct attach_request *request, const char *name, struct carry *carry)
+{
+	struct start *start = (struct start *)request;
+	const struct state *former = carry->old ? &carry->in_force : &carry->state;
+
+	policy_free(&request->policy);
+	start->takes_file = false;
+	start->before = former->origin.file;
+	start->was_attached = carry->old;
+	start->has_last_good = carry->source != CARRY_NOTHING;
+	if (start->attempt != WITH_FORMER_OPTIONS || carry->old)
+		start_options_forget(name, start->attempt == WITH_DEFAULT_OPTIONS, request, carry);
+	else
+		start_options_forget_owners(name, carry);
+	return start->attempt == AS_ASKED ? choose_policy(start, carry) : 0;
+}
+
+static int attach(struct start *start, struct plans *plans)
+{
+	const struct attach_request *asked = start->asked;
+
+	policy_free(&start->request.policy);
+	start->request = *asked;
+	start->request.choose = choose;
+	if (start->attempt >= WITH_FORMER_OPTIONS)
+		start_options_keep_only_owners(&start->request);
+	return install_attach(&start->request, plans);
+}
+
+static int attach_somehow(struct start *start, struct plans *plans)
+{
+	int status = attach(start, plans);
+	AUTO_FREE char *cause = allocated(strdup(error_message()));
+	const bool has_tried_file = start->takes_file;
+
+	if (status == 0 || !start->has_last_good)
+		return status;
+	for (start->attempt = has_tried_file ? WITHOUT_FILE : WITH_FORMER_OPTIONS;
+	     start->attempt < ATTEMPTS && attach(start, plans) < 0;)
+		start->attempt++;
+	error_record("%s", cause);
+	if (start->attempt == ATTEMPTS)
+		return status;
+	if (has_tried_file)
+		give_up_file(start);
+	if (start->attempt >= WITH_FORMER_OPTIONS) {
+		complain("warning: the options are not used, and the %s ones hold: %s",
+			 start->attempt == WITH_FORMER_OPTIONS ? "former" : "default", cause);
+		start->troubles |= LB_TROUBLE_OPTIONS;
+	}
+	return 0;
+}
+
+struct member_rates {
+	struct policy *live;
+	int status;
+};
+
+/* Rates that several members share come back together. */
+static void restore_customer(void *context, const struct limit *limit,
+			     const struct prefix_rule *rules, const struct prefix_list *customer)
+{
+	struct member_rates *rates = context;
+	const struct limit *namesake = policy_find(rates->live, limit->name);
+	struct prefix_rule rule;
+	int is_whole = true;
+
+	for (size_t i = 0; is_whole > 0 && i < customer->count; i++)
+		is_whole = prefix_table_get(rates->live->prefixes, namesake->section,
+					    &rules[i].prefix, &rule);
+	rates->status = MIN(rates->status, is_whole);
+	for (size_t i = 0; !is_whole && !rules->until && i < customer->count; i++) {
+		rule = rules[i];
+		rule.section = namesake->section;
+		rates->status = MIN(rates->status, prefix_table_put(rates->live->prefixes, &rule));
+	}
+}
+
+/* A member that is deleted takes its rates out of the live policy, as a virtual machine does that
+ * is shut down before its host. The file still has them. Returns whether any came back. */
+static int restore_member_rates(const struct policy *file, struct policy *live)
+{
+	const uint64_t before = policy_digest(live);
+	AUTO_LISTING struct listing listing = {0};
+	struct member_rates rates = {.live = live};
+
+	for (const struct limit *limit = file->limits; limit < file->limits + file->limit_count;
+	     limit++) {
+		const struct limit *namesake = policy_find(live, limit->name);
+
+		if (!scope_has_dev(&limit->scope) || !namesake || !scope_has_dev(&namesake->scope))
+			continue;
+		if (!listing.policy)
+			TRY(listing_make(file, &listing));
+		listing_visit_customers(&listing, limit, restore_customer, &rates);
+		TRY(rates.status);
+	}
+	if (policy_digest(live) == before)
+		return false;
+	live->needs_review = true;
+	TRY(customers_regroup(live));
+	return policy_review(live) ?: true;
+}
+
+/* The file is unchanged, so the stored policy holds. But the files of its lists may be newer. */
+static int catch_up_with_file(const struct start *start, struct attachment *attachment)
+{
+	struct policy *file = start->saved->policy;
+	AUTO_CHANGE struct change *change = NULL;
+
+	TRY(change_begin(attachment, &change));
+
+	int has_changed = restore_member_rates(file, change->policy);
+
+	TRY(has_changed);
+	drop_known_lists(&start->before, &change->lists.stored, &file->lists);
+	for (size_t i = 0; i < file->lists.loads.count; i++)
+		if (lists_differ(&change->lists.stored, &file->lists.loads.items[i])) {
+			list_source_add(&change->policy->lists, &file->lists.loads.items[i]);
+			has_changed = true;
+		}
+	return has_changed ? change_commit(change) : 0;
+}
+
+static void look_at_lists(struct start *start, struct attachment *attachment)
+{
+	const struct list_lines *lines = &start->saved->reading.list_lines;
+
+	for (size_t i = 0; i < lines->count; i++)
+		if (lines->items[i].failure) {
+			complain("warning: the list '%s' stays as it was: %s", lines->items[i].name,
+				 lines->items[i].failure);
+			start->troubles |= LB_TROUBLE_LIST;
+		}
+	if (!start->takes_file && catch_up_with_file(start, attachment) < 0)
+		give_up_file(start);
+}
+
+static int note_origin(const struct start *start, struct attachment *attachment)
+{
+	AUTO_CHANGE struct change *change = NULL;
+	struct lb_saved_file file = start->saved->file;
+	struct lb_origin *origin;
+
+	TRY(change_begin(attachment, &change));
+	TRY(origin_find(attachment, &origin));
+	origin->is_stored = true;
+	origin->troubles = (origin->troubles & LB_TROUBLE_DAMAGE) | start->troubles;
+	if (!start->saved->policy || start->troubles & LB_TROUBLE_FILE)
+		return 0;
+	/* A line with --expire has given another end than the one that holds. */
+	if (!start->takes_file && file.policy_digest != policy_digest(change->policy))
+		file.policy_digest = start->before.policy_digest;
+	file.is_written_by_save =
+		start->before.is_written_by_save && file.text_digest == start->before.text_digest;
+	origin->file = file;
+	return 0;
+}
+
+static int keep_unsaved(const struct start *start, const char *name)
+{
+	AUTO_CLOSE int lock = store_lock(name);
+	struct path path;
+	unsigned number = 0;
+
+	TRY(lock);
+	do
+		path = path_printf("%s/unsaved-%u.conf", store_folder(name).text, ++number);
+	while (access(path.text, F_OK) == 0);
+	TRY(durable_replace(path.text, 0600, start->unsaved, start->unsaved_size));
+	complain(
+		"warning: %s was edited, and replaces a policy that had not been saved; that one is kept as %s",
+		start->saved->path.text, path.text);
+	return 0;
+}
+
+static int finish(struct start *start, const struct target *target)
+{
+	AUTO_ATTACHMENT struct attachment *attachment = NULL;
+
+	TRY(attachment_open_one(target->name, &attachment));
+	if (start->saved->policy && !(start->troubles & LB_TROUBLE_FILE))
+		look_at_lists(start, attachment);
+	TRY(note_origin(start, attachment));
+	if (start->takes_file && start->unsaved && keep_unsaved(start, target->name) < 0)
+		complain("warning: the policy that had not been saved is lost: %s",
+			 error_message());
+	TRY(store_save(attachment));
+	return start_options_note(target->name, start->asked,
+				  start->was_attached || start->troubles & LB_TROUBLE_OPTIONS);
+}
+
+int start_attach(const struct attach_request *request, struct saved *saved, struct plans *plans)
+{
+	CLEANUP(start_free) struct start start = {.asked = request, .saved = saved};
+
+	TRY(attach_somehow(&start, plans));
+	if (finish(&start, &plans->items->target) < 0)
+		complain("warning: the limits hold, but the state was not stored: %s",
+			 error_message());
+	return 0;
+}

@@ -1,0 +1,16 @@
+/* The options of a start. One that the last start was given, and this one is not, goes back to its
+ * default. One that root set by hand stays, as all of the state does. A file beside the state says
+ * which were given, since an owner could change that in a map, and so stay the owner. */
+#pragma once
+
+#include "attach/plan.h"
+
+/* Takes the last start's options out of a predecessor that is not attached. With `all`, it also
+ * takes out the mode and the size of the table. */
+void start_options_forget(const char *name, bool all, const struct attach_request *request,
+			  struct carry *carry);
+void start_options_forget_owners(const char *name, struct carry *carry);
+void start_options_keep_only_owners(struct attach_request *request);
+
+/* `adds` is for a start after which options of an earlier one still hold. */
+int start_options_note(const char *name, const struct attach_request *request, bool adds);

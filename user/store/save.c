@@ -1,0 +1,202 @@
+#include "store/save.h"
+
+#include "state/origin.h"
+#include "state/run_dir.h"
+#include "state/shown.h"
+#include "util/durable.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+/* An owner has to read the file to apply it. */
+#define FOLDER_MODE 0755
+#define FILE_MODE 0644
+
+static struct path parent_of(struct path path)
+{
+	return path_printf("%s", dirname(path.text));
+}
+
+static int make_folders(struct path path)
+{
+	if (access(path.text, F_OK) == 0)
+		return 0;
+	TRY(make_folders(parent_of(path)));
+	TRY(durable_make_folder(path.text, FOLDER_MODE));
+	return chmod(path.text, FOLDER_MODE) < 0 ? fail("cannot open up %s: %m", path.text) : 0;
+}
+
+/* Returns the descriptor that keeps other saves out of the file's folder. */
+static int lock_folder(const char *name, bool makes_own)
+{
+	const struct path own = saved_namespace_folder();
+
+	if (*own.text && makes_own)
+		TRY(make_folders(own));
+	if (*own.text && access(own.text, F_OK) < 0 && store_has_of_host(name))
+		return refuse(
+			"%s is for the host's own %s, and this is another network namespace; with --netns it gets a file of its own",
+			saved_path(name).text, name);
+
+	const struct path folder = parent_of(saved_path(name));
+
+	TRY(make_folders(folder));
+	/* Any user can open that folder and lock it, but not this one. */
+	TRY(durable_make_folder(STORE_ROOT, 0700));
+
+	AUTO_CLOSE int lock = open(STORE_ROOT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (lock < 0 || flock(lock, LOCK_EX) < 0)
+		return fail("cannot lock " STORE_ROOT ": %m");
+	return take_descriptor(&lock);
+}
+
+/* A line that takes a list from files stays, unless that list has been removed. */
+static void keep_lines_in_use(const struct policy *live, struct list_lines *lines)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < lines->count; i++) {
+		struct list_line *line = &lines->items[i];
+
+		if (list_source_find(&live->lists, line->name) ||
+		    (line->failure && policy_names_list(live, line->name))) {
+			lines->items[kept++] = *line;
+			continue;
+		}
+		free(line->text);
+		free(line->failure);
+	}
+	lines->count = kept;
+}
+
+static bool has_same_lists(const struct saved *saved, const struct policy *live)
+{
+	const struct list_loads *in_file = &saved->policy->lists.loads;
+
+	for (size_t i = 0; i < in_file->count; i++)
+		if (!list_source_find(&live->lists, in_file->items[i].list.name))
+			return false;
+	for (size_t i = 0; i < live->lists.loads.count; i++) {
+		const struct lb_list *list = &live->lists.loads.items[i].list;
+
+		if (!list_lines_find(&saved->reading.list_lines, list->name) &&
+		    !saved_file_has_list(&saved->file, list))
+			return false;
+	}
+	return true;
+}
+
+/* Under the first number that is free, so that no later save takes its place. */
+static int keep_former(const char *path, struct path *former)
+{
+	for (unsigned number = 1;; number++) {
+		*former = path_printf("%s.%u", path, number);
+		if (link(path, former->text) == 0)
+			return 0;
+		if (errno != EEXIST)
+			return fail("cannot keep the former file as %s: %m", former->text);
+	}
+}
+
+/* A link stays a link, and the file keeps its mode and its owner. */
+static int write_file(const struct shown *shown, const struct list_lines *lines, bool keeps_former,
+		      struct save_outcome *outcome)
+{
+	struct stat status = {.st_mode = FILE_MODE};
+	struct path real;
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *out = allocated(open_memstream(&text, &size));
+
+	shown_print(shown, lines, NULL, out);
+	if (ferror(out) | fclose(out))
+		return fail("there is not enough memory to write the policy");
+	if (!realpath(outcome->file.text, real.text))
+		real = outcome->file;
+	if (stat(real.text, &status) == 0 && !S_ISREG(status.st_mode))
+		return fail("%s is not a regular file, so it is not replaced", real.text);
+	if (keeps_former && status.st_size)
+		TRY(keep_former(real.text, &outcome->former));
+	if (durable_replace(real.text, status.st_mode & ACCESSPERMS, text, size) < 0) {
+		unlink(outcome->former.text);
+		return ERROR_FAILED;
+	}
+	outcome->is_written = true;
+	if (chown(real.text, status.st_uid, status.st_gid) < 0)
+		return fail("cannot give %s its former owner: %m", real.text);
+	return 0;
+}
+
+static struct lb_saved_file describe_written(const struct shown *shown, const struct saved *former)
+{
+	const struct list_loads *loads = &shown->policy->lists.loads;
+	struct lb_saved_file file = {.text_digest = saved_text_digest(former->path.text),
+				     .is_written_by_save = true};
+
+	for (size_t i = 0; i < loads->count; i++) {
+		const struct list_load *load = &loads->items[i];
+
+		if (former->policy && list_lines_find(&former->reading.list_lines, load->list.name))
+			load = list_source_find(&former->policy->lists, load->list.name) ?: load;
+		file.list_digests[i] = saved_list_digest(&load->list);
+	}
+	return file;
+}
+
+static int note_saved(struct attachment *attachment, const struct lb_saved_file *file,
+		      const struct list_lines *lines)
+{
+	uint32_t troubles = 0;
+	struct lb_origin *origin;
+
+	for (size_t i = 0; i < lines->count; i++)
+		if (lines->items[i].failure) {
+			complain("warning: %s", lines->items[i].failure);
+			troubles = LB_TROUBLE_LIST;
+		}
+
+	AUTO_UNLOCK int lock = run_dir_lock_policy(attachment->ifindex);
+
+	TRY(lock);
+	TRY(origin_find(attachment, &origin));
+	origin->file = *file;
+	origin->troubles = (origin->troubles & LB_TROUBLE_OPTIONS) | troubles;
+	return 0;
+}
+
+int save_policy(struct attachment *attachment, bool makes_folder, struct save_outcome *outcome)
+{
+	AUTO_SAVED struct saved saved = {
+		.reading = {.refuses_empty = true, .list_files = LIST_FILES_OPTIONAL}};
+	AUTO_CLOSE int lock = lock_folder(attachment->name, makes_folder);
+	struct list_lines *lines = &saved.reading.list_lines;
+	AUTO_SHOWN struct shown shown = {0};
+	struct lb_origin *origin;
+
+	TRY(lock);
+	saved_read_quietly(attachment->name, &saved);
+	TRY(shown_read(attachment, true, &shown));
+	TRY(origin_find(attachment, &origin));
+	keep_lines_in_use(shown.policy, lines);
+	outcome->file = saved.path;
+
+	/* A line with --expire gives another end each time that it is read. */
+	const bool is_as_loaded =
+		saved.policy && saved.file.text_digest == origin->file.text_digest;
+	const bool has_policy = saved.file.policy_digest == shown.digest ||
+				(is_as_loaded && origin->file.policy_digest == shown.digest);
+	struct lb_saved_file file = saved.file;
+
+	file.is_written_by_save = is_as_loaded && origin->file.is_written_by_save;
+	if (!saved.policy || !has_policy || !has_same_lists(&saved, shown.policy)) {
+		TRY(write_file(&shown, lines, !file.is_written_by_save, outcome));
+		file = describe_written(&shown, &saved);
+	}
+	file.policy_digest = shown.digest;
+	return note_saved(attachment, &file, lines);
+}

@@ -80,6 +80,13 @@ that is left out.
 Removes all that *attach* set up, with the policy and the counters, whichever
 version made it. Other programs and qdiscs stay. It also forgets a deleted
 interface of that name. A member of a zone leaves it, and loses its own rates.
+Usage that has not been read stays on disk, for *usage* or the next *attach*.
+
+*--keep*
+	Store the whole state under /var/lib/lbctl. The next *attach* of that name takes it up.
+
+*--force*
+	Detach even if the disk cannot take what is to be kept.
 
 *--zone* _NAME_
 	Detach a zone with all its members.

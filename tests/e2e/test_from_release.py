@@ -204,7 +204,7 @@ def test_an_interface_that_is_made_again_gets_the_policy_of_the_release(net, rel
     objects = kernel_objects(former.tap)
     former.tap.host.ip("link delete eth0")
     tap = net.tap(former.tap.host)
-    assert "former eth0" in tap.lbctl("attach eth0").stdout
+    assert "former eth0" in tap.lbctl(f"attach eth0 --owner {OWNER}").stdout
     owner = tap.lbctl.as_user(OWNER)
     assert statements(owner) == former.policy and owner.stats()["table"]["flows"] == 1000
     assert limited(tap) == BOTH
@@ -252,7 +252,7 @@ def test_other_commands_name_the_remedy_and_change_nothing(tap, release):
         for command in ["stats", "stats --reset", "show", "flows", "monitor --count 1", "metrics",
                         "set-rate flow 5/s", "unset-rate all", "allow --dport 53", "apply -",
                         "unallow --from 203.0.113.0/26", "sync --redis unix:///run/none"]:
-            assert REMEDY in lbctl(command, status=1, input="").stderr, command
+            assert REMEDY in lbctl(command, status=1, input="allow --dport 53").stderr, command
     assert statements(interface.old) == interface.policy
     interface.assert_limits_hold()
     interface.assert_counts(interface.old)

@@ -23,11 +23,19 @@ set-rate total unlimited --from 192.0.2.0/24 --to 192.0.2.2 --sport 1 --dport 2 
 set-rate total 0/s --fragments --dscp 46 --egress
 set-rate total 0/s --vlan 7 --name tagged
 allow --from 203.0.113.0/24
+set-parent site 10mbit
+set-parent street 5mbit --under site --min 1mbit
+set-rate src 1mbit --name bytes --for 192.0.2.1 --label alice --under street --min 100kbit
+set-rate src 2mbit --name bytes --for 198.51.101.0/24 --label bob
+set-rate src 4mbit --name bytes --for 198.51.101.0/24 --expire 1h
+set-rate total 1000/s --drop fair --dport 9004 --name fair
+set-rate total 1mbit --overhead 18 --min-frame 64 --not-from @office --length 99 --ttl 3 --name rest
 """
 POOLS = """\
 set-rate total 1000/s --dport 1 --shared packets
 set-rate total 10mbit --dport 2 --shared bytes
 """
+SIMULATED = POLICY.replace("--not-from @office", "")
 TAGGED = ether(tcp(dport=443, flags=SYN), vlans=[7])
 FRAMES = [ether(udp(dport=port, size=1000)) for port in range(9000, 9004) for _ in range(5)]
 
@@ -44,8 +52,8 @@ def keys(path, value):
 
 def metrics(lbctl):
     """Each metric with its type, and each series with its labels, but for the user's own names."""
-    text = lbctl("metrics").stdout
-    series = re.findall(r"^([^# ]+) ", re.sub(r'\b(interface|limit|pool|version)="[^"]*"', r"\1",
+    text = lbctl("metrics --customers").stdout
+    series = re.findall(r"^([^# ]+) ", re.sub(r'\b(interface|limit|pool|version|label|parent)="[^"]*"', r"\1",
                                               text), re.M)
     return {*re.findall(r"^# TYPE (.*)", text, re.M), *series}
 
@@ -65,6 +73,8 @@ def busy_interface(net, released):
     fleet = Fleet(net)
     fleet.redis.start()
     member = fleet.add(released=released)
+    member.lbctl("set-list office -", input="10.0.0.0/8")
+    member.lbctl("ban 198.18.0.1 --expire 1h")
     member.lbctl("apply -", input=POLICY + POOLS)
     member.start_sync()
     for port in (1, 2):
@@ -76,13 +86,14 @@ def busy_interface(net, released):
 def json_keys(net, released):
     tap, lbctl = busy_interface(net, released)
     found = set()
-    for command in ["stats", "metrics", "flows", "show", "version"]:
-        found |= keys(command, lbctl.json(command))
+    for command in ["stats", "metrics", "flows", "show", "version", "usage", "bans", "lists",
+                    "lists office", "why 192.0.2.1", "why 198.18.0.1", "allow --dport 7"]:
+        found |= keys(command.split()[0], lbctl.json(command))
     for command in ["stats", "flows"]:
         found |= keys(command, lbctl.json(f"{command} --watch --count 1"))
 
     monitor = lbctl.spawn("monitor --json --count 1")
-    assert "listening" in monitor.stderr.readline()
+    assert any("listening" in line for line in monitor.stderr)
     tap.ingress.send([TAGGED])
     found |= keys("monitor", json.loads(monitor.communicate(timeout=PATIENCE)[0]))
 
@@ -90,7 +101,7 @@ def json_keys(net, released):
         capture.write(pcap.classic([(1, frame) for frame in FRAMES]))
     for arguments in ["--config - --pcap /run/capture --suggest",
                       "flow 5/s --delay --arrivals 9,9,9 --suggest"]:
-        found |= keys("simulate", lbctl.json(f"simulate {arguments}", input=POLICY))
+        found |= keys("simulate", lbctl.json(f"simulate {arguments}", input=SIMULATED))
     return found
 
 

@@ -69,7 +69,7 @@ def declared_in(headers):
     """The structures, enums and numeric macros of some headers."""
     text = "".join(header.read_text() for header in headers)
     includes = "".join(f'#include "{header}"\n' for header in headers)
-    declared = re.findall(r"^(struct|union|enum) (\w+) \{", text, re.M)
+    declared = re.findall(r"^(struct|union|enum) (?:__attribute__\S+ )?(\w+) \{", text, re.M)
     types = _btf_of(includes + "".join(f"{kind} {name} *a_{name};\n" for kind, name in declared))
     by_name, facts = {each["name"]: each for each in types.values()}, {}
     for _, name in sorted(declared, key=lambda each: each[1]):

@@ -130,6 +130,11 @@ devices: man
 		TESTS="tests/e2e/test_every_device.py tests/e2e/test_boot.py \
 		$(filter-out tests/e2e,$(TESTS))"
 
+# A restart, a reboot and two power cuts under systemd, with a disk image.
+.PHONY: reboots
+reboots: man
+	LBCTL_REBOOT=$(or $(KERNEL),6.12) $(MAKE) e2e KERNEL= TESTS="tests/e2e/test_reboot.py -s"
+
 .PHONY: all-kernels
 all-kernels:
 	for kernel in 6.1 6.12 rt; do VM_TIMEOUT=7200 $(MAKE) e2e KERNEL=$$kernel || exit; done

@@ -89,7 +89,11 @@ def measure(part: int, disk: str) -> dict[str, Cost]:
             runs.append({"a first save": cost_of(tap, "save --state"),
                    "a save of what is unchanged": cost_of(tap, "save --state"),
                    "detach --keep": cost_of(tap, "detach eth0 --keep"),
-                   "attach, which loads it": cost_of(tap, "attach eth0")})
+                   "attach, which loads it": cost_of(tap, "attach eth0"),
+                   "save, which writes the policy file too": cost_of(tap, "save")})
+            tap.lbctl("detach eth0 --keep")
+            runs[-1]["attach --saved, as the unit starts"] = cost_of(tap, "attach eth0 --saved")
+            (sandbox.POLICIES / "eth0.conf").unlink()
         assert tap.lbctl.stats()["list_entries"] == LIST_ENTRIES // part
         size = sum(os.path.getsize(path) for path in sandbox.STATE.glob("*/*/state/*"))
         usual, longest, lost = held_up(tap)

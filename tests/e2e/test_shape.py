@@ -3,6 +3,8 @@ import pytest
 
 from harness import frames
 from harness.host import OWNER, wait_until
+from harness.sandbox import POLICIES
+from harness.units import restart, start
 
 needs_fq = pytest.mark.fq
 SHAPE = "--shape --flows 1024"
@@ -208,3 +210,11 @@ def test_damage_is_seen_costs_one_packet_and_is_repaired(tap):
     assert_limited_but_not_cut_off(tap)
     tap.lbctl("detach eth0")
     assert devices(tap.host) == before
+
+
+@needs_fq
+@pytest.mark.parametrize("rate, stays", [("5mbit", False), ("5mbit --delay", True)])
+def test_shaping_goes_with_its_option_unless_the_policy_needs_it(tap, rate, stays):
+    (POLICIES / "eth0.conf").write_text(f"set-rate src {rate}\n")
+    start(tap, "--shape")
+    assert ("--shape" in restart(tap)) == stays == ("shaping" in tap.lbctl.stats())

@@ -163,8 +163,11 @@ def test_an_option_that_the_unit_no_longer_has_goes_and_one_set_by_hand_stays(ta
     assert "permission denied" in tap.lbctl.as_user(STRANGER)("stats", status=1).stderr
 
 
-def test_options_that_cannot_work_give_way_to_the_former(started):
-    assert "--shape needs ingress on TC" in restart(started, f"--group {OWNER} --shape --mode xdp")
+@pytest.mark.parametrize("options, cause", [("--shape --mode xdp", "--shape needs ingress on TC"),
+                                            ("--owner left-the-firm", "there is no user")])
+def test_options_that_cannot_work_give_way_to_the_former(started, options, cause):
+    assert cause in restart(started, f"--group {OWNER} {options}")
+    assert started.lbctl.stats()["table"]["flows"] == 1000
     assert passing(started, A, B) == [B] and "LBCTL_OPTIONS" in complaint(started)
     assert restart(started) == ""
     started.lbctl("stats --check")

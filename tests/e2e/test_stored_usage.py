@@ -108,3 +108,12 @@ def test_what_is_left_is_listed_beside_what_is_attached_and_only_once(net, bille
     assert readings() == ["eth0", "eth1"]
     assert packets(billed.lbctl.json("usage --reset --dev eth0"))["a"] == 15
     assert readings() == ["eth1"]
+
+
+@pytest.mark.parametrize("command", ["stats", "save --refresh", "detach wan0"])
+def test_the_usage_of_a_renamed_interface_is_not_also_under_its_old_name(billed, command):
+    billed.host.ip("link set eth0 down", "link set eth0 name wan0")
+    billed.lbctl(command)
+    usage = billed.lbctl.json("usage")
+    assert [each["interface"] for each in usage["readings"]] == ["wan0"]
+    assert packets(usage)["a"] == 15

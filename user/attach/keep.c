@@ -62,6 +62,7 @@ static int begin(int index, bool is_gone, struct keeping *keeping)
 
 	const struct state_source *source = &keeping->from->source;
 
+	TRY(store_follow_rename(source->attachment));
 	if (!keeping->what.is_whole) {
 		TRY(state_read_usage(source, &keeping->state));
 		return write_kept(keeping);

@@ -19,6 +19,21 @@ static bool is_attached(const char *name)
 	return target.index && target_is_attached_alone(target.index) != 0;
 }
 
+static void follow_renames(void)
+{
+	AUTO_GROWING struct targets targets = {0};
+
+	(void)target_list(&targets);
+	for (size_t i = 0; i < targets.count; i++) {
+		AUTO_ATTACHMENT struct attachment *attachment = NULL;
+
+		if (!store_has(targets.items[i].name) &&
+		    attachment_open_index(targets.items[i].index, &attachment) == 0 && attachment &&
+		    store_follow_rename(attachment) < 0)
+			complain("warning: %s", error_message());
+	}
+}
+
 bool left_usage_exists(const char *name)
 {
 	AUTO_USAGE_BOOK struct usage_book book = {0};
@@ -27,7 +42,10 @@ bool left_usage_exists(const char *name)
 		return false;
 	if (store_read_usage(name, &book) < 0)
 		complain("warning: %s", error_message());
-	return usage_book_has_unread(&book);
+	if (!usage_book_has_unread(&book))
+		return false;
+	follow_renames();
+	return store_has(name);
 }
 
 void left_usage_list(struct store_names *names)

@@ -27,6 +27,7 @@ enum attempt {
 struct start {
 	struct attach_request request; /* first, so that choose() finds the rest */
 	const struct attach_request *asked;
+	const char *bad_options;
 	struct saved *saved;
 	enum attempt attempt;
 	uint32_t troubles;
@@ -147,6 +148,11 @@ static int choose_policy(struct start *start, struct carry *carry)
 	return policy_copy(start->saved->policy, &start->request.policy);
 }
 
+static bool has_own_options(const struct start *start)
+{
+	return !start->bad_options && start->attempt < WITH_FORMER_OPTIONS;
+}
+
 /* Runs in attach's turn, once the predecessor is known, and again if that turn has to be retaken.
  */
 static int choose(struct attach_request *request, const char *name, struct carry *carry)
@@ -159,7 +165,9 @@ static int choose(struct attach_request *request, const char *name, struct carry
 	start->before = former->origin.file;
 	start->was_attached = carry->old;
 	start->has_last_good = carry->source != CARRY_NOTHING;
-	if (start->attempt != WITH_FORMER_OPTIONS || carry->old)
+	if (start->bad_options && !start->has_last_good)
+		return refuse("%s", start->bad_options);
+	if (start->attempt == WITH_DEFAULT_OPTIONS || has_own_options(start))
 		start_options_forget(name, start->attempt == WITH_DEFAULT_OPTIONS, request, carry);
 	else
 		start_options_forget_owners(name, carry);
@@ -173,7 +181,7 @@ static int attach(struct start *start, struct plans *plans)
 	policy_free(&start->request.policy);
 	start->request = *asked;
 	start->request.choose = choose;
-	if (start->attempt >= WITH_FORMER_OPTIONS)
+	if (!has_own_options(start))
 		start_options_keep_only_owners(&start->request);
 	return install_attach(&start->request, plans);
 }
@@ -184,19 +192,21 @@ static int attach_somehow(struct start *start, struct plans *plans)
 	AUTO_FREE char *cause = allocated(strdup(error_message()));
 	const bool has_tried_file = start->takes_file;
 
-	if (status == 0 || !start->has_last_good)
+	if (status < 0 && !start->has_last_good)
 		return status;
-	for (start->attempt = has_tried_file ? WITHOUT_FILE : WITH_FORMER_OPTIONS;
-	     start->attempt < ATTEMPTS && attach(start, plans) < 0;)
-		start->attempt++;
+	if (status < 0)
+		for (start->attempt = has_tried_file ? WITHOUT_FILE : WITH_FORMER_OPTIONS;
+		     start->attempt < ATTEMPTS && attach(start, plans) < 0;)
+			start->attempt++;
 	error_record("%s", cause);
 	if (start->attempt == ATTEMPTS)
 		return status;
-	if (has_tried_file)
+	if (status < 0 && has_tried_file)
 		give_up_file(start);
-	if (start->attempt >= WITH_FORMER_OPTIONS) {
+	if (!has_own_options(start)) {
 		complain("warning: the options are not used, and the %s ones hold: %s",
-			 start->attempt == WITH_FORMER_OPTIONS ? "former" : "default", cause);
+			 start->attempt == WITH_DEFAULT_OPTIONS ? "default" : "former",
+			 start->bad_options ?: cause);
 		start->troubles |= LB_TROUBLE_OPTIONS;
 	}
 	return 0;
@@ -341,9 +351,11 @@ static int finish(struct start *start, const struct target *target)
 				  start->was_attached || start->troubles & LB_TROUBLE_OPTIONS);
 }
 
-int start_attach(const struct attach_request *request, struct saved *saved, struct plans *plans)
+int start_attach(const struct attach_request *request, const char *bad_options, struct saved *saved,
+		 struct plans *plans)
 {
-	CLEANUP(start_free) struct start start = {.asked = request, .saved = saved};
+	CLEANUP(start_free)
+	struct start start = {.asked = request, .bad_options = bad_options, .saved = saved};
 
 	TRY(attach_somehow(&start, plans));
 	if (finish(&start, &plans->items->target) < 0)

@@ -6,5 +6,7 @@
 #include "store/saved.h"
 
 /* As install_attach(), for one attachment, and then stores its state. It succeeds if limits hold,
- * and leaves what went wrong on standard error and in the attachment's troubles. */
-int start_attach(const struct attach_request *request, struct saved *saved, struct plans *plans);
+ * and leaves what went wrong on standard error and in the attachment's troubles. `bad_options`
+ * says why the request lacks some of its options, or is NULL. */
+int start_attach(const struct attach_request *request, const char *bad_options, struct saved *saved,
+		 struct plans *plans);

@@ -61,9 +61,14 @@ static int read_owners(const struct args *args, struct attach_request *request)
 	request->owner = user_entry ? user_entry->pw_uid : LB_NOBODY;
 	request->group = group_entry ? group_entry->gr_gid : LB_NOBODY;
 	request->sudo_user = LB_NOBODY;
-	if (!user_entry && read_id(owner, &request->owner) < 0)
+
+	/* Both are read before either is refused, since a start goes on with the one that exists. */
+	const bool has_user = user_entry || read_id(owner, &request->owner) == 0;
+	const bool has_group = group_entry || read_id(group, &request->group) == 0;
+
+	if (!has_user)
 		return refuse("--owner: there is no user '%s'", owner);
-	if (!group_entry && read_id(group, &request->group) < 0)
+	if (!has_group)
 		return refuse("--group: there is no group '%s'", group);
 	if (sudo_user && *sudo_user && read_id(sudo_user, &request->sudo_user) < 0)
 		return refuse("SUDO_UID is '%s', which is no user id; unset it", sudo_user);
@@ -76,6 +81,7 @@ static int read_request(const struct args *args, struct attach_request *request)
 	request->words = args->words;
 	request->word_count = args->word_count;
 	request->shape = args->value[OPT_SHAPE];
+	TRY(read_owners(args, request));
 	if (args->value[OPT_MODE])
 		TRY(read_mode(args->value[OPT_MODE], request));
 	TRY(read_number("--flows", args->value[OPT_FLOWS], 1, TABLE_MAX_FLOWS, &request->flows));
@@ -83,7 +89,7 @@ static int read_request(const struct args *args, struct attach_request *request)
 	if (args->value[OPT_HORIZON])
 		TRY(time_parse("--horizon", args->value[OPT_HORIZON], NS_PER_MS, SHAPE_MAX_HORIZON,
 			       &request->horizon));
-	return read_owners(args, request);
+	return 0;
 }
 
 static void print_managers(const struct attach_outcome *outcome)
@@ -224,11 +230,27 @@ static int check_replacement(const struct attach_request *request)
 	return 0;
 }
 
-static int attach_saved(const struct args *args, const struct attach_request *request,
+static int attach_as_asked(const struct args *args, struct attach_request *request,
+			   struct ssh_guard *guard, struct plans *plans)
+{
+	TRY(read_request(args, request));
+	if (args->value[OPT_CONFIG]) {
+		TRY(policy_read_file(args->value[OPT_CONFIG], &request->policy));
+		if (!args->value[OPT_FORCE])
+			TRY(check_replacement(request));
+		TRY(give_advice(request, request->policy));
+		TRY(ssh_guard_protect(guard, request->policy));
+	}
+	return install_attach(request, plans);
+}
+
+static int attach_saved(const struct args *args, struct attach_request *request,
 			struct ssh_guard *guard, struct plans *plans)
 {
 	AUTO_SAVED struct saved saved = {.reading = {.refuses_empty = !args->value[OPT_FORCE],
 						     .list_files = LIST_FILES_OPTIONAL}};
+	AUTO_FREE char *bad_options =
+		read_request(args, request) < 0 ? allocated(strdup(error_message())) : NULL;
 
 	TRY(args_exclude(args, OPT_SAVED, OPT_CONFIG));
 	if (!request->zone && request->word_count > 1)
@@ -239,7 +261,7 @@ static int attach_saved(const struct args *args, const struct attach_request *re
 		TRY(give_advice(request, saved.policy));
 		TRY(ssh_guard_protect(guard, saved.policy));
 	}
-	TRY(start_attach(request, &saved, plans));
+	TRY(start_attach(request, bad_options, &saved, plans));
 	/* The allow is in the file's policy, and another holds. */
 	if (plans->items->outcome.inherited)
 		*guard->threat = '\0';
@@ -254,18 +276,10 @@ static int run(const struct args *args)
 
 	if (!args->word_count && !args->value[OPT_ZONE])
 		return synopsis_refuse(&command_attach, "too few arguments");
-	TRY(read_request(args, &request));
 	ssh_guard_begin(&guard, args);
-	if (args->value[OPT_CONFIG] && !args->value[OPT_SAVED]) {
-		TRY(policy_read_file(args->value[OPT_CONFIG], &request.policy));
-		if (!args->value[OPT_FORCE])
-			TRY(check_replacement(&request));
-		TRY(give_advice(&request, request.policy));
-		TRY(ssh_guard_protect(&guard, request.policy));
-	}
 
-	int status = args->value[OPT_SAVED] ? attach_saved(args, &request, &guard, &plans)
-					    : install_attach(&request, &plans);
+	int status = (args->value[OPT_SAVED] ? attach_saved : attach_as_asked)(args, &request,
+									       &guard, &plans);
 
 	for (size_t i = 0; i < plans.done; i++)
 		(args->value[OPT_JSON] ? print_json : print_text)(&plans.items[i], &guard);

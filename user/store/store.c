@@ -318,6 +318,36 @@ int store_forget(const char *name)
 	return 0;
 }
 
+/* No two attachments have the same keys, and only root can set them. */
+static bool is_state_of(const char *name, const struct attachment *attachment)
+{
+	const struct path folder = store_folder(name);
+	AUTO_STATE struct state state = {0};
+
+	return load_part(&folder, PART_OPTIONS, &state) == 0 &&
+	       memcmp(state.options.hash_keys, attachment->config.hashing.keys,
+		      sizeof(state.options.hash_keys)) == 0;
+}
+
+int store_follow_rename(const struct attachment *attachment)
+{
+	const struct path folder = store_folder(attachment->name);
+	AUTO_GROWING struct store_names names = {0};
+
+	if (!attachment->is_zoned && !store_has(attachment->name))
+		store_list(&names);
+	for (size_t i = 0; i < names.count; i++) {
+		if (!is_state_of(names.items[i].text, attachment))
+			continue;
+
+		AUTO_CLOSE int lock = store_lock(names.items[i].text);
+
+		TRY(lock);
+		return durable_rename(store_folder(names.items[i].text).text, folder.text);
+	}
+	return 0;
+}
+
 /* It never waits for one of the two while it holds the other. */
 static int lock_policy_and_folder(const struct attachment *attachment, int *policy, int *folder)
 {
@@ -342,6 +372,7 @@ static int save(struct attachment *attachment)
 	AUTO_CLOSE int lock = -1;
 	struct lb_origin *origin;
 
+	TRY(store_follow_rename(attachment));
 	TRY(lock_policy_and_folder(attachment, &policy_lock, &lock));
 	if (!attachment->device_gone &&
 	    !attachment_may_remain(attachment->ifindex, attachment->xdp_id))

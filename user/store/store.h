@@ -49,5 +49,9 @@ int store_write_usage(const char *name, const struct usage_book *book);
 /* Removes the folder, with all that is in it. */
 int store_forget(const char *name);
 
+/* If an interface was renamed since its state was stored, the state gets the new name too. Under
+ * the old one, its usage would be read a second time. */
+int store_follow_rename(const struct attachment *attachment);
+
 /* Locks, reads and writes. It refuses to put a damaged state in the place of a sound one. */
 int store_save(struct attachment *attachment);

@@ -346,7 +346,9 @@ static int remove_entry(const char *path, const struct stat *status __attribute_
 	return 0;
 }
 
+/* FTW_MOUNT would leave the files on an overlay, where they have another device than their folder.
+ */
 void directory_remove(const char *path)
 {
-	nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }

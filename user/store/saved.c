@@ -4,6 +4,7 @@
 #include "netlink/netns.h"
 #include "policy/difference.h"
 #include "state/observe.h"
+#include "state/origin.h"
 #include "state/page_maps.h"
 
 #include <errno.h>
@@ -102,8 +103,10 @@ enum saved_state saved_compare(struct attachment *attachment)
 	AUTO_SAVED struct saved edited = {.reading.list_files = LIST_FILES_UNREAD};
 	AUTO_POLICY struct policy *live = policy_new();
 	AUTO_FREE struct lb_policy *image = NULL;
+	struct lb_origin *origin;
 
-	if (observe_catalog(attachment, &image) < 0 || !image->catalog.origin.file.text_digest ||
+	if (origin_find(attachment, &origin) < 0 || !origin->file.text_digest ||
+	    observe_catalog(attachment, &image) < 0 ||
 	    image_open(image, maps_pages(&attachment->maps), live) < 0)
 		return SAVED_UNKNOWN;
 

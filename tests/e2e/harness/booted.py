@@ -12,13 +12,13 @@ from pathlib import Path
 
 from . import frames
 from .billing import Biller
-from .host import OWNER, sleep_until
+from .host import OWNER
 from .network import IFF_NO_PI, IFF_TAP, TUNSETIFF
 from .sandbox import EMULATED
 
 ALICE, LISTED, BANNED, BRIEFLY, OFFENDER, UNSAVED, OTHER = (f"10.0.0.{n}" for n in range(1, 8))
 REGULARS = [f"10.1.0.{n}" for n in range(20)]
-BRIEF_BAN, MINUTE = 240, 60  # seconds; the first outlasts a reboot under emulation
+BRIEF_BAN, MINUTE = 240, 60  # seconds
 
 
 def run(command, **options):
@@ -111,22 +111,25 @@ def set_up_restart_and_reboot(notes):
     return "systemctl reboot"
 
 
+def brief_ban_holds(notes):
+    """Checks it against the clock, since a busy host may take longer to boot than it lasts."""
+    earliest, latest = notes["ends"][BRIEFLY]
+    before = time.time()
+    holds = not passing(BRIEFLY)
+    assert before < latest + 1 if holds else time.time() > earliest - 1
+    return holds
+
+
 def count_on_and_lose_power(notes):
     """Nothing but the timer stores the state here."""
-    assert unread() == 120 and passing(BRIEFLY) == 0
+    assert unread() == 120
     check_that_all_holds(notes)
-    earliest, latest = notes["ends"][BRIEFLY]
-    notes["sent"] = []
-    has_looked = False
-    start = time.monotonic()
-    while time.time() < latest + 1 or len(notes["sent"]) < 1.5 * MINUTE:
+    say(f"the brief ban has {notes['ends'][BRIEFLY][0] - time.time():.0f} s left")
+    notes["sent"], start = [], time.monotonic()
+    while brief_ban_holds(notes) or time.monotonic() < start + 1.5 * MINUTE:
         send(ALICE)
         notes["sent"].append(time.time())
-        if not has_looked and time.time() > earliest - 10:
-            has_looked = passing(BRIEFLY) == 0
-            assert has_looked or time.time() > earliest
-        sleep_until(start + len(notes["sent"]))
-    assert passing(BRIEFLY) == 1
+        time.sleep(1)
     notes["cut"] = time.time()
 
 

@@ -80,7 +80,7 @@ def test_a_reading_that_cannot_be_stored_is_not_printed_and_not_lost(billed):
 
 
 @pytest.mark.parametrize("options, says", [("", "usage --reset --dev eth0"), ("--keep", "kept in")])
-def test_root_reads_what_a_detach_left_and_the_next_attach_goes_on_from_there(billed, options, says):
+def test_root_reads_what_a_detach_left_and_the_next_attach_goes_on(billed, options, says):
     assert says in billed.lbctl(f"detach eth0 {options}").stdout
     assert packets(billed.lbctl.json("usage")) == {"a": 15, "b": 0}
     assert packets(billed.lbctl.json("usage a --dev eth0")) == {"a": 15}

@@ -62,7 +62,8 @@ static int read_owners(const struct args *args, struct attach_request *request)
 	request->group = group_entry ? group_entry->gr_gid : LB_NOBODY;
 	request->sudo_user = LB_NOBODY;
 
-	/* Both are read before either is refused, since a start goes on with the one that exists. */
+	/* Both are read before either is refused, since a start goes on with the one that exists.
+	 */
 	const bool has_user = user_entry || read_id(owner, &request->owner) == 0;
 	const bool has_group = group_entry || read_id(group, &request->group) == 0;
 

@@ -13,7 +13,7 @@ struct text_file {
 	size_t most_bytes; /* TEXT_FILE_MAX if it is 0 */
 	size_t bytes, line_number;
 	uint64_t digest; /* of the lines so far, without their endings */
-	size_t length; /* of the line, which may be more than was kept */
+	size_t length;	 /* of the line, which may be more than was kept */
 	char line[TEXT_LINE_MAX + 1];
 };
 

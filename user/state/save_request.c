@@ -45,10 +45,13 @@ int save_request_check(const struct attachment *attachment)
 void save_request_send(const struct attachment *attachment)
 {
 	struct phrase path;
-	AUTO_CLOSE int fifo = -1;
 
-	if (path_of(attachment, &path) == 0)
-		fifo = open(path.text, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+	if (path_of(attachment, &path) < 0)
+		return;
+
+	int fifo = open(path.text, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+
+	close_descriptor(&fifo);
 }
 
 /* systemd forgets a request that comes while a save runs, so it is sent again each second. */

@@ -1,4 +1,4 @@
-"""How long a large state takes to save and to load, in how much memory, and what a save holds up."""
+"""The time and memory that a large state takes to save and to load, and what a save holds up."""
 import os
 import statistics
 import struct
@@ -16,6 +16,11 @@ from harness.network import Tap, fresh_network
 LIST_ENTRIES, LABELS, REGULARS = 1_000_000, 100_000, 262_144
 SECONDS_TARGET, MEGABYTES_TARGET, BAN_TARGET = 2.0, 300, 0.1
 RUNS = 3
+STEPS = [("a first save", "save --state"), ("a save of what is unchanged", "save --state"),
+         ("detach --keep", "detach eth0 --keep"), ("attach, which loads it", "attach eth0"),
+         ("save, which writes the policy file too", "save"),
+         ("detach --keep", "detach eth0 --keep"),
+         ("attach --saved, as the unit starts", "attach eth0 --saved")]
 AGE_SHIFT, IS_REGULAR, PLACES = 42, 0x100, 8  # as in lb_fair.h and regular.h
 
 
@@ -86,13 +91,7 @@ def measure(part: int, disk: str) -> dict[str, Cost]:
         fill(tap, part)
         for _ in range(RUNS):
             forget(sandbox.STATE)
-            runs.append({"a first save": cost_of(tap, "save --state"),
-                   "a save of what is unchanged": cost_of(tap, "save --state"),
-                   "detach --keep": cost_of(tap, "detach eth0 --keep"),
-                   "attach, which loads it": cost_of(tap, "attach eth0"),
-                   "save, which writes the policy file too": cost_of(tap, "save")})
-            tap.lbctl("detach eth0 --keep")
-            runs[-1]["attach --saved, as the unit starts"] = cost_of(tap, "attach eth0 --saved")
+            runs.append({name: cost_of(tap, command) for name, command in STEPS})
             (sandbox.POLICIES / "eth0.conf").unlink()
         assert tap.lbctl.stats()["list_entries"] == LIST_ENTRIES // part
         size = sum(os.path.getsize(path) for path in sandbox.STATE.glob("*/*/state/*"))

@@ -45,6 +45,14 @@
 /* This is 2^64 divided by the golden ratio. Multiplying by it spreads nearby numbers far apart. */
 #define LB_GOLDEN 0x9e3779b97f4a7c15ULL
 
+/* An index whose range the verifier sees. Linux 6.1 forgets the range of a narrow number that was
+ * on the stack, and clang drops a mask that it knows to change nothing. */
+LB_INLINE __u64 bits_index(__u64 value, __u64 mask)
+{
+	LB_OPAQUE(value);
+	return value & mask;
+}
+
 LB_INLINE __u64 bits_min(__u64 a, __u64 b)
 {
 	return a < b ? a : b;
@@ -103,6 +111,13 @@ LB_INLINE __u64 bits_network_mask(__u32 length)
 	mask = __builtin_bswap64(mask);
 #endif
 	return mask;
+}
+
+/* By value, since a pointer that may lead to either would keep the key from being in registers. */
+LB_INLINE union lb_address address_of_end(const struct lb_key *key, int is_source)
+{
+	return (union lb_address){.halves = {is_source ? key->src.halves[0] : key->dst.halves[0],
+					     is_source ? key->src.halves[1] : key->dst.halves[1]}};
 }
 
 LB_INLINE union lb_address address_truncate(const union lb_address *address, __u32 length)

@@ -28,19 +28,20 @@ LB_INLINE bool charge_may_start_early(const struct lb_packet *packet, const stru
 }
 
 /* Settles the time from which the packet leaks, and what it costs. */
-LB_INLINE void charge_prepare(lb_memory memory, struct lb_lane *lane, const struct lb_limit *limit,
+LB_INLINE void charge_prepare(const struct lb_way *way, const struct lb_limit *limit,
 			      struct lb_step *step)
 {
-	const struct lb_packet *packet = &lane->packet;
+	const struct lb_packet *packet = way->packet;
 
 	if (LB_UNLIKELY(!charge_may_start_early(packet, step)))
-		step->now = clock_precise(memory);
-	step->cost = limit->packet_cost;
-	if (LB_LIKELY(step->cost && packet->segments == 1))
+		step->now = clock_precise(way->memory);
+	step->cost = step->need;
+	if (LB_LIKELY(packet->segments == 1 && !way_extras(way, step, LB_STEP_UNDER) &&
+		      (step->need >= LB_EXACT_COST || check_fixed_cost(way, limit, step))))
 		return;
 	step->cost = cost_dithered(&step->terms, cost_units(&step->terms, limit, packet),
 				   (step->word + step->now) ^ step->hash);
-	if (step->extras & LB_STEP_UNDER)
+	if (way_extras(way, step, LB_STEP_UNDER))
 		step->cost = cost_squeezed(step->cost, step->pressure);
 }
 
@@ -49,31 +50,47 @@ LB_INLINE __u64 charge_flags(const struct lb_limit *limit)
 	return limit->flags & LB_LIMIT_DRY_RUN ? LB_WORD_DRY_RUN : 0;
 }
 
-/* Tries once to charge the packet. Unlike charge_at_once(), it copes with other CPUs that pour at
- * the same time, and may take a slot in the far sets. */
+/* Tries once to charge the packet. `bucket` is NULL for a new key. Unlike charge_at_once(), it
+ * copes with other CPUs that pour at the same time, and may take a slot in the far sets. */
+LB_INLINE enum lb_pour charge_pour(lb_memory memory, const struct lb_limit *limit,
+				   struct lb_step *step, struct lb_bucket *bucket)
+{
+	if (!bucket)
+		bucket = claim_bucket(memory, charge_flags(limit), step);
+	if (!bucket)
+		return LB_POUR_STALE;
+
+	enum lb_pour result = LB_LIKELY(bucket_try_pour(bucket, step->word, step))
+				      ? LB_POURED
+				      : bucket_pour_contended(bucket, step);
+
+	if (result == LB_POURED)
+		spill_note(memory, step, step->start + step->cost);
+	return result;
+}
+
+LB_INLINE bool charge_must_name(const struct lb_step *step)
+{
+	return step->slot == LB_NO_SLOT && step->cost > LB_NAME_AT_ONCE_COST;
+}
+
+/* Returns an enum lb_pour. */
 LB_FUNCTION __u32 charge_try(lb_memory memory, struct lb_lane *lane, const struct lb_limit *limit,
 			     struct lb_step *step)
 {
 	if (!memory || !lane || !limit || !step)
 		return LB_POUR_STALE;
 
-	bool is_new = step->slot == LB_NO_SLOT;
-	struct lb_bucket *bucket = is_new ? claim_bucket(memory, charge_flags(limit), step)
-					  : table_bucket(memory, step->slot);
+	const struct lb_way way = way_in_lane(LB_GENERAL, memory, NULL, lane);
 
-	if (!bucket)
-		return LB_POUR_STALE;
+	charge_prepare(&way, limit, step);
 
-	enum lb_pour result = bucket_try_pour(bucket, step->word, step)
-				      ? LB_POURED
-				      : bucket_pour_contended(bucket, step);
+	bool must_name = charge_must_name(step);
+	enum lb_pour result = charge_pour(memory, limit, step, table_bucket(memory, step->slot));
 
-	if (result != LB_POURED)
-		return result;
-	spill_note(memory, step, step->start + step->cost);
-	if (is_new && step->cost > LB_NAME_AT_ONCE_COST)
-		record_name(memory, bucket, limit, &lane->packet, step);
-	return LB_POURED;
+	if (result == LB_POURED && must_name)
+		record_name(memory, table_bucket(memory, step->slot), limit, &lane->packet, step);
+	return result;
 }
 
 LB_FUNCTION __u32 charge_check_again(lb_memory memory, struct lb_lane *lane,
@@ -83,33 +100,34 @@ LB_FUNCTION __u32 charge_check_again(lb_memory memory, struct lb_lane *lane,
 
 	if (!memory || !lane || !limit || !step)
 		return LB_REASON_NONE;
-	step->cost = 0;
+
+	const struct lb_way way = way_in_lane(LB_GENERAL, memory, NULL, lane);
+
 	step->now = clock_cached(memory);
-	return check_bucket(memory, lane, limit, step, &bucket);
+	return check_bucket(&way, limit, step, &bucket);
 }
 
 /* Returns an enum lb_reason. A packet for which no bucket can be had passes, and is counted. */
 LB_FUNCTION __u32 charge_until_settled(lb_memory memory, struct lb_lane *lane,
 				       const struct lb_limit *limit, struct lb_step *step)
 {
-	__u32 result = LB_POUR_STALE;
-
 	if (!memory || !lane || !limit || !step)
 		return LB_REASON_NONE;
 	LB_NO_UNROLL
 	for (__u64 tries = 0; tries < LB_CHARGE_TRIES; tries++) {
-		charge_prepare(memory, lane, limit, step);
-		result = charge_try(memory, lane, limit, step);
+		__u32 result = charge_try(memory, lane, limit, step);
+
 		if (result == LB_POURED)
 			return LB_REASON_NONE;
+		step->cost = 0;
+		if (result == LB_POUR_FULL && tries == LB_CHARGE_TRIES - 1)
+			return LB_REASON_FULL;
 
 		__u32 reason = charge_check_again(memory, lane, limit, step);
 
 		if (reason)
 			return reason;
 	}
-	if (result == LB_POUR_FULL)
-		return LB_REASON_FULL;
 	/* lane.h adds to this from outside the lane. */
 	__sync_fetch_and_add(&memory_counters(memory)->interface.untracked, 1);
 	return LB_REASON_NONE;
@@ -122,22 +140,22 @@ LB_INLINE struct lb_bucket *charge_open_near(lb_memory memory, const struct lb_l
 {
 	struct lb_set *near = memory_set(memory, step->near);
 
-	if (!near || step->cost > LB_NAME_AT_ONCE_COST)
+	if (!near || charge_must_name(step))
 		return NULL;
 	return claim_near(near, claim_earliest(near) % LB_WAYS, charge_flags(limit), step);
 }
 
-/* The quick way to charge, which makes no call and serves nearly every packet. `bucket` is NULL for
- * a new key. If this returns false, charge_until_settled() must follow. */
-LB_INLINE bool charge_at_once(lb_memory memory, struct lb_lane *lane, const struct lb_limit *limit,
+/* The short way to charge, which serves nearly every packet. `bucket` is NULL for a new key. If
+ * this returns false, nothing is charged, and charge_until_settled() must follow. */
+LB_INLINE bool charge_at_once(const struct lb_way *way, const struct lb_limit *limit,
 			      struct lb_step *step, struct lb_bucket *bucket)
 {
-	charge_prepare(memory, lane, limit, step);
+	charge_prepare(way, limit, step);
 	if (!bucket)
-		bucket = charge_open_near(memory, limit, step);
+		bucket = charge_open_near(way->memory, limit, step);
 	if (LB_UNLIKELY(!bucket || !bucket_try_pour(bucket, step->word, step)))
 		return false;
-	spill_note(memory, step, step->start + step->cost);
+	spill_note(way->memory, step, step->start + step->cost);
 	return true;
 }
 

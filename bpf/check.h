@@ -38,25 +38,48 @@ LB_INLINE void check_place(lb_memory memory, const struct lb_limit *limit,
 		key_place(hashing, limit, key_sum_of_scope(hashing, limit, packet), step);
 }
 
-/* Fills in the step's terms and, if they have a bucket, where that is or would be. False if the
- * limit has expired. */
-LB_INLINE bool check_locate(lb_memory memory, const struct lb_policy *policy, struct lb_lane *lane,
-			    const struct lb_limit *limit, struct lb_step *step)
+/* What each packet costs under the step's terms, or 0 if that must be worked out. */
+LB_INLINE __u64 check_fixed_cost(const struct lb_way *way, const struct lb_limit *limit,
+				 const struct lb_step *step)
+{
+	return way_is_general(way) && step->is_customer ? 0 : limit->packet_cost;
+}
+
+/* Fills in the step's terms and, if they have a bucket, where that is or would be. Returns 0,
+ * LB_STEP_LAPSED or LB_STEP_HANDED_OVER. */
+LB_INLINE __u32 check_locate(const struct lb_way *way, const struct lb_limit *limit,
+			     struct lb_step *step)
 {
 	step->terms = limit->terms;
 	step->notes = 0;
-	if (LB_UNLIKELY(limit->flags & LB_AT_TERMS) &&
-	    !features_at_terms(memory, policy, lane, limit, step))
-		return false;
-	if (LB_LIKELY(!step->is_cut))
-		check_place(memory, limit, &lane->packet, step);
-	step->need = limit->packet_cost;
+	if (LB_UNLIKELY(way_flags(way, limit) & LB_AT_TERMS)) {
+		__u32 stop = features_at_terms(way, limit, step);
+
+		if (stop)
+			return stop;
+	}
+	/* fetch.h has placed the steps of LB_SEVERAL. */
+	if (way_is_general(way) ? !step->is_cut : !way_has_lane(way))
+		check_place(way->memory, limit, way->packet, step);
+	step->need = check_fixed_cost(way, limit, step);
 	if (LB_LIKELY(step->need))
-		return true;
-	step->need = cost_of_a_segment(&step->terms, limit, &lane->packet);
-	if (step->extras & LB_STEP_UNDER)
+		return 0;
+	step->need = cost_of_a_segment(&step->terms, limit, way->packet);
+	if (way_extras(way, step, LB_STEP_UNDER))
 		step->need = cost_squeezed(step->need, step->pressure);
-	return true;
+	return 0;
+}
+
+/* For a bucket whose word has LB_WORD_BANNED. */
+LB_INLINE bool check_ban_holds(lb_memory memory, const struct lb_record *record,
+			       const struct lb_limit *limit, struct lb_step *step)
+{
+	if (!record)
+		return false;
+
+	__u64 banned_at = LB_READ(LB_AFTER(step->word, record)->banned_at);
+
+	return !clock_has_reached(memory, step, ban_unpack(step->word, banned_at, limit).ends);
 }
 
 enum lb_bucket_state {
@@ -86,10 +109,7 @@ LB_FUNCTION int check_unusual(lb_memory memory, struct lb_lane *lane, struct lb_
 	if (rescale_is_current(tag, step->word, &step->terms)) {
 		if (!(step->word & LB_WORD_BANNED))
 			return LB_BUCKET_READY;
-
-		__u64 banned_at = LB_READ(LB_AFTER(step->word, record)->banned_at);
-
-		if (!clock_has_reached(memory, step, ban_unpack(step->word, banned_at, limit).ends))
+		if (check_ban_holds(memory, record, limit, step))
 			return LB_BUCKET_BANNED;
 	}
 	step->now = clock_precise(memory);
@@ -120,11 +140,12 @@ LB_INLINE bool check_fits(lb_memory memory, struct lb_step *step)
 	return bucket_fits(step->word, step);
 }
 
-/* A key that has no bucket yet gets LB_NO_SLOT and NULL, and fits. */
-LB_INLINE enum lb_reason check_bucket(lb_memory memory, struct lb_lane *lane,
-				      const struct lb_limit *limit, struct lb_step *step,
-				      struct lb_bucket **found)
+/* A key that has no bucket yet gets LB_NO_SLOT and NULL, and fits. Returns an enum lb_reason, or
+ * LB_STEP_HANDED_OVER. */
+LB_INLINE __u32 check_bucket(const struct lb_way *way, const struct lb_limit *limit,
+			     struct lb_step *step, struct lb_bucket **found)
 {
+	lb_memory memory = way->memory;
 	struct lb_bucket *bucket = *found = table_find(memory, step);
 
 	if (!bucket)
@@ -134,11 +155,18 @@ LB_INLINE enum lb_reason check_bucket(lb_memory memory, struct lb_lane *lane,
 	 * was this key's. */
 	__u64 word = step->word = LB_READ(bucket->word);
 	union lb_tag tag = {.whole = LB_READ(LB_AFTER(word, bucket)->tag.whole)};
+	bool is_ready = tag.fingerprint == (__u32)step->hash && tag.history != LB_HISTORY_UNNAMED &&
+			rescale_is_current(tag, word, &step->terms);
 
 	step->history = tag.history;
-	if (LB_UNLIKELY(tag.fingerprint != (__u32)step->hash || tag.history == LB_HISTORY_UNNAMED ||
-			(word & LB_WORD_BANNED) || !rescale_is_current(tag, word, &step->terms))) {
-		if (check_is_banned(memory, lane, bucket, limit, step))
+	if (LB_UNLIKELY(!is_ready || (word & LB_WORD_BANNED))) {
+		if (!way_is_general(way))
+			return is_ready && (way_flags(way, limit) & LB_LIMIT_BAN) &&
+					       check_ban_holds(memory, record_of(memory, step),
+							       limit, step)
+				       ? LB_REASON_BANNED
+				       : LB_STEP_HANDED_OVER;
+		if (check_is_banned(memory, way->lane, bucket, limit, step))
 			return LB_REASON_BANNED;
 		if (step->slot == LB_NO_SLOT) {
 			*found = NULL;
@@ -146,22 +174,45 @@ LB_INLINE enum lb_reason check_bucket(lb_memory memory, struct lb_lane *lane,
 		}
 	}
 	if (!check_fits(memory, step))
-		return LB_REASON_FULL;
-	return LB_UNLIKELY(limit->flags & LB_AT_ROOM) ? features_at_room(memory, lane, limit, step)
-						      : LB_REASON_NONE;
+		return !way_is_general(way) && (way_flags(way, limit) & LB_AT_REFUSAL)
+			       ? LB_STEP_HANDED_OVER
+			       : LB_REASON_FULL;
+	return LB_UNLIKELY(way_flags(way, limit) & LB_AT_ROOM)
+		       ? features_at_room(memory, way->lane, limit, step)
+		       : LB_REASON_NONE;
 }
 
-/* Returns an enum lb_reason, or LB_STEP_LAPSED. */
-LB_INLINE __u32 check_step(lb_memory memory, const struct lb_policy *policy, struct lb_lane *lane,
-			   const struct lb_limit *limit, struct lb_step *step,
-			   struct lb_bucket **bucket)
+/* The first half of check_step(), and the only one that reads the packet's fields. It returns what
+ * check_locate() does. */
+LB_INLINE __u32 check_begin(const struct lb_way *way, const struct lb_limit *limit,
+			    struct lb_step *step)
 {
-	step->now = clock_last(memory);
+	step->now = clock_last(way->memory);
 	step->cost = 0;
-	if (!check_locate(memory, policy, lane, limit, step))
-		return LB_STEP_LAPSED;
+	return check_locate(way, limit, step);
+}
+
+/* The second half. It returns what check_bucket() does. */
+LB_INLINE __u32 check_finish(const struct lb_way *way, const struct lb_limit *limit,
+			     struct lb_step *step, struct lb_bucket **bucket)
+{
 	if (LB_LIKELY(step_has_bucket(step)))
-		return check_bucket(memory, lane, limit, step, bucket);
+		return check_bucket(way, limit, step, bucket);
 	step->slot = LB_NO_SLOT;
 	return step->terms.unit == LB_UNIT_BLOCK ? LB_REASON_BLOCKED : LB_REASON_NONE;
+}
+
+/* Returns an enum lb_reason, LB_STEP_LAPSED or LB_STEP_HANDED_OVER. */
+LB_INLINE __u32 check_step(const struct lb_way *way, const struct lb_limit *limit,
+			   struct lb_step *step, struct lb_bucket **bucket)
+{
+	__u32 stop = check_begin(way, limit, step);
+
+	return LB_UNLIKELY(stop) ? stop : check_finish(way, limit, step, bucket);
+}
+
+/* `reason` is what check_step() returned, but not LB_STEP_HANDED_OVER. */
+LB_INLINE bool check_drops(const struct lb_way *way, const struct lb_limit *limit, __u32 reason)
+{
+	return reason && reason != LB_STEP_LAPSED && !(way_flags(way, limit) & LB_LIMIT_DRY_RUN);
 }

@@ -4,7 +4,8 @@
  *
  * Every point has a mask of the limit flags that need it. The datapath tests that mask and nothing
  * else, so a limit pays only at the points that it uses. To add a feature, give it a flag, add the
- * flag to a point's mask, and call the feature from that point. */
+ * flag to a point's mask, and call the feature from that point. Only the general instance (way.h)
+ * gets the limits that have it, until it is added to LB_QUICK_FLAGS. */
 #pragma once
 
 #include "bpf/clock.h"
@@ -16,6 +17,7 @@
 #include "bpf/feature/member.h"
 #include "bpf/feature/sparse.h"
 #include "bpf/feature/usage.h"
+#include "bpf/way.h"
 
 /* These work with levels and waits that are shorter than a tick, so they need the real time. */
 #define LB_NEED_PRECISE_CLOCK (LB_LIMIT_DELAY | LB_LIMIT_FAIR | LB_LIMIT_EARLY)
@@ -27,14 +29,18 @@
 #define LB_AT_PASS (LB_LIMIT_FAIR | LB_LIMIT_EARLY | LB_LIMIT_DELAY)
 #define LB_AT_REFUSAL (LB_LIMIT_FAIR | LB_LIMIT_EARLY | LB_LIMIT_BAN)
 
-/* Before the bucket is looked for. A feature may change the step's terms. False if the limit
- * does not apply to the packet after all. */
-LB_INLINE bool features_at_terms(lb_memory memory, const struct lb_policy *policy,
-				 struct lb_lane *lane, const struct lb_limit *limit,
-				 struct lb_step *step)
+/* Before the bucket is looked for. A feature may change the step's terms. Returns 0, or
+ * LB_STEP_LAPSED if the limit does not apply to the packet after all, or LB_STEP_HANDED_OVER. */
+LB_INLINE __u32 features_at_terms(const struct lb_way *way, const struct lb_limit *limit,
+				  struct lb_step *step)
 {
+	lb_memory memory = way->memory;
+
 	if (clock_has_reached(memory, step, limit->deadline))
-		return false;
+		return LB_STEP_LAPSED;
+	if (!way_is_general(way))
+		return customer_is_possible(way->policy, limit, way->packet) ? LB_STEP_HANDED_OVER
+									     : 0;
 	if (limit->flags & LB_NEED_PRECISE_CLOCK)
 		step->now = clock_precise(memory);
 	if (limit->flags & LB_LIMIT_FAIR)
@@ -49,12 +55,12 @@ LB_INLINE bool features_at_terms(lb_memory memory, const struct lb_policy *polic
 		step->pressure = limit->most_pressure;
 	}
 	if (limit->flags & (LB_LIMIT_FOR_SRC | LB_LIMIT_FOR_DST))
-		customer_find(memory, policy, lane, limit, step);
+		customer_find(memory, way->policy, way->lane, limit, step);
 	else if (limit->flags & LB_LIMIT_PER_MEMBER)
-		member_apply(memory, policy, lane, limit, step);
+		member_apply(memory, way->policy, way->lane, limit, step);
 	if (step->extras & LB_STEP_UNDER)
-		parent_squeeze(memory, &policy->parents, step);
-	return true;
+		parent_squeeze(memory, &way->policy->parents, step);
+	return 0;
 }
 
 /* The bucket exists and has room. A feature may still refuse the packet, by returning a reason. It

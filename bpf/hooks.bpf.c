@@ -5,6 +5,7 @@
 #include "bpf/maps.h"
 #include "bpf/parse/socket_buffer.h"
 #include "bpf/parse/tunnel.h"
+#include "bpf/quick.h"
 #include "bpf/verdict.h"
 
 #include <linux/pkt_cls.h>
@@ -20,6 +21,21 @@ LB_INLINE bool on_duty(const struct lb_policy *policy, __u32 direction)
 		return false;
 	return policy->directions[direction & 1] ||
 	       (direction == LB_INGRESS ? control.duties : control.is_watched);
+}
+
+/* Its length is that of the first buffer. */
+LB_INLINE struct lb_frame xdp_frame(const struct xdp_md *context)
+{
+	const __u8 *data = (const __u8 *)(long)LB_READ(context->data);
+	const __u8 *end = (const __u8 *)(long)LB_READ(context->data_end);
+
+	return (struct lb_frame){
+		.data = data,
+		.end = end,
+		.length = (__u32)(end - data),
+		.has_ethernet = frozen.config.has_ethernet,
+		.direction = LB_INGRESS,
+	};
 }
 
 LB_INLINE bool xdp_read(void *context, __u32 offset, void *to, __u32 size)
@@ -60,25 +76,20 @@ LB_FUNCTION int xdp_mark(struct xdp_md *context)
 	return (int)bpf_xdp_store_bytes(context, ip.offset, header, sizeof(header));
 }
 
-LB_INLINE int xdp_judge(struct xdp_md *context, lb_memory memory, const struct lb_policy *policy)
+LB_INLINE int xdp_judge_in_lane(struct xdp_md *context, lb_memory memory,
+				const struct lb_policy *policy, bool is_matched)
 {
 	struct lb_lane *lane = lane_scratch(memory);
 
 	if (!lane)
 		return XDP_PASS;
 
-	struct lb_frame frame = {
-		.data = (const __u8 *)(long)context->data,
-		.end = (const __u8 *)(long)context->data_end,
-		.has_ethernet = frozen.config.has_ethernet,
-		.direction = LB_INGRESS,
-	};
+	struct lb_frame frame = xdp_frame(context);
 	struct lb_packet *packet = &lane->packet;
-	bool is_usual = parse_common(&frame, &lane->packet);
+	bool is_usual = parse_common(&frame, LB_BOTH_FAMILIES, &lane->packet);
 
 	if (LB_LIKELY(is_usual)) {
 		/* Only a packet that goes on past the first buffer is worth a call. */
-		frame.length = (__u32)(frame.end - frame.data);
 		if (LB_UNLIKELY(packet->bytes > frame.length))
 			frame.length = (__u32)bpf_xdp_get_buff_len(context);
 		parse_size(&frame, packet);
@@ -87,7 +98,7 @@ LB_INLINE int xdp_judge(struct xdp_md *context, lb_memory memory, const struct l
 	}
 	if (frozen.is_of_zone)
 		packet->ifindex = context->ingress_ifindex;
-	verdict_decide(memory, policy, lane, is_usual);
+	verdict_decide(memory, policy, lane, is_usual, is_matched);
 	if (sample_is_wanted(memory, lane))
 		xdp_sample(context, memory, lane);
 	if (lane->outcome.drop)
@@ -95,6 +106,38 @@ LB_INLINE int xdp_judge(struct xdp_md *context, lb_memory memory, const struct l
 	if (LB_UNLIKELY(lane->outcome.mark))
 		xdp_mark(context);
 	return XDP_PASS;
+}
+
+/* These return an enum lb_quick_verdict. As functions, they share no stack with the general way. */
+LB_FUNCTION __u32 xdp_judge_sole(struct xdp_md *context, lb_memory memory,
+				 const struct lb_policy *policy)
+{
+	const struct lb_frame frame = xdp_frame(context);
+
+	return quick_judge_frame(LB_SOLE, memory, policy, &frame);
+}
+
+LB_FUNCTION __u32 xdp_judge_alone(struct xdp_md *context, lb_memory memory,
+				  const struct lb_policy *policy)
+{
+	const struct lb_frame frame = xdp_frame(context);
+
+	return quick_judge_frame(LB_ALONE, memory, policy, &frame);
+}
+
+LB_INLINE int xdp_judge(struct xdp_md *context, lb_memory memory, const struct lb_policy *policy)
+{
+	enum lb_instance first = quick_pick(memory, policy, LB_INGRESS);
+	__u32 quick = LB_QUICK_UNMATCHED;
+
+	if (first == LB_SOLE)
+		quick = xdp_judge_sole(context, memory, policy);
+	else if (first == LB_ALONE)
+		quick = xdp_judge_alone(context, memory, policy);
+	quick = quick_conclude(memory, policy, quick);
+	if (quick_is_final(quick))
+		return quick == LB_QUICK_DROP ? XDP_DROP : XDP_PASS;
+	return xdp_judge_in_lane(context, memory, policy, quick == LB_QUICK_MATCHED);
 }
 
 SEC("xdp.frags")
@@ -175,7 +218,8 @@ LB_FUNCTION int tc_measure_tunnel(struct __sk_buff *skb, struct lb_lane *lane)
 }
 
 /* It passes with TC_ACT_UNSPEC, so that the filters behind it run too. */
-LB_INLINE int tc_judge(struct __sk_buff *skb, lb_memory memory, const struct lb_policy *policy)
+LB_INLINE int tc_judge_in_lane(struct __sk_buff *skb, lb_memory memory,
+			       const struct lb_policy *policy, bool is_matched)
 {
 	struct lb_lane *lane = lane_scratch(memory);
 
@@ -183,7 +227,8 @@ LB_INLINE int tc_judge(struct __sk_buff *skb, lb_memory memory, const struct lb_
 		return TC_ACT_UNSPEC;
 
 	struct lb_frame frame = tc_frame(skb, 0);
-	bool is_usual = !frozen.has_leftover_header && parse_common(&frame, &lane->packet);
+	bool is_usual = !frozen.has_leftover_header &&
+			parse_common(&frame, LB_BOTH_FAMILIES, &lane->packet);
 
 	if (LB_LIKELY(is_usual)) {
 		/* Read again, so that the sizes need not wait on the stack. */
@@ -196,7 +241,7 @@ LB_INLINE int tc_judge(struct __sk_buff *skb, lb_memory memory, const struct lb_
 		lane->packet.ifindex = skb->ifindex;
 	if (tunnel_is_possible(&lane->packet))
 		tc_measure_tunnel(skb, lane);
-	verdict_decide(memory, policy, lane, is_usual);
+	verdict_decide(memory, policy, lane, is_usual, is_matched);
 	if (sample_is_wanted(memory, lane))
 		tc_sample(skb, memory, lane);
 	if (lane->outcome.drop)
@@ -206,6 +251,39 @@ LB_INLINE int tc_judge(struct __sk_buff *skb, lb_memory memory, const struct lb_
 	if (frozen.config.shaped && lane->outcome.is_delayed)
 		tc_delay(skb, lane->outcome.departure);
 	return TC_ACT_UNSPEC;
+}
+
+LB_FUNCTION __u32 tc_judge_sole(struct __sk_buff *skb, lb_memory memory,
+				const struct lb_policy *policy)
+{
+	const struct lb_frame frame = tc_frame(skb, 0);
+
+	return quick_judge_frame(LB_SOLE, memory, policy, &frame);
+}
+
+LB_FUNCTION __u32 tc_judge_alone(struct __sk_buff *skb, lb_memory memory,
+				 const struct lb_policy *policy)
+{
+	const struct lb_frame frame = tc_frame(skb, 0);
+
+	return quick_judge_frame(LB_ALONE, memory, policy, &frame);
+}
+
+LB_INLINE int tc_judge(struct __sk_buff *skb, lb_memory memory, const struct lb_policy *policy)
+{
+	enum lb_instance first = frozen.has_leftover_header
+					 ? LB_GENERAL
+					 : quick_pick(memory, policy, frozen.config.direction);
+	__u32 quick = LB_QUICK_UNMATCHED;
+
+	if (first == LB_SOLE)
+		quick = tc_judge_sole(skb, memory, policy);
+	else if (first == LB_ALONE)
+		quick = tc_judge_alone(skb, memory, policy);
+	quick = quick_conclude(memory, policy, quick);
+	if (quick_is_final(quick))
+		return quick == LB_QUICK_DROP ? TC_ACT_SHOT : TC_ACT_UNSPEC;
+	return tc_judge_in_lane(skb, memory, policy, quick == LB_QUICK_MATCHED);
 }
 
 SEC("tc")

@@ -158,5 +158,10 @@ LB_INLINE const struct lb_policy *policy_in_force(void)
 	__u64 index = control.generation & 1;
 
 	LB_OPAQUE(index);
-	return &policies[index];
+
+	const struct lb_policy *policy = &policies[index];
+
+	/* Or clang works the address out again for each use. */
+	LB_OPAQUE(policy);
+	return policy;
 }

@@ -12,7 +12,7 @@
 LB_INLINE __u64 match_byte(const struct lb_byte_table *table, const struct lb_packet *packet,
 			   __u8 value)
 {
-	return table->rules[packet->direction & 1][packet->key.family & 1][value];
+	return table->rules[direction_of(packet)][packet->key.family & 1][bits_index(value, 0xff)];
 }
 
 LB_INLINE __u64 match_masked(const struct lb_masked_table *table, __u32 value, __u32 size)
@@ -20,14 +20,15 @@ LB_INLINE __u64 match_masked(const struct lb_masked_table *table, __u32 value, _
 	__u64 rules = ~0ULL;
 
 	LB_UNROLL
-	for (__u32 i = 0; i < size; i++)
-		rules &= table->rules[i][(value >> (8 * i)) & 0xff];
+	for (__u32 i = 0; i < sizeof(value); i++)
+		if (i < size)
+			rules &= table->rules[i][bits_index(value >> (8 * i), 0xff)];
 	return rules;
 }
 
 LB_INLINE __u64 match_range(const struct lb_range_table *table, __u64 value)
 {
-	__u64 block = value / LB_RUN_BLOCK;
+	__u64 block = bits_index(value, 0xffff) / LB_RUN_BLOCK;
 	__u64 offset = (table->offsets[block] >> (value % LB_RUN_BLOCK * 4)) & 0xf;
 
 	return table->rules[(table->first_runs[block] + offset) & (LB_RUNS - 1)];
@@ -63,7 +64,7 @@ LB_INLINE __u64 match_ports(const struct lb_matcher *matcher, const struct lb_pa
 		rules &= match_range(&matcher->dport, swap_ends ? key->sport : key->dport);
 	if (fields & LB_FIELD_BIT(SPORT))
 		rules &= match_range(&matcher->sport, swap_ends ? key->dport : key->sport);
-	return rules | matcher->portless[key->proto];
+	return rules | matcher->portless[bits_index(key->proto, 0xff)];
 }
 
 /* All ones if the span begins after the address, and else zero: the borrow out of a subtraction of
@@ -121,29 +122,65 @@ LB_FUNCTION __u64 match_member(lb_memory memory, const struct lb_matcher *matche
 		      : ~matcher->testing[LB_FIELD_MEMBER];
 }
 
-LB_INLINE __u64 match_address(lb_memory memory, const struct lb_lists *lists,
-			      const struct lb_matcher *matcher, const struct lb_key *key,
-			      enum lb_field field, bool swap_ends, __u64 rules)
+/* Looks up `count` bytes of a number, the last of them first. They are hidden one by one, or clang
+ * would cut them all out at once, and keep them on the stack. */
+LB_INLINE __u64 match_bytes(const __u64 (*tables)[256], __u64 bytes, __u32 count, __u64 rules)
 {
-	const struct lb_address_table *table =
-		field == LB_FIELD_SRC ? &matcher->src : &matcher->dst;
+	LB_OPAQUE(tables);
+	LB_UNROLL
+	for (__u32 i = 1; i <= sizeof(bytes); i++, bytes >>= 8) {
+		if (i > count)
+			continue;
+		LB_OPAQUE(bytes);
+		rules &= tables[count - i][bytes & 0xff];
+		LB_OPAQUE(rules);
+	}
+	return rules;
+}
+
+LB_INLINE __u64 match_address(const struct lb_address_table *table, const struct lb_key *key,
+			      bool is_source, __u64 rules)
+{
+	const union lb_address address = address_of_end(key, is_source);
+
+	if (key->family == LB_IPV4)
+		return match_bytes(table->ipv4, LB_SWAP32(address.words[0]), 4, rules);
+	rules = match_bytes(table->ipv6, LB_SWAP64(address.halves[0]), 8, rules);
+	return match_bytes(table->ipv6 + 8, LB_SWAP64(address.halves[1]), 8, rules);
+}
+
+/* Takes from `rules` those that the tables of these fields rule out. That leaves the rules that the
+ * packet meets, and perhaps some of matcher->searched that it does not. It makes no call. */
+LB_INLINE __u64 match_tables(const struct lb_matcher *matcher, const struct lb_packet *packet,
+			     __u32 fields, bool swap_ends, __u64 rules)
+{
+	if (fields & LB_PORT_FIELDS) {
+		rules &= match_ports(matcher, packet, fields, swap_ends);
+		if (!rules)
+			return 0;
+	}
+	rules = match_numbers(matcher, packet, fields & LB_USUAL_NUMBERS, rules);
+	if (!rules || !(fields & (LB_RARE_NUMBERS | LB_ADDRESS_FIELDS)))
+		return rules;
+	if (fields & LB_RARE_NUMBERS)
+		rules = match_numbers(matcher, packet, fields & LB_RARE_NUMBERS, rules);
+	if (fields & LB_FIELD_BIT(SRC))
+		rules = match_address(&matcher->src, &packet->key, !swap_ends, rules);
+	if (fields & LB_FIELD_BIT(DST))
+		rules = match_address(&matcher->dst, &packet->key, swap_ends, rules);
+	return rules;
+}
+
+LB_INLINE __u64 match_search_address(lb_memory memory, const struct lb_lists *lists,
+				     const struct lb_matcher *matcher, const struct lb_key *key,
+				     enum lb_field field, bool swap_ends, __u64 rules)
+{
 	const union lb_address *address =
 		(field == LB_FIELD_SRC) != swap_ends ? &key->src : &key->dst;
 
-	if (key->family == LB_IPV4) {
-		LB_UNROLL
-		for (__u32 i = 0; i < 4; i++)
-			rules &= table->ipv4[i][address->bytes[i]];
-	} else {
-		LB_UNROLL
-		for (__u32 i = 0; i < 16; i++) {
-			rules &= table->ipv6[i][address->bytes[i]];
-			LB_OPAQUE(rules);
-		}
-	}
-	if (LB_UNLIKELY(matcher->span_fields & 1U << field) && rules & matcher->testing[field])
+	if (matcher->span_fields & 1U << field && rules & matcher->testing[field])
 		rules &= match_spans(&matcher->spans, address, key->family, field);
-	if (LB_UNLIKELY(rules & matcher->listing[field]))
+	if (rules & matcher->listing[field])
 		rules &= match_lists(memory, lists, &matcher->lists[field], address, key->family);
 	return rules;
 }
@@ -157,30 +194,26 @@ LB_FUNCTION __u64 match_fields(lb_memory memory, const struct lb_lists *lists,
 		return 0;
 
 	__u32 fields = matcher->fields & ~packet->unread;
-	__u64 rules = match_numbers(matcher, packet, fields & LB_USUAL_NUMBERS, ~0ULL);
+	__u64 rules = match_tables(matcher, packet, fields, swap_ends,
+				   matcher->directions[packet->direction & 1]);
 
-	if (fields & LB_PORT_FIELDS)
-		rules &= match_ports(matcher, packet, fields, swap_ends);
-	if (LB_UNLIKELY(fields & LB_RARE_NUMBERS)) {
-		rules = match_numbers(matcher, packet, fields & LB_RARE_NUMBERS, rules);
-		if (fields & LB_FIELD_BIT(MEMBER))
-			rules &= match_member(memory, matcher, packet->ifindex);
-	}
+	if (LB_LIKELY(!(rules & matcher->searched)))
+		return rules;
+	if (fields & LB_FIELD_BIT(MEMBER))
+		rules &= match_member(memory, matcher, packet->ifindex);
 	if (fields & LB_FIELD_BIT(SRC))
-		rules = match_address(memory, lists, matcher, &packet->key, LB_FIELD_SRC, swap_ends,
-				      rules);
+		rules = match_search_address(memory, lists, matcher, &packet->key, LB_FIELD_SRC,
+					     swap_ends, rules);
 	if (fields & LB_FIELD_BIT(DST))
-		rules = match_address(memory, lists, matcher, &packet->key, LB_FIELD_DST, swap_ends,
-				      rules);
+		rules = match_search_address(memory, lists, matcher, &packet->key, LB_FIELD_DST,
+					     swap_ends, rules);
 	return rules;
 }
 
 LB_INLINE __u64 match_limits(lb_memory memory, const struct lb_policy *policy,
 			     const struct lb_packet *packet)
 {
-	__u64 limits = policy->directions[packet->direction & 1];
-
-	return policy->fields ? limits & match_fields(memory, &policy->lists,
-						      &policy->limit_matcher, packet, false)
-			      : limits;
+	return policy->fields
+		       ? match_fields(memory, &policy->lists, &policy->limit_matcher, packet, false)
+		       : policy->directions[packet->direction & 1];
 }

@@ -50,6 +50,12 @@ typedef struct host *lb_memory;
 	((void)(loaded), __atomic_thread_fence(__ATOMIC_ACQUIRE), (pointer))
 #endif
 
+LB_INLINE __u64 direction_of(const struct lb_packet *packet)
+{
+	return __builtin_constant_p(packet->direction) ? packet->direction
+						       : bits_index(packet->direction, 1);
+}
+
 /* Each may return NULL, for an index that is out of range or a page that is not there. */
 LB_INLINE const struct lb_hashing *memory_hashing(lb_memory memory);
 LB_INLINE struct lb_set *memory_set(lb_memory memory, __u32 set);

@@ -82,6 +82,8 @@ struct lb_booking {
 
 /* The step's limit has expired, so it neither charges nor counts the packet. */
 #define LB_STEP_LAPSED 0xff
+/* A quick instance has left the step to the general one. */
+#define LB_STEP_HANDED_OVER 0xfe
 
 struct lb_outcome {
 	union {
@@ -106,12 +108,13 @@ struct lb_outcome {
 struct lb_lane {
 	union {
 		struct {
-			__u16 earlier_count;
-			__u16 visited_count;
+			__u8 earlier_count;
+			__u8 quick_count;   /* the first earlier steps, which several_check() made */
+			__u8 charged_count; /* the first of those, which several_pass() charged */
+			__u8 visited_count;
 		};
 		__u32 notes;
 	};
-	__u64 matched;
 	struct lb_outcome outcome;
 	struct lb_packet packet;
 	struct lb_step last;

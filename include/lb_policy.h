@@ -132,13 +132,21 @@ struct lb_prefix_index {
 #define LB_LIMIT_PER_MEMBER 0x10000U
 #define LB_LIMIT_FOR_MEMBER 0x20000U
 
+/* Those that the quick instances know (bpf/way.h). */
+#define LB_QUICK_FLAGS                                                                            \
+	(LB_LIMIT_TOTAL | LB_LIMIT_DRY_RUN | LB_LIMIT_BAN | LB_LIMIT_EXPIRES | LB_LIMIT_FOR_SRC | \
+	 LB_LIMIT_FOR_DST)
+#define LB_SOLE_FLAGS LB_LIMIT_TOTAL
+/* So many of a policy's limits may be in lb_policy.only_counting. */
+#define LB_ONLY_COUNTING_LIMITS 8
+
 /* A time that does not come, and to which another can be added. */
 #define LB_NEVER LB_WORD_TIME
 
 /* What every packet reads comes first. */
 struct __attribute__((aligned(64))) lb_limit {
 	struct lb_terms terms;
-	__u64 packet_cost; /* 0 unless every packet costs the same, with no need of dithering */
+	__u64 packet_cost; /* under `terms`; 0 unless it is the same for all, with no dithering */
 	__u64 deadline;	   /* LB_NEVER if it lasts */
 	__u32 id;	   /* part of every key: a new id leaves the old buckets behind */
 	__u32 flags;
@@ -217,20 +225,24 @@ struct lb_catalog {
 	struct lb_origin origin;
 };
 
-enum lb_allows {
-	LB_ALLOWS_NONE,
-	LB_ALLOWS_REMOTE_ONLY,
-	LB_ALLOWS_ANY,
-};
+/* lb_policy.allows: the kinds that there are */
+#define LB_ALLOWS_RULES 1U
+#define LB_ALLOWS_REMOTE 2U
+#define LB_ALLOWS_LOCAL 4U
 
 /* Limits are sorted narrowest first, and bit N of a bitmap is limits[N]. */
 struct lb_policy {
-	__u64 directions[LB_DIRECTIONS]; /* these two as in limit_matcher, which is a page away */
-	__u64 fields;
+	__u64 directions[LB_DIRECTIONS]; /* these three as in limit_matcher, which is a page away */
+	__u64 searched;
+	__u32 fields;
+	__u16 allows;
+	/* What picks the instances of the datapath (bpf/way.h). With all three 0, the general one
+	 * judges every limit, and the verdicts are the same. */
+	__u8 sole_limits[LB_DIRECTIONS]; /* the index, plus one, of the limit for LB_SOLE */
+	__u64 quick;	     /* the limits that have no flags but LB_QUICK_FLAGS, and never will */
+	__u64 only_counting; /* limits that refuse nothing, and need no step */
 	__u64 dry_runs;
-	__u64 scattered;	/* whose packets read lines from all over a table */
 	__u64 counting_dropped; /* --count-dropped */
-	__u64 allows;		/* enum lb_allows */
 	__u64 clock_offset;	/* from the datapath's clock to CLOCK_REALTIME */
 	struct lb_limit limits[LB_LIMITS];
 	struct lb_matcher limit_matcher;

@@ -4,6 +4,7 @@
 
 #include "bpf/feature/prefix.h"
 #include "bpf/match.h"
+#include "bpf/way.h"
 
 LB_INLINE bool allow_by_rule(lb_memory memory, const struct lb_policy *policy,
 			     const struct lb_packet *packet)
@@ -39,12 +40,31 @@ LB_INLINE bool allow_by_prefix(lb_memory memory, const struct lb_policy *policy,
 			     (__u8)(LB_PREFIX_BOTH_WAYS | 1U << (packet->direction & 1)));
 }
 
-/* Most policies allow only a few remote networks, and then most packets are spared the call. */
-LB_INLINE bool allow_may_cover(const struct lb_policy *policy, const struct lb_packet *packet)
+LB_INLINE bool allow_prefix_may_cover(const struct lb_way *way, __u8 section)
 {
-	return policy->allows != LB_ALLOWS_REMOTE_ONLY ||
-	       prefix_may_cover(policy, packet, allow_is_by_source(packet, LB_SECTION_ALLOW_REMOTE),
-				LB_SECTION_ALLOW_REMOTE);
+	return prefix_may_cover(way->policy, way->packet, allow_is_by_source(way->packet, section),
+				section);
+}
+
+/* False for most packets that no allow covers, which spares them the call below. The general
+ * instance leaves the rules to that call. */
+LB_INLINE bool allow_may_cover(const struct lb_way *way)
+{
+	const struct lb_policy *policy = way->policy;
+	const struct lb_matcher *matcher = &policy->allow_matcher;
+	const struct lb_packet *packet = way->packet;
+	__u32 allows = policy->allows;
+
+	if (LB_LIKELY(!allows))
+		return false;
+	if ((allows & LB_ALLOWS_REMOTE) && allow_prefix_may_cover(way, LB_SECTION_ALLOW_REMOTE))
+		return true;
+	if ((allows & LB_ALLOWS_LOCAL) && allow_prefix_may_cover(way, LB_SECTION_ALLOW_LOCAL))
+		return true;
+	return (allows & LB_ALLOWS_RULES) &&
+	       (way_is_general(way) ||
+		match_tables(matcher, packet, matcher->fields, packet->direction == LB_EGRESS,
+			     matcher->directions[direction_of(packet)]));
 }
 
 LB_FUNCTION int allow_covers(lb_memory memory, const struct lb_policy *policy, struct lb_lane *lane)

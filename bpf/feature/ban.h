@@ -17,7 +17,6 @@
  * is 0, the level is not known. */
 #define LB_BAN_LEVEL_MASK 0xffffULL
 #define LB_BAN_UNIT_AT 60
-#define LB_BAN_LARGEST_UNIT 15
 
 struct lb_ban {
 	__u64 ends; /* 0 if it is over whatever the time is */
@@ -42,14 +41,20 @@ LB_INLINE __u64 ban_time_after(__s64 start, __u64 span)
 }
 
 /* Rounds the level up, by about a ten-thousandth at most. */
-LB_FUNCTION __u64 ban_pack(__u64 began, __u64 empty_at)
+LB_INLINE __u64 ban_pack(__u64 began, __u64 empty_at)
 {
 	__u64 level = ban_time_after(-ban_began(began), empty_at & LB_WORD_TIME);
 	__u64 unit = 1;
 
-	LB_NO_UNROLL
-	while (unit < LB_BAN_LARGEST_UNIT && level >> (3 * unit) >= LB_BAN_LEVEL_MASK)
-		unit++;
+	/* A binary search for the smallest unit in which the level fits, with no branch. */
+	LB_UNROLL
+	for (__u64 step = 8; step; step /= 2) {
+		__u64 is_too_small =
+			(LB_BAN_LEVEL_MASK - 1 - (level >> (3 * (unit + step - 1)))) >> 63;
+
+		LB_OPAQUE(is_too_small);
+		unit += step * is_too_small;
+	}
 	return unit << LB_BAN_UNIT_AT | (began & LB_WORD_TIME & ~LB_BAN_LEVEL_MASK) |
 	       ((level >> (3 * unit)) + 1);
 }

@@ -157,6 +157,14 @@ LB_FUNCTION int customer_find_boost(lb_memory memory, const struct lb_policy *po
 	return 0;
 }
 
+/* False for most packets that are no customer's. It does not look for boosts. */
+LB_INLINE bool customer_is_possible(const struct lb_policy *policy, const struct lb_limit *limit,
+				    const struct lb_packet *packet)
+{
+	return (limit->flags & (LB_LIMIT_FOR_SRC | LB_LIMIT_FOR_DST)) &&
+	       prefix_may_cover(policy, packet, limit->flags & LB_LIMIT_FOR_SRC, limit->section);
+}
+
 /* Leaves the step as it was if the packet is no customer's. */
 LB_INLINE void customer_find(lb_memory memory, const struct lb_policy *policy, struct lb_lane *lane,
 			     const struct lb_limit *limit, struct lb_step *step)

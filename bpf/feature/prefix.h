@@ -86,8 +86,9 @@ LB_INLINE bool prefix_may_cover(const struct lb_policy *policy, const struct lb_
 				bool by_source, __u64 section)
 {
 	const struct lb_key *key = &packet->key;
-	const __u8 *bytes = (by_source ? key->src.bytes : key->dst.bytes) +
-			    prefix_first_sieved_byte(key->family);
+	const __u32 start = LB_SWAP32(address_of_end(key, by_source).words[0])
+			    << 8 * prefix_first_sieved_byte(key->family);
+	const __u32 bytes[LB_SIEVE_BYTES] = {start >> 24, (start >> 16) & 0xff};
 
 	LB_OPAQUE(section);
 	if (section >= LB_SECTIONS)

@@ -27,6 +27,8 @@
 #define LB_LONGEST_IP_PACKET 0xffffU
 #define LB_MOST_SEGMENTS 0xffff
 
+#define LB_BOTH_FAMILIES (1U << LB_IPV4 | 1U << LB_IPV6)
+
 #ifdef __LITTLE_ENDIAN_BITFIELD
 #define LB_SWAP16(value) __builtin_bswap16(value)
 #else
@@ -173,13 +175,13 @@ LB_INLINE __u32 parse_common_minimum(__u8 proto)
 }
 
 LB_INLINE bool parse_common_network(const struct lb_frame *frame, __u32 offset, __u16 type,
-				    struct lb_packet *packet)
+				    __u32 families, struct lb_packet *packet)
 {
 	const struct lb_ipv4 *ipv4 = (const struct lb_ipv4 *)(frame->data + offset);
 	const struct lb_ipv6 *ipv6 = (const struct lb_ipv6 *)(frame->data + offset);
 
 	packet->network_offset = (__u16)offset;
-	if (type == LB_SWAP16(LB_TYPE_IPV4)) {
+	if ((families & 1U << LB_IPV4) && type == LB_SWAP16(LB_TYPE_IPV4)) {
 		if ((const __u8 *)(ipv4 + 1) > frame->end ||
 		    ipv4->version_words != LB_IPV4_NO_OPTIONS ||
 		    (ipv4->fragment &
@@ -191,8 +193,8 @@ LB_INLINE bool parse_common_network(const struct lb_frame *frame, __u32 offset, 
 		return parse_common_transport(frame, (const __u8 *)(ipv4 + 1),
 					      offset + (__u32)sizeof(*ipv4), packet);
 	}
-	if (type != LB_SWAP16(LB_TYPE_IPV6) || (const __u8 *)(ipv6 + 1) > frame->end ||
-	    LB_SWAP16(ipv6->version_class) >> 12 != 6 ||
+	if (!(families & 1U << LB_IPV6) || type != LB_SWAP16(LB_TYPE_IPV6) ||
+	    (const __u8 *)(ipv6 + 1) > frame->end || LB_SWAP16(ipv6->version_class) >> 12 != 6 ||
 	    LB_SWAP16(ipv6->payload_length) < parse_common_minimum(ipv6->next))
 		return false;
 	parse_ipv6(ipv6, packet);
@@ -203,8 +205,8 @@ LB_INLINE bool parse_common_network(const struct lb_frame *frame, __u32 offset, 
 
 /* Reads TCP or UDP straight after the IP header, behind one VLAN tag at most, in place. For all
  * other frames it returns false, and walk_frame() must start afresh. It leaves the end of the
- * IP packet in packet->bytes. */
-LB_INLINE bool parse_common(const struct lb_frame *frame, struct lb_packet *packet)
+ * IP packet in packet->bytes. `families` has a bit for each that it should read. */
+LB_INLINE bool parse_common(const struct lb_frame *frame, __u32 families, struct lb_packet *packet)
 {
 	const struct lb_ethernet *ethernet = (const struct lb_ethernet *)frame->data;
 	const struct lb_vlan_tag *tag = (const struct lb_vlan_tag *)(ethernet + 1);
@@ -223,7 +225,7 @@ LB_INLINE bool parse_common(const struct lb_frame *frame, struct lb_packet *pack
 		offset += LB_VLAN_BYTES;
 		type = tag->type;
 	}
-	return parse_common_network(frame, offset, type, packet);
+	return parse_common_network(frame, offset, type, families, packet);
 }
 
 /* Counts a super-packet as its segments, each with a copy of the headers. */

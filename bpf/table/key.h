@@ -120,13 +120,18 @@ LB_INLINE void key_place_total(const struct lb_limit *limit, struct lb_step *ste
 	step->near = limit->cell & (LB_TOTAL_SETS - 1);
 }
 
+LB_INLINE __u32 key_near_set(const struct lb_hashing *hashing, __u64 hash)
+{
+	return LB_TOTAL_SETS + bits_reduce((__u32)(hash >> 32), hashing->near_sets);
+}
+
 /* The secret multiplier hides the sum's linear structure from the choice of sets. */
 LB_INLINE void key_place(const struct lb_hashing *hashing, const struct lb_limit *limit, __u64 sum,
 			 struct lb_step *step)
 {
 	sum += key_salt(limit, step) * hashing->keys[0];
 	step->hash = (sum ^ (sum >> 32)) * (hashing->keys[11] | 1);
-	step->near = LB_TOTAL_SETS + bits_reduce((__u32)(step->hash >> 32), hashing->near_sets);
+	step->near = key_near_set(hashing, step->hash);
 }
 
 struct lb_far_sets {

@@ -14,9 +14,14 @@
 #define LB_EXACT_DROP_UNITS 512
 #define LB_HISTORY_DROPPED (LB_HISTORY_CLEAN + 1)
 
+LB_INLINE struct lb_record *record_at(lb_memory memory, __u32 slot)
+{
+	return LB_MEMBER(memory_records(memory, slot / LB_WAYS), ways[slot % LB_WAYS]);
+}
+
 LB_INLINE struct lb_record *record_of(lb_memory memory, const struct lb_step *step)
 {
-	return LB_MEMBER(memory_records(memory, step->slot / LB_WAYS), ways[step->slot % LB_WAYS]);
+	return record_at(memory, step->slot);
 }
 
 /* Writes the packet's key into the bucket's record, which until now was an earlier key's. */
@@ -43,22 +48,21 @@ LB_FUNCTION int record_name(lb_memory memory, struct lb_bucket *bucket,
 }
 
 /* Adds the drops to those in the history, and moves all whole units into the record. */
-LB_FUNCTION int record_carry(lb_memory memory, struct lb_bucket *bucket, const struct lb_step *step,
+LB_FUNCTION int record_carry(lb_memory memory, struct lb_bucket *bucket, __u32 slot, __u32 history,
 			     __u32 drops)
 {
-	if (!bucket || !step)
+	if (!bucket)
 		return 0;
 
-	struct lb_record *record = record_of(memory, step);
+	struct lb_record *record = record_at(memory, slot);
 	/* The history stays at 2 or more, which says that the key is recorded and has dropped. */
-	__u32 counted = step->history == LB_HISTORY_SAMPLED
-				? drops * LB_HISTORY_CARRY
-				: step->history + drops - LB_HISTORY_DROPPED;
+	__u32 counted = history == LB_HISTORY_SAMPLED ? drops * LB_HISTORY_CARRY
+						      : history + drops - LB_HISTORY_DROPPED;
 
 	if (!record)
 		return 0;
 	record->drops += counted / LB_HISTORY_CARRY;
-	if (step->history != LB_HISTORY_SAMPLED)
+	if (history != LB_HISTORY_SAMPLED)
 		LB_WRITE(bucket->tag.history,
 			 record->drops >= LB_EXACT_DROP_UNITS
 				 ? LB_HISTORY_SAMPLED

@@ -1,5 +1,9 @@
-/* Random policies and traffic, through the datapath and through the plain model. Every packet or
- * byte costs whole nanoseconds here, so the two must agree even where a packet only just fits. */
+/* Random policies and traffic, through each instance of the datapath and through the plain model.
+ * Every packet or byte costs whole nanoseconds here, so all must agree even where a packet only
+ * just fits. */
+#include "bpf/quick.h"
+#include "compile/host.h"
+#include "compile/instances.h"
 #include "datapath.h"
 #include "plain_model.h"
 #include "util/text.h"
@@ -112,9 +116,24 @@ static void randomize_limit(struct model_limit *limit, size_t number, unsigned r
 		add_customers(limit);
 }
 
+/* One limit for all packets, and no allow. */
+static void randomize_sole(struct model *model)
+{
+	struct model_limit *limit = &model->limits[model->limit_count++];
+
+	snprintf(limit->name, sizeof(limit->name), "sole");
+	limit->scope = random_scope();
+	limit->match = random_match(1000);
+	limit->terms = random_terms(PICK(RATE_PACKETS, RATE_PACKETS, RATE_BYTES, RATE_BYTES, RATE_BLOCK, RATE_UNLIMITED));
+}
+
 static void randomize(struct model *model)
 {
-	model->limit_count = one_in(15) ? MODEL_RULES : 1 + below(6);
+	if (one_in(8)) {
+		randomize_sole(model);
+		return;
+	}
+	model->limit_count = one_in(15) ? MODEL_RULES : 1 + below(9);
 	for (size_t i = 0; i < model->limit_count; i++)
 		randomize_limit(&model->limits[i], i, model->limit_count == MODEL_RULES ? 2 : 5);
 	model->allow_count = below(4);
@@ -272,16 +291,49 @@ static void compare_counters(struct engine *engine, const struct model *model, c
 	}
 }
 
-/* Returns the number of drops. */
-static unsigned compare_verdicts(struct model *model)
+/* An engine for each instance, and one that changes its instance with every packet. */
+#define INSTANCES (LB_SEVERAL + 1)
+#define ENGINES (INSTANCES + 1)
+
+/* How many packets each instance has judged. */
+static unsigned judged[INSTANCES];
+
+/* Runs a frame through this instance if that can take it, and else through a more general one. */
+static bool is_dropped_by(enum lb_instance instance, struct engine *engine,
+			  const struct lb_frame *frame, uint64_t now)
 {
-	AUTO_FREE char *text = text_of(model);
-	AUTO_ENGINE struct engine *engine = engine_new(65536, below(UINT32_MAX));
+	struct lb_policy *image = (struct lb_policy *)engine_image(engine);
+	struct host *host = (struct host *)engine_host(engine);
+	static struct lb_lane lane;
+	struct lb_packet packet;
+
+	image->quick = image->only_counting = 0;
+	if (instance != LB_GENERAL)
+		instances_pick(image, 0);
+	if (instance != LB_SOLE)
+		memset(image->sole_limits, 0, sizeof(image->sole_limits));
+	host->counters.own.general_run =
+		instance == LB_SOLE || instance == LB_ALONE ? 1 : LB_QUICK_PATIENCE;
+	host->now = now;
+	lane.notes = 0;
+	engine_parse(frame, &packet);
+
+	bool drop = engine_decide_on(engine, host, &lane, &packet).drop;
+
+	if (!host->counters.own.general_run)
+		judged[image->sole_limits[packet.direction] ? LB_SOLE : LB_ALONE]++;
+	else if (lane.earlier_count)
+		judged[lane.quick_count ? LB_SEVERAL : LB_GENERAL]++;
+	return drop;
+}
+
+/* Returns the number of drops. */
+static unsigned compare_verdicts(struct model *model, struct engine *engines[ENGINES], char *text)
+{
 	struct sketch flows[24];
 	uint64_t now = START;
 	unsigned drops = 0;
 
-	load_text(engine, now, text);
 	for (size_t i = 0; i < COUNT_OF(flows); i++)
 		flows[i] = random_flow();
 	for (unsigned i = 0; i < PACKETS; i++, now += PICK(0, 0, 0, 5, 10, 10) * NS_PER_MS) {
@@ -289,35 +341,54 @@ static unsigned compare_verdicts(struct model *model)
 		struct model_packet packet = random_packet(flows[below(1 + below(24))], &built);
 		const struct model_limit *culprit = model_judge(model, &packet, now);
 
-		CHECK(engine_run(engine, &built.frame, now).drop == (culprit != NULL),
-		      "%spacket %u, from %s to %s, should be dropped by %s", text, i,
-		      packet.sketch.src, packet.sketch.dst, culprit ? culprit->name : "nothing");
+		for (unsigned each = 0; each < ENGINES; each++) {
+			enum lb_instance instance = each < INSTANCES ? each : below(INSTANCES);
+
+			if (!i || one_in(2 * PACKETS))
+				load_text(engines[each], now, text);
+			CHECK(is_dropped_by(instance, engines[each], &built.frame, now) ==
+				      (culprit != NULL),
+			      "%sengine %u: packet %u, from %s to %s, should be dropped by %s", text,
+			      each, i, packet.sketch.src, packet.sketch.dst,
+			      culprit ? culprit->name : "nothing");
+		}
 		drops += culprit != NULL;
-		if (one_in(PACKETS))
-			load_text(engine, now, text);
 	}
-	compare_counters(engine, model, text);
 	return drops;
 }
 
-static void every_verdict_and_counter_agrees_with_the_model(void **state)
+static void every_instance_agrees_with_the_model(void **state)
 {
 	unsigned drops = 0;
 
 	for (unsigned round = 0; round < POLICIES; round++) {
 		AUTO_FREE struct model *model = allocate(1, sizeof(*model));
+		struct engine *engines[ENGINES];
 
 		seed_with(round);
 		randomize(model);
-		drops += compare_verdicts(model);
+
+		AUTO_FREE char *text = text_of(model);
+
+		for (size_t i = 0; i < ENGINES; i++)
+			engines[i] = engine_new(16384, below(UINT32_MAX));
+		drops += compare_verdicts(model, engines, text);
+		for (size_t i = 0; i < ENGINES; i++) {
+			compare_counters(engines[i], model, text);
+			engine_free(&engines[i]);
+		}
 	}
 	assert_in_range(drops, POLICIES * PACKETS / 10, POLICIES * PACKETS * 9 / 10);
+	for (size_t i = 0; i < INSTANCES; i++) {
+		print_message("instance %zu judged %u packets\n", i, judged[i]);
+		assert_true(judged[i] > PACKETS);
+	}
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(every_verdict_and_counter_agrees_with_the_model),
+		cmocka_unit_test(every_instance_agrees_with_the_model),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

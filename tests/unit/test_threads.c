@@ -147,8 +147,8 @@ static void plan_round(struct run *run)
 {
 	for (struct cpu *cpu = run->cpus; cpu < run->cpus + THREADS; cpu++) {
 		cpu->host.now = run->now;
-		cpu->lane.tick = run->now / TICK;
-		cpu->lane.clock = run->now - below(run->now % TICK + 1);
+		cpu->host.counters.own.tick = run->now / TICK;
+		cpu->host.counters.own.clock = run->now - below(run->now % TICK + 1);
 		memset(cpu->offered, 0, sizeof(cpu->offered));
 		memset(cpu->by_reason, 0, sizeof(cpu->by_reason));
 	}

@@ -2,6 +2,7 @@
 
 #include "bpf/bits.h"
 #include "bpf/table/cost.h"
+#include "compile/instances.h"
 #include "compile/matcher.h"
 #include "compile/parents.h"
 #include "compile/terms.h"
@@ -27,6 +28,7 @@ struct build {
 	const struct policy *before; /* read from setting->live; empty if that is damaged */
 	struct lb_policy *image;
 	bool cell_taken[LB_CELLS];
+	uint64_t pooled; /* a bit for each limit with --shared */
 };
 
 struct lb_policy *image_new(void)
@@ -261,8 +263,7 @@ static void compile_limit(struct build *build, const struct limit *limit, size_t
 	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
 		compiled->masks[family] = key_mask(&limit->scope, family);
 	compile_terms(limit, &listed->lease, compiled);
-	if (!(compiled->flags & (LB_LIMIT_LEASED | LB_LIMIT_UNDER | LB_LIMIT_FOR_SRC |
-				 LB_LIMIT_FOR_DST | LB_LIMIT_FOR_MEMBER)))
+	if (!(compiled->flags & (LB_LIMIT_LEASED | LB_LIMIT_UNDER | LB_LIMIT_BOOSTS)))
 		compiled->packet_cost = cost_of_every_packet(&compiled->terms);
 	if (!carried)
 		inherit_buckets(build, limit, old.compiled, compiled);
@@ -276,9 +277,8 @@ static void compile_limit(struct build *build, const struct limit *limit, size_t
 	};
 	if (limit->count_dropped)
 		build->image->counting_dropped |= UINT64_C(1) << index;
-	if ((compiled->flags & LB_LIMIT_FAIR) ||
-	    (rate_has_bucket(&limit->rate) && !(compiled->flags & LB_LIMIT_TOTAL)))
-		build->image->scattered |= UINT64_C(1) << index;
+	if (limit->pool[0])
+		build->pooled |= UINT64_C(1) << index;
 	if (limit->dry_run)
 		build->image->dry_runs |= UINT64_C(1) << index;
 }
@@ -300,6 +300,7 @@ static void compile_limits(struct build *build)
 	memcpy(build->image->directions, build->image->limit_matcher.directions,
 	       sizeof(build->image->directions));
 	build->image->fields = build->image->limit_matcher.fields;
+	build->image->searched = build->image->limit_matcher.searched;
 }
 
 static void compile_allows(const struct policy *policy, struct lb_policy *image)
@@ -307,11 +308,12 @@ static void compile_allows(const struct policy *policy, struct lb_policy *image)
 	for (size_t i = 0; i < policy->allow_count; i++)
 		allow_format(&policy->allows[i], image->catalog.allows[i]);
 	image->catalog.allow_count = (uint32_t)policy->allow_count;
-	if (policy->allow_count ||
-	    prefix_census_count(&image->catalog.census[LB_SECTION_ALLOW_LOCAL]))
-		image->allows = LB_ALLOWS_ANY;
-	else
-		image->allows = image_allow_count(image) ? LB_ALLOWS_REMOTE_ONLY : LB_ALLOWS_NONE;
+	if (policy->allow_count)
+		image->allows |= LB_ALLOWS_RULES;
+	if (prefix_census_count(&image->catalog.census[LB_SECTION_ALLOW_REMOTE]))
+		image->allows |= LB_ALLOWS_REMOTE;
+	if (prefix_census_count(&image->catalog.census[LB_SECTION_ALLOW_LOCAL]))
+		image->allows |= LB_ALLOWS_LOCAL;
 	matcher_build_allows(policy->allows, policy->allow_count, &image->lists,
 			     &image->allow_matcher);
 }
@@ -320,7 +322,7 @@ void image_build(const struct policy *policy, const struct image_setting *settin
 		 struct lb_policy *image)
 {
 	AUTO_POLICY struct policy *before = policy_new();
-	struct build build = {policy, setting, before, image, {false}};
+	struct build build = {policy, setting, before, image, {false}, 0};
 	const struct lb_catalog *earlier = setting->carried ?: &setting->live->catalog;
 
 	if (image_read(setting->live, before) < 0)
@@ -336,6 +338,7 @@ void image_build(const struct policy *policy, const struct image_setting *settin
 		image->families = policy->families;
 	compile_limits(&build);
 	compile_allows(policy, image);
+	instances_pick(image, build.pooled);
 }
 
 bool image_missed_clock_step(const struct lb_policy *image, uint64_t now, uint64_t wall_clock)

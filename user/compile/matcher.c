@@ -165,10 +165,12 @@ static void build_address_table(const struct build *build, enum lb_field field,
 		const struct prefix *lone = match_lone_prefix(rule->match, own_field(rule, field));
 
 		require_lists(build, field, rule);
-		if (lone)
+		if (lone) {
 			require_prefix(table, lone, rule->bit);
-		else if (rule->match->prefix_count)
+		} else if (rule->match->prefix_count) {
 			build->matcher->span_fields |= 1U << field;
+			build->matcher->searched |= rule->bit;
+		}
 	}
 }
 
@@ -289,6 +291,8 @@ static void build_tables(const struct build *build)
 	LB_NUMBER_FIELDS(BUILD_NUMBER_TABLE)
 	if (matcher->span_fields)
 		build_span_table(build, &matcher->spans);
+	matcher->searched |= matcher->listing[LB_FIELD_SRC] | matcher->listing[LB_FIELD_DST] |
+			     matcher->testing[LB_FIELD_MEMBER];
 }
 
 void matcher_build_limits(const struct limit *const *limits, size_t count,

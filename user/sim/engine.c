@@ -1,6 +1,7 @@
 #include "sim/engine.h"
 
 #include "bpf/parse/tunnel.h"
+#include "bpf/quick.h"
 #include "bpf/verdict.h"
 #include "compile/image.h"
 #include "compile/lists.h"
@@ -133,7 +134,7 @@ LB_INLINE bool frame_read(void *source, __u32 offset, void *to, __u32 size)
 
 void engine_parse(const struct lb_frame *frame, struct lb_packet *packet)
 {
-	if (!parse_common(frame, packet)) {
+	if (!parse_common(frame, LB_BOTH_FAMILIES, packet)) {
 		parse_begin(frame, packet);
 		walk_frame(frame_read, (void *)frame, walk_first_header(frame->has_ethernet),
 			   frame->has_stripped_vlan, packet);
@@ -146,16 +147,34 @@ void engine_parse(const struct lb_frame *frame, struct lb_packet *packet)
 	}
 }
 
+/* Whether the packet is like those that the hooks give to quick_judge(). */
+static bool is_everyday(const struct lb_packet *packet)
+{
+	return (packet->key.proto == LB_PROTO_TCP || packet->key.proto == LB_PROTO_UDP) &&
+	       packet->segments == 1 && packet->kind != LB_KIND_FRAGMENT &&
+	       !packet->is_first_fragment && !packet->unread && !packet->exempt;
+}
+
 struct lb_outcome engine_decide_on(const struct engine *engine, struct host *cpu,
 				   struct lb_lane *lane, const struct lb_packet *packet)
 {
 	const struct lb_policy *image = __atomic_load_n(&engine->image, __ATOMIC_ACQUIRE);
+	struct lb_outcome outcome = {0};
+	enum lb_quick_verdict quick = LB_QUICK_UNMATCHED;
 
-	lane->packet = *packet;
 	if (!image->directions[packet->direction])
-		return (struct lb_outcome){0};
+		return outcome;
+
+	enum lb_instance first = quick_pick(cpu, image, packet->direction);
+
+	if (first != LB_GENERAL && is_everyday(packet))
+		quick = quick_judge(&(struct lb_way){first, cpu, image, packet, &outcome, NULL});
+	quick = quick_conclude(cpu, image, quick);
+	if (quick_is_final(quick))
+		return outcome;
+	lane->packet = *packet;
 	lane->outcome.departure = 0;
-	verdict_decide(cpu, image, lane, false);
+	verdict_decide(cpu, image, lane, false, quick == LB_QUICK_MATCHED);
 	return lane->outcome;
 }
 
@@ -187,9 +206,11 @@ static void locate_bucket(struct engine *engine, const struct lb_packet *packet,
 			  struct engine_bucket *found)
 {
 	const struct lb_limit *limit = &engine->image->limits[index];
+	const struct lb_way way =
+		way_in_lane(LB_GENERAL, &engine->host, engine->image, &engine->lane);
 	struct lb_step *step = &found->step;
 
-	check_locate(&engine->host, engine->image, &engine->lane, limit, step);
+	check_locate(&way, limit, step);
 	prefetch_sets(engine, step);
 	step->cost = cost_of(&step->terms, cost_units(&step->terms, limit, packet));
 	found->identity = step->hash;

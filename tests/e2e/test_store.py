@@ -27,7 +27,7 @@ SAVE = "save --state"
 
 def set_up(tap):
     tap.attach("set-rate src 1/hour --burst 3 --ban 10d --name all",
-               "set-rate src 1/hour --burst 900 --name all --for 192.0.2.1 --label alice",
+               "set-rate src 1/hour --burst 500 --name all --for 192.0.2.1 --label alice",
                options="--flows 1000")
     advance(tap, 1)
     tap.lbctl("detach eth0 --keep")

@@ -13,7 +13,8 @@ from harness.frames import udp
 from harness.lifecycle import pins
 from harness.network import Tap, fresh_network
 
-LIST_ENTRIES, LABELS, REGULARS = 1_000_000, 100_000, 262_144
+# Lists and bans share 1,000,000 entries, so a few are left for the bans that are timed.
+LIST_ENTRIES, LABELS, REGULARS = 999_000, 100_000, 262_144
 SECONDS_TARGET, MEGABYTES_TARGET, BAN_TARGET = 2.0, 300, 0.1
 RUNS = 3
 STEPS = [("a first save", "save --state"), ("a save of what is unchanged", "save --state"),

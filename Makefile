@@ -6,7 +6,8 @@ CFLAGS ?= -O2 -g
 CC_FOR_BUILD ?= cc
 
 LIBRARIES := libbpf libxdp libmnl json-c libpcap libevent ncursesw hiredis zlib libzstd
-WARNINGS := -Wall -Wextra -Wconversion -Werror
+# WERROR=1 is for development and CI. A newer compiler's warning must not stop a user's build.
+WARNINGS := -Wall -Wextra -Wconversion $(if $(WERROR),-Werror)
 INCLUDES := -Iinclude -Iuser -I. -isystem $(BUILD)
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DLBCTL_VERSION='"$(VERSION)"' $(INCLUDES) \
 	$(patsubst -I%,-isystem %,$(filter -I%,$(shell pkg-config --cflags $(LIBRARIES))))
@@ -25,7 +26,7 @@ all: $(BUILD)/lbctl
 
 libraries:
 	@pkg-config --print-errors --short-errors --exists $(LIBRARIES) || { \
-		echo "On Debian 12, 'sudo tests/install-packages build' installs what is missing." >&2; \
+		echo "With apt, 'sudo tests/install-packages build' installs it. See README.md." >&2; \
 		exit 1; }
 
 $(OBJECTS) $(BUILD)/lbctl.bpf.o: | libraries
@@ -38,7 +39,11 @@ $(BUILD)/user/%.o: user/%.c
 	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/user/state/program.o: $(BUILD)/lbctl.skel.h
-$(BUILD)/user/fleet/pool.o: user/fleet/pool.lua
+$(BUILD)/user/fleet/pool.o: $(BUILD)/pool.lua.h
+
+$(BUILD)/pool.lua.h: user/fleet/pool.lua
+	@mkdir -p $(@D)
+	od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 
 # These two rules are patterns, since the tests build with each clang in a folder of its own.
 %/lbctl.bpf.o: $(BPF_SOURCES) | $(BUILD)/stack_use

@@ -1,6 +1,6 @@
 # `make arm64` cross-builds lbctl and runs the unit tests under qemu-user.
 
-ARM64_LIBRARIES := $(shell grep -Ex 'lib[a-z0-9-]+-dev' packages.txt | grep -v libclang)
+ARM64_LIBRARIES := $(shell grep -Eo '^lib[a-z0-9-]+-dev' packages.txt | grep -v libclang)
 # The name changes with the list, so that a new library gets a new sysroot.
 ARM64_ROOT := $(CACHE)/arm64-$(firstword $(shell echo $(ARM64_LIBRARIES) | cksum))
 ARM64_PKG_CONFIG := $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig:$(ARM64_ROOT)/usr/share/pkgconfig

@@ -22,7 +22,7 @@ $(SANITIZED)/user/%.o: user/%.c
 	$(CC) $(USER_FLAGS) $(WARNINGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
 $(SANITIZED)/user/state/program.o: $(BUILD)/lbctl.skel.h
-$(SANITIZED)/user/fleet/pool.o: user/fleet/pool.lua
+$(SANITIZED)/user/fleet/pool.o: $(BUILD)/pool.lua.h
 
 # --- Unit tests: `make unit` runs all, `make unit-NAME` runs tests/unit/test_NAME.c ---
 
@@ -31,7 +31,7 @@ UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(SANITIZED)/%.o)
 UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(filter tests/unit/test_%,$(UNIT_SOURCES)))
 UNIT_PROGRAMS := $(UNIT_NAMES:%=$(SANITIZED)/test_%)
 UNIT_TARGETS := $(UNIT_NAMES:%=unit-%)
-TEST_WARNINGS := -Wall -Wextra -Wno-unused-parameter -Werror
+TEST_WARNINGS := -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
 
 .PHONY: $(UNIT_TARGETS)
 
@@ -112,7 +112,7 @@ $(RELEASED)/%/lbctl:
 		echo "The tests build the releases from git, so they need a full clone." >&2; \
 		exit 1; }
 	tar -xf $(@D)/source.tar -C $(@D)/source
-	cd $(@D)/source && $(MAKE) --silent BUILD=build CC=cc CLANG=clang CFLAGS=-O2 all
+	cd $(@D)/source && $(MAKE) --silent BUILD=build CC=cc CLANG=clang CFLAGS=-O2 WARNINGS= all
 	mv $(@D)/source/build/lbctl $@
 	rm -r $(@D)/source $(@D)/source.tar
 
@@ -244,7 +244,7 @@ bench-containers: all
 bench-simulate: all
 	$(HARNESS) tests/bench/simulate.py
 
-include tests/arm64.mk tests/compilers.mk tests/fuzz/fuzz.mk
+include tests/arm64.mk tests/compilers.mk tests/portable.mk tests/fuzz/fuzz.mk
 
 # --- Linters: `make lint` checks everything, `make lint FILES="a.c b.py"` only those ---
 
@@ -273,3 +273,4 @@ $(TIDY_TARGETS): tidy-%:
 		$(if $(filter %.bpf.c,$*),$(BPF_FLAGS),$(USER_FLAGS))
 
 tidy-user/state/program.c: $(BUILD)/lbctl.skel.h
+tidy-user/fleet/pool.c: $(BUILD)/pool.lua.h

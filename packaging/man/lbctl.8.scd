@@ -487,8 +487,8 @@ each *Rate* a *Burst*. containers.md in the manual has an example.
 /sys/fs/bpf/xdp/
 	The pins of libxdp's dispatcher. Leave them in place.
 
-/sys/fs/bpf/lbctl-egress-_ID_
-	The pin of an egress hook that is a tcx link. Leave it in place.
+/sys/fs/bpf/lbctl, /sys/fs/bpf/lbctl-ingress-_ID_, /sys/fs/bpf/lbctl-egress-_ID_
+	Pins that a container runtime made, and those of tcx links. Leave them.
 
 # EXIT STATUS
 

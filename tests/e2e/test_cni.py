@@ -1,52 +1,17 @@
 """The CNI plugin, chained after Debian's plugins by libcni, and called directly for its errors."""
 import json
 import re
-import socket
 from pathlib import Path
 
 import pytest
 
 from harness import faults
-from harness.containers import GATEWAY, Node, bandwidth, client, goodput
+from harness.containers import (GATEWAY, MBIT, Node, bandwidth, call, client, delivered, goodput,
+                                own_rates)
 from harness.host import OWNER, wait_until
 from harness.sandbox import INSTALLED, ROOT
 
 pytestmark = pytest.mark.host_only
-
-MBIT = 1_000_000
-
-
-def own_rates(node):
-    """The --for lines of the zone, without the veths' names."""
-    lines = node.lbctl.policy().splitlines()
-    return sorted(re.sub(r" --for \S+", "", line) for line in lines if "--for" in line)
-
-
-def call(node, container, command="ADD", settings=None, text=None, program="lbctl", **variables):
-    """Calls the plugin as a runtime would, and returns (exit status, what it printed)."""
-    config = {"cniVersion": "1.0.0", "name": "net", "type": "lbctl",
-              "prevResult": container.result, **(settings or {})}
-    environment = {"CNI_COMMAND": command, "CNI_CONTAINERID": "c1", "CNI_NETNS": container.netns,
-                   "CNI_IFNAME": "eth0", **variables}
-    ended = node.host.run(program, input=json.dumps(config) if text is None else text,
-                          env=environment, status=None)
-    return ended.returncode, ended.stdout and json.loads(ended.stdout)
-
-
-def delivered(sender, receiver, address, ports, count):
-    """Sends datagrams from one socket to each port, and returns how many arrived at each."""
-    sending, arrived = sender.socket(socket.AF_INET, socket.SOCK_DGRAM), []
-    for port in ports:
-        listening = receiver.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        listening.bind((address, port))
-        listening.settimeout(0.1)
-        for _ in range(count):
-            sending.sendto(b"x", (address, port))
-        arrived.append(0)
-        with pytest.raises(TimeoutError):
-            while listening.recv(1):
-                arrived[-1] += 1
-    return arrived
 
 
 def test_iperf_gets_its_rate_each_way_whatever_burst_kubernetes_sends(net):
@@ -182,6 +147,7 @@ def test_each_error_has_its_code_and_changes_nothing(bare, net):
     node, container = bare
     container.host.ip("tuntap add tap0 mode tap", "link add own type veth peer name other",
                       f"link add far type veth peer name far netns {net.host().name}")
+    limited = {"settings": {"ingressRate": MBIT}}
     for code, cause, arguments in [
         (1, "0.2.0", {"settings": {"cniVersion": "0.2.0"}}),
         (1, "0.4.0", {"command": "CHECK", "settings": {"cniVersion": "0.3.1"}}),
@@ -197,12 +163,11 @@ def test_each_error_has_its_code_and_changes_nothing(bare, net):
         (6, "object", {"text": "[]"}),
         (6, "1 MiB", {"text": " " * 2**20 + "{}"}),
         (7, "prevResult", {"settings": {"prevResult": None}}),
-        (7, "not a veth", {"CNI_IFNAME": "tap0"}),
-        (7, "not on the host", {"CNI_IFNAME": "own"}),
-        (7, "not on the host", {"CNI_IFNAME": "far"}),
+        (7, "not a veth", {"CNI_IFNAME": "tap0", **limited}),
+        (7, "not on the host", {"CNI_IFNAME": "own", **limited}),
+        (7, "not on the host", {"CNI_IFNAME": "far", **limited}),
         (7, "zone", {"settings": {"zone": "a name that is too long"}}),
         (7, "zone", {"settings": {"zone": 5}}),
-        (7, "8kbit to 400gbit", {"settings": {"ingressRate": 1000}}),
         (7, "whole number", {"settings": {"ingressRate": -1}}),
         (7, "whole number", {"settings": {"ingressRate": "10M"}}),
         (7, "egressBurst needs egressRate", {"settings": {"egressBurst": 1000}}),

@@ -78,7 +78,7 @@ def test_a_link_gives_way_to_a_filter_once_users_can_load_programs(tap):
     attach(tap, OWNED)
     attach_after(tap, LET_USERS_LOAD)
     assert egress_kind(tap) == "filter"
-    assert not egress_holds() and not list(PINS.glob("*/egress_link"))
+    assert not egress_holds() and not list(PINS.glob("links/*"))
     assert limited(tap) == reported_active(tap.lbctl.as_user(OWNER)) == BOTH
 
 
@@ -147,7 +147,7 @@ def test_a_link_outlives_either_pin_and_attach_puts_that_back(tap):
 def test_attach_replaces_a_link_that_lost_both_pins(tap):
     attach(tap, "--mode xdp-generic")
     assert limited(tap) == BOTH
-    for pin in [*egress_holds(), *PINS.glob("*/egress_link")]:
+    for pin in [*egress_holds(), *PINS.glob("links/*")]:
         pin.unlink()
     wait_until(lambda: not tc_programs(tap, "egress"))
     assert limited(tap) == reported_active(tap.lbctl) == {"ingress"}

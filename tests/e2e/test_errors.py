@@ -90,9 +90,12 @@ def test_attach_as_root_without_capabilities(tap):
                    "CAP_|privilege|capabilit")
 
 
-def test_a_kernel_without_bpf(tap):
-    assert_refused(tap, "strace -o /dev/null -e inject=bpf:error=ENOSYS lbctl attach eth0", 1,
-                   "kernel")
+@pytest.mark.parametrize("zone", ["", "--zone z"])
+@pytest.mark.parametrize("kernel, cause", [
+    ("strace -o /dev/null -e inject=bpf:error=ENOSYS", "CONFIG_BPF_SYSCALL"),
+    ("setarch --uname-2.6 strace -o /dev/null -e inject=bpf:error=EINVAL", "this is Linux 2.6")])
+def test_a_kernel_that_lacks_something(tap, kernel, cause, zone):
+    assert_refused(tap, f"{kernel} lbctl attach eth0 {zone}", 1, cause)
 
 
 def test_native_xdp_on_a_device_without_it(tun):

@@ -1,13 +1,16 @@
 """Other XDP, tc and tcx programs on the same interface, attached before lbctl or after it."""
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 
-from harness import bpf
+from harness import bpf, faults
 from harness.frames import udp
 from harness.host import OWNER
 from harness.lifecycle import (BOTH, LIBXDP_PINS, RUN, attach, attach_command, hooks_that_move,
                                limited, passed_of_a_new_flow, reported_active, traces)
+from harness.sandbox import INSTALLED
 
 DOOMED_SIZE, DOOMED_PORT = 333, 7777
 
@@ -80,12 +83,73 @@ def test_stats_warns_of_a_filter_that_was_put_ahead(tap):
 
 
 @pytest.mark.tcx
-@pytest.mark.host_only
-def test_the_egress_link_goes_ahead_of_a_tcx_program_that_ends_the_chain(tap):
+@pytest.mark.parametrize("options", ["--mode tc", "--mode tc --zone z",
+                                     pytest.param("--mode xdp", marks=pytest.mark.host_only)])
+def test_lbctl_goes_ahead_of_a_tcx_program_that_ends_the_chain(tap, options):
     add_tcx(tap, bpf.ACCEPT)
-    attach(tap)
-    assert limited(tap) == BOTH and classifier_runs(tap)
-    assert not tap.lbctl.stats()["warnings"]
+    clean = traces(tap.host)
+    for _ in range(2):
+        assert not attach(tap, f"{options} --owner {OWNER}").stderr
+        assert limited(tap) == BOTH and classifier_runs(tap)
+        for lbctl in (tap.lbctl, tap.lbctl.as_user(OWNER)):
+            lbctl("stats --check")
+    tap.lbctl("detach --all")
+    assert not limited(tap) and traces(tap.host) == clean
+
+
+@pytest.mark.tcx
+@pytest.mark.host_only
+@pytest.mark.parametrize("zone", ["", "--zone z"])
+def test_attach_gets_ahead_again_and_charges_each_packet_once(tap, zone):
+    attach(tap, f"--mode tc {zone}")
+    for otherwise in (bpf.CONTINUE, bpf.ACCEPT):
+        add_tcx(tap, otherwise, first=True)
+        assert "runs first" in tap.lbctl("stats --check", status=1).stderr
+        tap.lbctl("attach eth0")
+        assert limited(tap) == BOTH and classifier_runs(tap)
+        tap.lbctl("stats --check")
+
+
+@pytest.mark.tcx
+@pytest.mark.host_only
+def test_a_move_to_the_front_that_is_killed_can_be_finished(tap):
+    add_tcx(tap)
+    attach(tap, "--mode tc")
+    add_tcx(tap, first=True)
+    for injection, step in faults.steps_of(tap, "attach eth0", "kill", about="_LINK_", sample=2):
+        add_tcx(tap, first=True)
+        faults.traced(tap, "attach eth0", "-e", injection)
+        tap.lbctl("attach eth0")
+        assert limited(tap) == BOTH, step
+
+
+@pytest.mark.tcx
+@pytest.mark.host_only
+def test_attach_warns_where_it_cannot_get_ahead(tap):
+    add_tcx(tap, bpf.ACCEPT)
+    assert "runs first" in tap.lbctl.through_netns_exec()(attach_command(tap, "--mode tc")).stderr
+
+
+@pytest.mark.tcx
+@pytest.mark.fq
+def test_stats_tells_that_a_tcx_program_can_keep_packets_from_the_ifb(tap):
+    add_tcx(tap, bpf.ACCEPT)
+    attach(tap, "--shape")
+    assert limited(tap) == BOTH and not tap.lbctl.stats()["warnings"]
+    tap.lbctl("set-rate src 5/s --delay")
+    assert "way to the ifb" in tap.lbctl("stats --check", status=1).stderr
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("folder", ["/run/calico", "/var/lib/calico"])
+def test_auto_takes_tc_on_a_host_with_calico(tap, folder):
+    """The folder stands in for Calico, whose Felix removes other XDP programs."""
+    said = tap.host.run(["unshare", "--mount", "--propagation", "slave", "sh", "-ec",
+                         f"mount -t tmpfs none /var/lib; mkdir {folder}; "
+                         f"lbctl {attach_command(tap)}"])
+    assert "ingress on tc" in said.stdout and "Calico" in said.stdout
+    tap.host.ip("link set eth0 xdp off")
+    assert limited(tap) == BOTH
 
 
 @pytest.mark.tcx
@@ -201,3 +265,40 @@ def test_the_limiter_outlives_a_container_that_has_no_bpffs(tap):
     tap.host.run(["unshare", "--mount", "sh", "-c",
                   f"umount /sys/fs/bpf && lbctl {attach_command(tap)}"])
     assert limited(tap) == BOTH
+
+
+def with_newer_libxdp(*command):
+    """The command line that runs a program with the libxdp that `make neighbours` fetches."""
+    libraries = Path(os.environ.get("LBCTL_NEWER_LIBXDP", "/nowhere"), "usr/lib/x86_64-linux-gnu")
+    if not libraries.exists():
+        pytest.skip("`make neighbours` fetches a newer libxdp")
+    return [libraries / "ld-linux-x86-64.so.2", "--library-path",
+            f"{libraries}:/usr/lib/x86_64-linux-gnu", *command]
+
+
+@pytest.mark.dispatcher
+@pytest.mark.parametrize("command", ["upgrade", "detach eth0"])
+def test_a_newer_libxdp_takes_over_a_dispatcher_with_xdp_filter_in_it(tap, command):
+    def newer(arguments):
+        return tap.host.run(with_newer_libxdp(INSTALLED, *arguments.split()))
+
+    meet(tap, "neighbour", add_xdp_filter, "")
+    assert "older libxdp" in newer(command).stderr and xdp_filter_runs(tap)
+    if command == "upgrade":
+        assert limited(tap) == BOTH and tap.lbctl.stats()["mode"] == "xdp"
+        assert "newer libxdp" in tap.lbctl("detach eth0", status=1).stderr
+        newer("detach eth0")
+    assert not limited(tap) and xdp_filter_runs(tap)
+    tap.host.run(with_newer_libxdp(shutil.which("xdp-filter"), "unload", "eth0"))
+    assert not list(LIBXDP_PINS.iterdir())
+
+
+@pytest.mark.dispatcher
+def test_alone_in_its_dispatcher_lbctl_goes_to_a_newer_libxdp_and_back(tap):
+    clean = traces(tap.host)
+    attach(tap)
+    for command in (with_newer_libxdp(INSTALLED, "upgrade"), "lbctl upgrade"):
+        tap.host.run(command)
+        assert limited(tap) == BOTH and tap.lbctl.stats()["mode"] == "xdp"
+    tap.lbctl("detach eth0")
+    assert traces(tap.host) == clean

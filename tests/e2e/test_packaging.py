@@ -1,6 +1,7 @@
 """make install, the Debian package and the systemd units."""
 import os
 import re
+import shutil
 import subprocess
 import urllib.request
 from pathlib import Path
@@ -43,6 +44,7 @@ def package():
 
 
 def run_the_headline_commands(tap):
+    """And then the README's other limits."""
     tap.host.run("lbctl attach eth0", env={"SUDO_UID": str(OWNER)}, cwd="/")
     as_user = {"user": OWNER, "env": USERS_PATH, "cwd": "/"}
     tap.host.run("lbctl set-rate flow 5/s", **as_user)
@@ -50,6 +52,8 @@ def run_the_headline_commands(tap):
     assert 10 <= passed < 50
     assert re.search(rf"flow .* {passed} .* {100 - passed} ",
                      tap.host.run("lbctl stats", **as_user).stdout)
+    others = re.search(r"```sh\n(lbctl .*?)```", (sandbox.ROOT / "README.md").read_text(), re.S)[1]
+    tap.host.run(["sh", "-ec", others], **as_user)
 
 
 def test_install_stays_within_destdir_and_uninstall_undoes_it(tmp_path):
@@ -70,6 +74,34 @@ def test_install_stays_within_destdir_and_uninstall_undoes_it(tmp_path):
 def test_what_make_installs_runs_the_headline_commands(system, tap):
     make("install")
     run_the_headline_commands(tap)
+
+
+def test_a_clone_runs_the_demo_and_installs_on_a_machine_without_apt(system, tap, tmp_path):
+    """The clone has what is committed. It is built without optimization, to save time."""
+    for tool in ("apt-get", "apt-cache", "dpkg-query"):
+        Path("/usr/bin", tool).unlink()
+    clone, settings = tmp_path / "clone", tmp_path / "gitconfig"
+    settings.write_text("[safe]\ndirectory = *\n")
+    tap.host.run(["git", "clone", sandbox.ROOT.as_uri(), clone],
+                 env={"GIT_CONFIG_GLOBAL": str(settings)})
+    in_clone = {"cwd": clone, "timeout": 600, "env": {"CFLAGS": "-O0"}}
+    demo = tap.host.run("make demo", **in_clone)
+    assert "missing" not in demo.stderr and re.search(r"flow .* 45 .* 53 ", demo.stdout)
+    tap.host.run("make install", **in_clone)
+    Path("/usr/bin/scdoc").unlink()
+    assert "from here: scdoc." in tap.host.run("tests/install-packages demo", cwd=clone).stderr
+    shutil.rmtree(clone)
+    run_the_headline_commands(tap)
+
+
+def test_the_package_is_built_with_lto_and_needs_no_glibc_past_2_34(package, tmp_path):
+    (symbols,) = package.parent.glob("lbctl-dbgsym_*.deb")
+    for each in (package, symbols):
+        subprocess.run(["dpkg-deb", "--extract", each, tmp_path], check=True)
+    needs = subprocess.check_output(["objdump", "-T", tmp_path / "usr/bin/lbctl"], text=True)
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs))) <= 34
+    (debug,) = tmp_path.glob("usr/lib/debug/.build-id/*/*")
+    assert ".lto_priv." in subprocess.check_output(["nm", debug], text=True)
 
 
 def test_the_package_is_clean_and_has_the_version_of_the_program(package):
@@ -207,14 +239,22 @@ def test_the_commands_of_the_units(system, tap):
     assert tap.lbctl.stats()["manual_bans"] == 1 and tap.lbctl.counts() == (3, 7)
 
 
-def commands_of_udev(link):
+def commands_of_udev(link, action="add"):
     """What udev's rules would run as the interface appears. `ip netns exec` gives it its /sys."""
-    log = link.host.run(["ip", "netns", "exec", link.host.name, "udevadm", "test", "--action=add",
-                         f"/sys/class/net/{link.dev}"])
+    log = link.host.run(["ip", "netns", "exec", link.host.name, "udevadm", "test",
+                         f"--action={action}", f"/sys/class/net/{link.dev}"])
     return re.findall(r"^run: '(.*/lbctl .*)'", log.stdout + log.stderr, re.M)
 
 
-def test_udev_puts_new_interfaces_of_a_pattern_in_a_zone(system, net):
+def triggered_by(unit, host):
+    """The interfaces for which the unit has udev run its rules again."""
+    (trigger,) = re.findall(r"udevadm trigger(?: --\S+)*", unit.settings["ExecStartPost"])
+    paths = host.run(f"ip netns exec {host.name} {trigger.replace(' --settle', '')} "
+                     "--dry-run --verbose").stdout
+    return [Path(path).name for path in paths.split()]
+
+
+def test_udev_puts_running_and_new_interfaces_of_a_pattern_in_a_zone(system, net):
     make("install")
     host = net.host()
     shipped = Path("/usr/local/lib/udev/rules.d/90-lbctl.rules").read_text()
@@ -224,13 +264,13 @@ def test_udev_puts_new_interfaces_of_a_pattern_in_a_zone(system, net):
     Path("/etc/lbctl/vms.conf").write_text("set-rate dev 1/hour --burst 5\n"
                                            "set-rate dev 1/hour --burst 9 --for vnet1\n")
     zone, early = Unit(host, UNITS[4]), net.tap(host, "vnet0")
-    assert not commands_of_udev(early)
+    assert "vnet0" in triggered_by(zone, host) and not commands_of_udev(early)
 
     Path("/run", zone.settings["RuntimeDirectory"]).mkdir()
     zone.run("ExecStart")
     links = [early, net.tap(host, "vnet1"), net.tap(host, "eth0")]
     for link in links:
-        for command in commands_of_udev(link):
+        for command in commands_of_udev(link, "change" if link is early else "add"):
             host.run(["unshare", "--mount", "--propagation", "slave", *command.split()])
     assert [link.ingress.passed([udp()] * 30) for link in links] == [5, 9, 30]
     zone.run("ExecReload")

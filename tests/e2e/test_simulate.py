@@ -153,6 +153,22 @@ def test_frames_of_any_length_are_survived():
         assert simulate("flow 5/s", pcap.classic(records, link))["input"]["frames"] == 140
 
 
+def test_a_packet_counts_once_however_many_interfaces_tcpdump_saw_it_on(net, tmp_path, family):
+    """30 equal packets pass a port and its bridge, and are routed out by a third interface."""
+    port = net.tap()
+    net.tun(port.host)
+    target = {4: "198.18.0.1", 6: "2001:db8:77::1"}[family]
+    port.host.sysctl(f"ipv{family}/conf/all/forwarding", 1)
+    port.host.ip("link add br0 up type bridge", "link set eth0 master br0",
+                 f"route add {target} dev tun0")
+    dump = port.host.spawn(f"tcpdump -Z root -i any -c 90 -w {tmp_path}/any udp port 9000")
+    assert any("listening" in line for line in dump.stderr)
+    port.ingress.send([udp(dst=target, family=family)] * 30)
+    assert dump.wait(30) == 0
+    printed, warned = run("flow 1/hour --burst 10 --json --pcap any")
+    assert sum(column(json.loads(printed), "dropped")) == 20 and "had too: 60" in warned
+
+
 def test_what_the_firewall_logs_counts_as_at_the_hook(tap, tmp_path):
     tap.host.run("nft -f -", input="""table inet test { chain in {
         type filter hook prerouting priority 0; udp dport 9000 log group 5 snaplen 64; }; }""")

@@ -1,4 +1,6 @@
 """sync on one or two hosts: logging in, what it says, and a policy that changes under it."""
+import os
+import shutil
 import time
 from pathlib import Path
 
@@ -203,3 +205,25 @@ def test_the_burst_is_shared_and_a_new_share_does_not_refill_it(fleet):
     other.lbctl("unset-rate total")
     member.await_lease(hosts=1)
     assert member.tap.ingress.passed([udp()] * 200) <= 2
+
+
+@pytest.mark.parametrize("server", ["redis-server", os.environ.get("LBCTL_REDIS_6", "/redis-6")],
+                         ids=["debian", "redis-6"])
+def test_sync_leaves_a_redis_that_was_demoted_for_the_new_primary(net, server):
+    def cli(name, command):
+        return tap.host.run(f"redis-cli -s /run/{name}.sock {command}", status=None).stdout
+
+    if not shutil.which(server):
+        pytest.skip("`make neighbours` fetches Redis 6, with micromamba")
+    tap = net.tap().attach("set-rate total 1000/s --shared web", options="--flows 1000")
+    for name in ("old", "new"):
+        tap.host.spawn(f"{server} --port 0 --unixsocket /run/{name}.sock --save '' --dir /run")
+        wait_until(lambda: cli(name, "ping"))
+    primary = Path("/run/primary.sock")
+    primary.symlink_to("old.sock")
+    tap.lbctl.spawn(f"sync --redis unix://{primary}")
+    wait_until(lambda: "lbctl" in cli("old", "keys *"))
+    primary.unlink()
+    primary.symlink_to("new.sock")
+    assert "OK" in cli("old", "replicaof 127.0.0.1 1")
+    wait_until(lambda: "lbctl" in cli("new", "keys *"))

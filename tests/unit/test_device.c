@@ -19,7 +19,8 @@ static struct nic nic_with(const char *driver, bool up)
 
 static void a_driver_that_caps_the_mtu_gets_xdp_only_once_the_link_is_up(void **state)
 {
-	const char *const drivers[] = {"ixgbe", "ixgbevf", "igb", "igc", "ena", "mana", "mlx4_en"};
+	const char *const drivers[] = {"ixgbe", "ixgbevf", "igb",     "igc",
+				       "ena",	"mana",	   "mlx4_en", "gve"};
 
 	for (size_t i = 0; i < COUNT_OF(drivers); i++) {
 		struct nic up = nic_with(drivers[i], true), down = nic_with(drivers[i], false);
@@ -42,13 +43,17 @@ static void some_drivers_cap_the_mtu_only_on_old_kernels(void **state)
 	assert_int_equal(nic_xdp_prospect(&nic).effect, XDP_HARMS);
 }
 
-static void virtio_net_gets_xdp_only_if_it_has_no_offloads_to_lose(void **state)
+static void a_driver_that_merges_segments_gets_xdp_only_if_that_is_off(void **state)
 {
-	struct nic nic = nic_with("virtio_net", true);
+	const char *const drivers[] = {"virtio_net", "bnxt_en", "qede"};
 
-	assert_int_equal(nic_xdp_prospect(&nic).effect, XDP_HARMLESS);
-	nic.takes_super_packets = true;
-	assert_int_equal(nic_xdp_prospect(&nic).effect, XDP_HARMS);
+	for (size_t i = 0; i < COUNT_OF(drivers); i++) {
+		struct nic nic = nic_with(drivers[i], true);
+
+		assert_int_equal(nic_xdp_prospect(&nic).effect, XDP_HARMLESS);
+		nic.takes_super_packets = true;
+		assert_int_equal(nic_xdp_prospect(&nic).effect, XDP_HARMS);
+	}
 }
 
 static void an_unknown_driver_gets_xdp(void **state)
@@ -64,7 +69,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_driver_that_caps_the_mtu_gets_xdp_only_once_the_link_is_up),
 		cmocka_unit_test(some_drivers_cap_the_mtu_only_on_old_kernels),
-		cmocka_unit_test(virtio_net_gets_xdp_only_if_it_has_no_offloads_to_lose),
+		cmocka_unit_test(a_driver_that_merges_segments_gets_xdp_only_if_that_is_off),
 		cmocka_unit_test(an_unknown_driver_gets_xdp),
 	};
 

@@ -33,25 +33,65 @@ int hooks_prepare(struct programs *programs, const struct link *link, enum lb_mo
 	return 0;
 }
 
-/* A hook keeps its kind if it can, since only then can it be replaced in one step. A zone's members
- * get tc filters, which go with their interface, where each tcx link would leave a pin behind. */
-int hooks_install_egress(struct programs *programs, const struct link *link, enum lb_mode mode)
+/* Returns whether the program is on a link now, ahead of any other of ours. */
+static int take_link(const struct lb_config *config, const struct tcx_hook *hook, bool is_wanted,
+		     int fd)
 {
-	int fd = programs_load(programs, HOOK_TC_EGRESS, link);
-	struct hooks hooks;
+	struct tcx_hook afresh;
+
+	if ((hook->preceded || (is_wanted && !hook->program_id)) &&
+	    tcx_hook_try_attach(hook, config, fd))
+		return true;
+	if (!hook->program_id || (!hook->has_neighbours && !tcx_hook_is_safe_to_show()))
+		return false;
+	TRY(tcx_hook_replace(hook, config, fd));
+	if (!hook->preceded || !pins_prepare())
+		return true;
+	/* A line takes each program once, and a zone's members share theirs. So this link has to go
+	 * before another can be first, and a filter covers that moment. */
+	TRY(tc_hook_attach(hook->ifindex, hook->direction, fd));
+	TRY(tcx_hook_detach(hook->ifindex, hook->direction));
+	TRY(tcx_hook_inspect(hook->ifindex, hook->direction, &afresh));
+	return tcx_hook_try_attach(&afresh, config, fd);
+}
+
+/* A hook keeps its kind if it can, since only then can it be replaced in one step. It changes only
+ * to get ahead of a neighbour. The new one comes before the old one goes, so a kill can leave both,
+ * until the next attach. */
+static int install_tc(struct programs *programs, const struct link *link,
+		      enum lb_direction direction, bool prefers_link)
+{
+	int fd = programs_load(programs, direction == LB_INGRESS ? HOOK_TC_INGRESS : HOOK_TC_EGRESS,
+			       link);
+	struct tcx_hook tcx;
+	struct tc_hook tc;
 
 	TRY(fd);
-	TRY(hooks_inspect(link->ifindex, &hooks));
-	if (!programs->attachment->is_zoned && !hooks_egress_program(&hooks) &&
-	    mode != LB_MODE_TC && tcx_hook_try_attach(link->ifindex, fd))
-		return 0;
-	if (hooks.tcx[LB_EGRESS].program_id && tcx_hook_is_safe_to_show()) {
-		TRY(tcx_hook_replace(&hooks.tcx[LB_EGRESS], fd));
-		/* A kill between the last two steps below leaves both a link and a filter. */
-		return tc_hook_detach(link->ifindex, LB_EGRESS);
-	}
-	TRY(tc_hook_attach(link->ifindex, LB_EGRESS, fd));
-	return tcx_hook_detach(&hooks.tcx[LB_EGRESS]);
+	TRY(tcx_hook_inspect(link->ifindex, direction, &tcx));
+	TRY(tc_hook_inspect(link->ifindex, direction, &tc));
+
+	int is_on_link = take_link(&programs->attachment->config, &tcx,
+				   prefers_link && !tc.ours.program_id, fd);
+
+	TRY(is_on_link);
+	if (is_on_link)
+		return tcx_hook_detach_all_but_first(link->ifindex, direction)
+			       ?: tc_hook_detach(link->ifindex, direction);
+	TRY(tc_hook_attach(link->ifindex, direction, fd));
+	return tcx_hook_detach(link->ifindex, direction);
+}
+
+static int remove_tc(int ifindex, enum lb_direction direction)
+{
+	TRY(tcx_hook_detach(ifindex, direction));
+	return tc_hook_detach(ifindex, direction);
+}
+
+/* A zone's members prefer tc filters, which go with their interface and leave no pin behind. */
+int hooks_install_egress(struct programs *programs, const struct link *link, enum lb_mode mode)
+{
+	return install_tc(programs, link, LB_EGRESS,
+			  !programs->attachment->is_zoned && mode != LB_MODE_TC);
 }
 
 static int attach_ingress(struct programs *programs, const struct link *link, enum lb_mode mode,
@@ -59,21 +99,22 @@ static int attach_ingress(struct programs *programs, const struct link *link, en
 {
 	AUTO_PROGRAM struct program program = {0};
 
-	if (mode != LB_MODE_TC && takes_libxdp(programs, xdp)) {
+	if (mode == LB_MODE_TC)
+		return install_tc(programs, link, LB_INGRESS, false);
+	if (takes_libxdp(programs, xdp)) {
 		TRY(programs_open(programs, HOOK_XDP, link, &program));
 		return xdp_hook_attach_through_libxdp(xdp, mode, &program);
 	}
 
-	int fd = programs_load(programs, ingress_hook(mode), link);
+	int fd = programs_load(programs, HOOK_XDP, link);
 
 	TRY(fd);
-	return mode == LB_MODE_TC ? tc_hook_attach(link->ifindex, LB_INGRESS, fd)
-				  : xdp_hook_attach(xdp, mode, fd);
+	return xdp_hook_attach(xdp, mode, fd);
 }
 
 static int remove_ingress(int ifindex, const struct ingress *ingress)
 {
-	return ingress->mode == LB_MODE_TC ? tc_hook_detach(ifindex, LB_INGRESS)
+	return ingress->mode == LB_MODE_TC ? remove_tc(ifindex, LB_INGRESS)
 					   : xdp_hook_detach(ifindex, ingress->id);
 }
 
@@ -167,8 +208,7 @@ int hooks_remove(int ifindex)
 	TRY(hooks_inspect(ifindex, &hooks));
 	TRY(remove_other_ingress(&hooks, 0));
 	TRY(xdp_hook_remove_if_empty(ifindex));
-	TRY(tcx_hook_detach(&hooks.tcx[LB_EGRESS]));
-	TRY(tc_hook_detach(ifindex, LB_EGRESS));
+	TRY(remove_tc(ifindex, LB_EGRESS));
 	return tc_hook_remove_qdisc(ifindex);
 }
 

@@ -31,7 +31,7 @@ static int publish(struct plan *plan, struct attachment *attachment)
 	if (!plan->outcome.has_pins)
 		return 0;
 	TRY(hooks_inspect(index, &hooks));
-	about.program_ids[LB_INGRESS] = on_tc ? hooks.tc[LB_INGRESS].ours.program_id : hooks.xdp.id;
+	about.program_ids[LB_INGRESS] = on_tc ? hooks_tc_program(&hooks, LB_INGRESS) : hooks.xdp.id;
 	about.program_ids[LB_EGRESS] = hooks_egress_program(&hooks);
 	about.under_dispatcher = !on_tc && hooks.xdp.is_dispatcher;
 	return pins_publish(index, &about, &attachment->maps, &hooks);

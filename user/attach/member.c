@@ -6,11 +6,15 @@
 #include "attach/xdp_hook.h"
 #include "policy/member_name.h"
 #include "state/capability.h"
+#include "state/hook_status.h"
 #include "state/members.h"
 #include "util/error.h"
 
-#include <linux/if_arp.h>
+#include <net/if_arp.h>
 #include <string.h>
+
+/* The C libraries lack it. */
+#define ARPHRD_IP6GRE 823
 
 static int check_link_type(const struct link *link)
 {
@@ -33,13 +37,13 @@ static int check_link_type(const struct link *link)
 	}
 }
 
-/* A link that is there already needs no qdisc. */
+/* A link needs no qdisc. */
 static int check_egress(int ifindex)
 {
 	struct tcx_hook egress;
 
 	TRY(tcx_hook_inspect(ifindex, LB_EGRESS, &egress));
-	return egress.program_id ? 0 : tc_hook_check(ifindex);
+	return egress.program_id || egress.has_neighbours ? 0 : tc_hook_check(ifindex);
 }
 
 /* Takes TC for that reason, if the mode is `auto`. */
@@ -131,7 +135,14 @@ void member_warn(const struct member_plan *member)
 	const enum lb_mode mode = member->modes.actual;
 	struct remark unseen = device_blind_spot(link, mode);
 	struct xdp_prospect xdp;
+	struct hooks hooks;
 
+	if (hooks_inspect(link->ifindex, &hooks) == 0 &&
+	    (hooks_are_preceded(&hooks, LB_INGRESS) || hooks_are_preceded(&hooks, LB_EGRESS)))
+		complain(
+			"warning: another tc or tcx program runs first on %s, and limits hold only for the "
+			"packets that it hands on",
+			link->name);
 	if (unseen.text[0])
 		complain("warning: %s", unseen.text);
 	if (mode == LB_MODE_XDP && device_xdp_prospect(link, &xdp) == 0 &&
@@ -147,6 +158,7 @@ static int install_shaping(const struct attachment *attachment, const struct lin
 	struct tc_hook ingress;
 
 	config.has_ethernet = device_has_ethernet(link);
+	TRY(tc_hook_ensure_qdisc(link->ifindex));
 	TRY(tc_hook_inspect(link->ifindex, LB_INGRESS, &ingress));
 	TRY(program_open(PROGRAM_DETOUR, &config, &attachment->maps, &detour));
 

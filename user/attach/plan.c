@@ -44,7 +44,7 @@ static struct lb_config default_config(void)
 		.horizon = SHAPE_DEFAULT_HORIZON,
 	};
 
-	arc4random_buf(config.hashing.keys, sizeof(config.hashing.keys));
+	random_fill(config.hashing.keys, sizeof(config.hashing.keys));
 	return config;
 }
 

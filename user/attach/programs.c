@@ -8,7 +8,10 @@
 
 struct programs programs_of(struct attachment *attachment, bool reuses_pins)
 {
-	return (struct programs){attachment, reuses_pins, .seed = arc4random()};
+	struct programs programs = {.attachment = attachment, .reuses_pins = reuses_pins};
+
+	random_fill(&programs.seed, sizeof(programs.seed));
+	return programs;
 }
 
 uint32_t programs_serial(const struct programs *programs, enum program_hook hook)

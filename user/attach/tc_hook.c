@@ -27,7 +27,7 @@ int tc_hook_check(int ifindex)
 	return 0;
 }
 
-static int ensure_clsact(int ifindex)
+int tc_hook_ensure_qdisc(int ifindex)
 {
 	struct tc_qdisc qdisc;
 	int found = find_clsact(ifindex, &qdisc);
@@ -61,7 +61,7 @@ int tc_hook_attach(int ifindex, enum lb_direction direction, int program_fd)
 	struct tc_filter filter = {.handle = TC_OUR_HANDLE, .program_name = PROGRAM_TC};
 	struct tc_hook hook;
 
-	TRY(ensure_clsact(ifindex));
+	TRY(tc_hook_ensure_qdisc(ifindex));
 	TRY(tc_hook_inspect(ifindex, direction, &hook));
 	TRY(tc_list_filters(ifindex, direction, &filters));
 	filter.priority =

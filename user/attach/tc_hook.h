@@ -5,6 +5,7 @@
 
 /* Refuses an interface whose clsact place is taken by an ingress qdisc. Changes nothing. */
 int tc_hook_check(int ifindex);
+int tc_hook_ensure_qdisc(int ifindex);
 
 /* Replaces ours in one step, or else goes as far to the front as it can. */
 int tc_hook_attach(int ifindex, enum lb_direction direction, int program_fd);

@@ -1,10 +1,12 @@
 #include "attach/xdp_hook.h"
 
+#include "attach/xdp_dispatcher.h"
 #include "state/library_log.h"
 #include "state/xdp_pins.h"
 #include "util/error.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <linux/if_link.h>
 #include <xdp/libxdp.h>
 
@@ -21,12 +23,17 @@ int xdp_hook_check(int ifindex)
 		return fail(
 			"lbctl shares an XDP dispatcher whose pins cannot be seen from here; use "
 			"--netns in place of `ip netns exec`");
+	if (hook.count && hook.neighbours && xdp_dispatcher_is_too_new(&hook))
+		return fail(
+			"lbctl shares an XDP dispatcher that a newer libxdp has made; upgrade the libxdp "
+			"that lbctl uses, or unload the other programs first");
 	return 0;
 }
 
 bool xdp_hook_is_replaceable(const struct xdp_hook *hook)
 {
-	return hook->id && !hook->neighbours && !xdp_pins_hold(hook);
+	return hook->id && !hook->neighbours &&
+	       (!xdp_pins_hold(hook) || xdp_dispatcher_is_too_new(hook));
 }
 
 /* Swaps what the interface runs for a descriptor, or for nothing if that is -1. */
@@ -58,17 +65,28 @@ int xdp_hook_attach_through_libxdp(const struct xdp_hook *hook, enum lb_mode mod
 		return fail("another program is attached in %s mode", mode_name(hook->mode));
 	if (hook->neighbours && !xdp_pins_hold(hook))
 		return fail("another XDP program is attached, without a dispatcher to share");
+	if (xdp_dispatcher_is_too_new(hook))
+		return fail("a newer libxdp than lbctl's has made the XDP dispatcher");
 
 	struct xdp_program *ours = xdp_program__from_bpf_obj(program->object, "xdp.frags");
-	int error = (int)libxdp_get_error(ours);
+	int error = (int)libxdp_get_error(ours), status = 0;
 
 	if (!error) {
 		xdp_program__set_run_prio(ours, RUN_PRIORITY);
 		xdp_program__set_xdp_frags_support(ours, true);
 		error = xdp_program__attach(ours, hook->ifindex, libxdp_mode(mode), 0);
+		/* That is what libxdp says of an older dispatcher. A newcomer leaves one as it is.
+		 */
+		if (error == -EBUSY && hook->count && (status = xdp_dispatcher_renew(hook)) == 0)
+			error = xdp_program__attach(ours, hook->ifindex, libxdp_mode(mode), 0);
 		xdp_program__close(ours);
 	}
+	TRY(status);
 	TRY(program_check_verified(program, error));
+	if (error == -EBUSY && hook->is_dispatcher && !hook->count)
+		return fail(
+			"an older libxdp than lbctl's has made the XDP dispatcher, which takes no "
+			"more programs until its own are unloaded and loaded again");
 	return error < 0 ? fail("%s", library_log_reason(error)) : 0;
 }
 
@@ -82,12 +100,16 @@ int xdp_hook_attach(const struct xdp_hook *hook, enum lb_mode mode, int program_
 static int detach_through_libxdp(const struct xdp_hook *hook, uint32_t program_id)
 {
 	struct xdp_program *ours = xdp_program__from_id(program_id);
-	int error = (int)libxdp_get_error(ours);
+	int error = (int)libxdp_get_error(ours), status = 0;
 
 	if (!error) {
 		error = xdp_program__detach(ours, hook->ifindex, libxdp_mode(hook->mode), 0);
+		if (error == -EBUSY && (status = xdp_dispatcher_renew(hook)) == 0)
+			error = xdp_program__detach(ours, hook->ifindex, libxdp_mode(hook->mode),
+						    0);
 		xdp_program__close(ours);
 	}
+	TRY(status);
 	return error < 0 ? fail("%s", library_log_reason(error)) : 0;
 }
 

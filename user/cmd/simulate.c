@@ -152,6 +152,12 @@ static void warn_of_doubts(const struct simulation *simulation)
 
 	if (simulation->facts.cut_short)
 		complain("the capture ends within a packet; those before it are simulated");
+	if (simulation->facts.hides_interfaces)
+		complain(
+			"the capture does not name its interfaces, so a packet that passed two, such as a bridge "
+			"and its port, may count twice; capture on one, or with `-y LINUX_SLL2`");
+	warn_of(simulation->facts.copies,
+		"frames left out, as packets that another interface had too");
 	warn_of(simulation->facts.unsorted,
 		"timestamps too far back to be put in order, each taken as no time passing (`reordercap` sorts a capture)");
 	warn_of(simulation->facts.long_gaps, "silences that were shortened to 60 days");

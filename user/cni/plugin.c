@@ -7,6 +7,7 @@
 #include "state/change.h"
 #include "state/event_log.h"
 #include "state/hook_status.h"
+#include "state/kernel_needs.h"
 #include "state/library_log.h"
 #include "state/zone_roll.h"
 
@@ -19,7 +20,8 @@ static const char *zone_of(const struct cni_request *request)
 	return json_object_get_string(cni_member(request->config, "zone")) ?: DEFAULT_ZONE;
 }
 
-/* What ADD and CHECK have in common. It changes nothing. */
+/* What ADD and CHECK have in common. It changes nothing. host_end->ifindex is 0 for a
+ * container that has no end on the host and asks for no rate, which is passed through. */
 static int prepare(struct cni_request *request, struct cni_rates *rates, struct link *host_end)
 {
 	json_object *zone = cni_member(request->config, "zone");
@@ -33,18 +35,43 @@ static int prepare(struct cni_request *request, struct cni_rates *rates, struct 
 		return cni_fail(CNI_BAD_CONFIGURATION, "zone: %.80s is not a name",
 				json_text(zone));
 	TRY(cni_rates_read(request->config, rates));
-	return cni_find_host_end(request, host_end);
+
+	int status = cni_find_host_end(request, host_end);
+
+	if (status != -CNI_BAD_CONFIGURATION || cni_rates_any(rates))
+		return status;
+	if (zone_exists(zone_of(request)))
+		complain("warning: the limits of the zone %s do not hold for this container: %s",
+			 zone_of(request), error_message());
+	*host_end = (struct link){0};
+	return 0;
+}
+
+/* The hooks have to be there, and for a container with rates, nothing may run ahead of them. */
+static int check_hooks(const struct link *link, const struct cni_rates *rates)
+{
+	struct ingress programs[MOST_INGRESS_PROGRAMS];
+	struct hooks hooks;
+
+	TRY(hooks_inspect(link->ifindex, &hooks));
+	if (!hooks_list_ingress(&hooks, programs) || !hooks_egress_program(&hooks))
+		return fail("a hook of %s is gone; run `sudo lbctl attach %s`", link->name,
+			    link->name);
+	if (cni_rates_any(rates) &&
+	    (hooks_are_preceded(&hooks, LB_INGRESS) || hooks_are_preceded(&hooks, LB_EGRESS)))
+		return fail(
+			"another program runs first on %s, and can keep its packets from the limits; "
+			"`sudo lbctl attach %s` goes ahead of a tcx program",
+			link->name, link->name);
+	return 0;
 }
 
 static int set_rates(const char *dev, const struct cni_rates *rates)
 {
 	AUTO_ATTACHMENT struct attachment *zone = NULL;
 	AUTO_CHANGE struct change *change = NULL;
-	size_t given = 0;
 
-	for (size_t i = 0; i < CNI_RATES; i++)
-		given += rates->items[i].is_given;
-	if (!given)
+	if (!cni_rates_any(rates))
 		return 0;
 	TRY(attachment_open_one(dev, &zone));
 	TRY(change_begin(zone, &change));
@@ -52,8 +79,9 @@ static int set_rates(const char *dev, const struct cni_rates *rates)
 	return change_commit(change);
 }
 
-static int join(const char *zone, const char *dev, const struct cni_rates *rates)
+static int join(const char *zone, const struct link *link, const struct cni_rates *rates)
 {
+	const char *dev = link->name;
 	AUTO_PLANS struct plans plans = {0};
 	struct attach_request request = ATTACH_AS_BEFORE;
 
@@ -62,7 +90,7 @@ static int join(const char *zone, const char *dev, const struct cni_rates *rates
 	request.word_count = 1;
 	TRY(install_attach(&request, &plans));
 
-	int status = set_rates(dev, rates);
+	int status = check_hooks(link, rates) ?: set_rates(dev, rates);
 
 	if (status < 0 && !plans.items->members.items->was_attached) {
 		AUTO_FREE char *cause = strdup(error_message());
@@ -83,7 +111,7 @@ static int add(struct cni_request *request)
 
 	/* That code would tell the runtime not to clean up after the earlier plugins. */
 	TRY(status == -CNI_UNKNOWN_CONTAINER ? -CNI_BAD_ENVIRONMENT : status);
-	status = join(zone_of(request), host_end.name, &rates);
+	status = host_end.ifindex ? join(zone_of(request), &host_end, &rates) : 0;
 	if (status < 0)
 		return status == ERROR_INPUT ? -CNI_BAD_CONFIGURATION : -CNI_HOST_FAILURE;
 	json_add_text(result, "cniVersion", cni_versions[request->version]);
@@ -99,19 +127,6 @@ static int is_in_zone(const struct link *link, const char *zone)
 	return found == zone_index_of(zone);
 }
 
-static int check_hooks(const struct link *link)
-{
-	struct ingress programs[MOST_INGRESS_PROGRAMS];
-	struct hooks hooks;
-
-	TRY_AS(CNI_HOST_FAILURE, hooks_inspect(link->ifindex, &hooks));
-	if (!hooks_list_ingress(&hooks, programs) || !hooks_egress_program(&hooks))
-		return cni_fail(CNI_CHECK_FAILED,
-				"a hook of %s is gone; run `sudo lbctl attach %s`", link->name,
-				link->name);
-	return 0;
-}
-
 static int check(struct cni_request *request)
 {
 	AUTO_ATTACHMENT struct attachment *zone = NULL;
@@ -120,6 +135,8 @@ static int check(struct cni_request *request)
 	struct link host_end;
 
 	TRY(prepare(request, &rates, &host_end));
+	if (!host_end.ifindex)
+		return 0;
 
 	int is_member = is_in_zone(&host_end, zone_of(request));
 
@@ -127,7 +144,7 @@ static int check(struct cni_request *request)
 	if (!is_member)
 		return cni_fail(CNI_CHECK_FAILED, "%s is not in the zone %s", host_end.name,
 				zone_of(request));
-	TRY(check_hooks(&host_end));
+	TRY_AS(CNI_CHECK_FAILED, check_hooks(&host_end, &rates));
 	TRY_AS(CNI_HOST_FAILURE, attachment_open_one(host_end.name, &zone));
 	TRY_AS(CNI_HOST_FAILURE, change_begin(zone, &change));
 	return cni_rates_check(&rates, host_end.name, change->policy);
@@ -166,9 +183,10 @@ static int delete (struct cni_request *request)
 	return 0;
 }
 
-/* There is no daemon that could be down. */
+/* There is no daemon that could be down, so it is ready wherever it may attach. */
 static int report_ready(struct cni_request *request __attribute__((unused)))
 {
+	TRY_AS(CNI_NOT_AVAILABLE, target_need_root("the CNI plugin", NULL) ?: kernel_check_bpf());
 	return 0;
 }
 

@@ -12,6 +12,8 @@
 #include <string.h>
 
 #define BITS_PER_MEGABIT 1000000
+#define LOWEST_BITS_PER_SECOND UINT64_C(8000)
+#define HIGHEST_BITS_PER_SECOND UINT64_C(400000000000)
 
 /* Kubernetes has no setting for the burst, so runtimes send 2^31 - 1 bits or more. Taken at its
  * word, that would let hundreds of megabytes through at any speed. */
@@ -99,6 +101,21 @@ static int read_bits(json_object *value, uint64_t *bits)
 	return 0;
 }
 
+/* Kubernetes takes 1k to 1P, and the bandwidth plugin any rate, so none may keep a pod from
+ * starting. */
+static uint64_t nearest_rate(const struct purpose *purpose, uint64_t bits_per_second)
+{
+	const uint64_t nearest =
+		MIN(MAX(bits_per_second, LOWEST_BITS_PER_SECOND), HIGHEST_BITS_PER_SECOND);
+
+	if (nearest != bits_per_second)
+		complain(
+			"warning: %s is %ju, and the nearest that lbctl can enforce is %ju bits a second",
+			key_of(purpose, "Rate").text, (uintmax_t)bits_per_second,
+			(uintmax_t)nearest);
+	return nearest;
+}
+
 /* The bandwidth plugin has a queue behind its burst, so it works with a small one. A limit that
  * drops does not: with less than the default, TCP falls far short of the rate. */
 static int read_bandwidth(const struct purpose *purpose, json_object *rate, json_object *burst,
@@ -113,6 +130,7 @@ static int read_bandwidth(const struct purpose *purpose, json_object *rate, json
 	read->is_given = bits_per_second;
 	if (!read->is_given)
 		return 0;
+	bits_per_second = nearest_rate(purpose, bits_per_second);
 	if (rate_parse(phrase_of("%ju.%06jumbit", (uintmax_t)(bits_per_second / BITS_PER_MEGABIT),
 				 (uintmax_t)(bits_per_second % BITS_PER_MEGABIT))
 			       .text,
@@ -188,6 +206,14 @@ int cni_rates_read(json_object *config, struct cni_rates *rates)
 				      : config,
 			      &rates->items[i]));
 	return 0;
+}
+
+bool cni_rates_any(const struct cni_rates *rates)
+{
+	for (size_t i = 0; i < CNI_RATES; i++)
+		if (rates->items[i].is_given)
+			return true;
+	return false;
 }
 
 /* The limit as the plugin would add it. */

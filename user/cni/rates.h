@@ -18,6 +18,7 @@ struct cni_rates {
 };
 
 int cni_rates_read(json_object *config, struct cni_rates *rates);
+bool cni_rates_any(const struct cni_rates *rates);
 
 /* Adds the limits that the zone lacks, and leaves those that it has as they are. This one returns
  * an enum error. */

@@ -44,16 +44,16 @@ int cni_find_host_end(const struct cni_request *request, struct link *host_end)
 								  : CNI_HOST_FAILURE,
 				"CNI_NETNS: cannot open %s: %m", request->netns);
 	TRY(read_inside(request, netns, &inside));
-	if (strcmp(inside.kind, "veth") != 0)
+	if (strcmp(inside.kind, "veth") != 0 && strcmp(inside.kind, "netkit") != 0)
 		return cni_fail(
 			CNI_BAD_CONFIGURATION,
-			"the container's %s is not a veth, so it has no end on the host to limit; "
+			"the container's %s is not a veth or a netkit, so it has no end on the host to limit; "
 			"chain lbctl after a plugin such as bridge or ptp",
 			inside.name);
 	/* The peer may be in a third namespace, and its index then means nothing here. */
 	TRY_AS(CNI_HOST_FAILURE, link_get(inside.peer_ifindex, host_end));
 	TRY_AS(CNI_HOST_FAILURE, netns_id(netns, &id));
-	if (strcmp(host_end->kind, "veth") != 0 || host_end->peer_ifindex != inside.ifindex ||
+	if (strcmp(host_end->kind, inside.kind) != 0 || host_end->peer_ifindex != inside.ifindex ||
 	    id < 0 || host_end->peer_netns != id)
 		return cni_fail(CNI_BAD_CONFIGURATION,
 				"the other end of the container's %s is not on the host",

@@ -61,7 +61,7 @@ static int parse_host(const struct evhttp_uri *uri, struct endpoint *endpoint)
 		return refuse_form();
 
 	size_t brackets = *host == '[';
-	const char *bare = strndupa(host + brackets, strlen(host) - 2 * brackets);
+	AUTO_FREE char *bare = allocated(strndup(host + brackets, strlen(host) - 2 * brackets));
 
 	TRY(decode("host", bare, endpoint->address, sizeof(endpoint->address)));
 	endpoint->port = port < 0 ? DEFAULT_PORT : port;

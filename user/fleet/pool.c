@@ -13,11 +13,9 @@
 #define KEY_SIZE (POOL_NAME_SIZE + 64)
 #define MOST_ARGUMENTS 6
 
-extern const char pool_script[];
-__asm__(".pushsection .rodata\n"
-	"pool_script: .incbin \"user/fleet/pool.lua\"\n"
-	".byte 0\n"
-	".popsection");
+static const char pool_script[] = {
+#include <pool.lua.h>
+	0};
 
 int pool_connect(struct redis *redis)
 {

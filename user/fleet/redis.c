@@ -90,11 +90,18 @@ static bool has_code(const char *error, const char *code)
 	return strncmp(error, code, strlen(code)) == 0;
 }
 
+/* Redis 6 wraps what a script's command answered: "ERR Error running script ...: -READONLY ...". */
+static bool is_of_replica(const char *error)
+{
+	return has_code(error, "READONLY") || has_code(error, "MASTERDOWN") ||
+	       strstr(error, " -READONLY ");
+}
+
 static int report_refusal(struct redis *redis, const char *error)
 {
 	const char *password = redis->endpoint->password;
 	/* A new connection loads the script again, and may find the new primary. */
-	bool reconnect = has_code(error, "NOSCRIPT") || has_code(error, "READONLY");
+	bool reconnect = has_code(error, "NOSCRIPT") || is_of_replica(error);
 
 	if (has_code(error, "NOAUTH")) {
 		redis->login_refused = true;

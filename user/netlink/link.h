@@ -8,6 +8,8 @@
 #include <net/if.h>
 #include <stdbool.h>
 
+#define LOOPBACK_INDEX 1
+
 struct link {
 	int ifindex; /* 0 if there is no such device */
 	char name[IF_NAMESIZE];
@@ -22,7 +24,7 @@ struct link {
 	uint16_t ipvlan_mode;
 	bool tun_has_offloads; /* its reader and writer exchange super-packets */
 	bool tun_persists;
-	int peer_ifindex;   /* of a veth */
+	int peer_ifindex;   /* of a veth or a netkit */
 	int32_t peer_netns; /* as netns_id() gives it; -1 if the peer is in this namespace */
 };
 

@@ -13,6 +13,11 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+/* musl 1.2 lacks it. It is the same on amd64 and arm64. */
+#ifndef SO_NETNS_COOKIE
+#define SO_NETNS_COOKIE 71
+#endif
+
 int netns_enter(const char *name)
 {
 	char path[PATH_MAX];
@@ -73,7 +78,8 @@ static int ask_elsewhere(int (*question)(uint32_t), uint32_t argument)
 	size_t count = 0;
 	int verdict = 0;
 
-	glob("{/run/netns/*,/proc/[0-9]*/ns/net}", GLOB_BRACE, NULL, &paths);
+	glob("/run/netns/*", 0, NULL, &paths);
+	glob("/proc/[0-9]*/ns/net", paths.gl_pathc ? GLOB_APPEND : 0, NULL, &paths);
 
 	AUTO_FREE ino_t *asked = allocate(paths.gl_pathc, sizeof(*asked));
 
@@ -117,25 +123,34 @@ bool netns_mounts_last(void)
 	       ours.st_dev == inits.st_dev;
 }
 
-bool netns_mount_is_shared(const char *path)
+/* The mount that holds the path is the one with the longest mount point, and of those the last. */
+struct propagation netns_propagation_at(const char *path)
 {
 	FILE *mounts = fopen("/proc/self/mountinfo", "re");
+	struct propagation found = {0};
 	AUTO_FREE char *line = NULL;
-	bool shared = false;
-	size_t size = 0;
+	size_t size = 0, longest = 0;
 
 	if (!mounts)
-		return false;
-	/* The last mount at a path is the one on top. */
+		return found;
 	while (getline(&line, &size, mounts) > 0) {
-		char point[64], peers[8];
+		char point[64], tags[2][8] = {"", ""};
 
-		if (sscanf(line, "%*s %*s %*s %*s %63s %*s %7s", point, peers) == 2 &&
-		    strcmp(point, path) == 0)
-			shared = strcmp(peers, "shared:") == 0 || strcmp(peers, "master:") == 0;
+		if (sscanf(line, "%*s %*s %*s %*s %63s %*s %7[^0-9 ]%*[0-9] %7s", point, tags[0],
+			   tags[1]) < 2)
+			continue;
+
+		const size_t length = strcmp(point, "/") == 0 ? 0 : strlen(point);
+
+		if (length < longest || strncmp(point, path, length) != 0 ||
+		    (path[length] && path[length] != '/'))
+			continue;
+		longest = length;
+		found.sends = strcmp(tags[0], "shared:") == 0;
+		found.receives = strcmp(tags[0], "master:") == 0 || strcmp(tags[1], "master:") == 0;
 	}
 	fclose(mounts);
-	return shared;
+	return found;
 }
 
 static bool is_same_file(const char *one, const char *other)

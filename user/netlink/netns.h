@@ -21,8 +21,13 @@ int netns_ask_all(int (*question)(uint32_t), uint32_t argument);
 /* False under `ip netns exec`, whose own /sys, and whatever is mounted there, ends with it. */
 bool netns_mounts_last(void);
 
-/* Whether the mount at that path propagates, as systemd's do and a container's own do not. */
-bool netns_mount_is_shared(const char *path);
+/* systemd shares its mounts, and those of a container do neither of these. */
+struct propagation {
+	bool sends;    /* what is mounted below it to other mount namespaces */
+	bool receives; /* from a master, which does not see what is mounted here */
+};
+
+struct propagation netns_propagation_at(const char *path);
 
 /* A name for this namespace that holds after a reboot: empty for that of process 1, or else what
  * `ip netns` calls it. One that is neither gets a name which no other will ever have. */

@@ -127,9 +127,11 @@ int tc_add_clsact(int ifindex)
 	if (*present.kind)
 		return 0;
 	tc_start_qdisc(&request, ifindex, "clsact", TC_H_CLSACT, TC_H_MAJ(TC_H_CLSACT));
-	if (tc_put_qdisc(&request.header) < 0)
-		return fail("cannot add a clsact qdisc: %s", error_message());
-	return 0;
+	if (tc_put_qdisc(&request.header) == 0)
+		return 0;
+	if (errno == ENOENT)
+		return fail("this kernel has no clsact qdisc; install its module sch_ingress");
+	return fail("cannot add a clsact qdisc: %s", error_message());
 }
 
 static struct nlmsghdr *start_filter(union netlink_request *request, uint16_t type, uint16_t flags,
@@ -241,9 +243,13 @@ int tc_put_classifier(int ifindex, enum lb_direction direction, const struct tc_
 	if (filter->redirect_ifindex)
 		put_redirect(message, filter->redirect_ifindex);
 	mnl_attr_nest_end(message, options);
-	if (netlink_exchange(message, NULL, NULL) < 0)
-		return fail("cannot attach %s: %s", filter->program_name, error_message());
-	return 0;
+	if (netlink_exchange(message, NULL, NULL) == 0)
+		return 0;
+	if (errno == ENOENT)
+		return fail("this kernel cannot attach %s (%s); install its module cls_bpf%s",
+			    filter->program_name, error_message(),
+			    filter->redirect_ifindex ? ", and act_mirred" : "");
+	return fail("cannot attach %s: %s", filter->program_name, error_message());
 }
 
 int tc_delete_filter(int ifindex, enum lb_direction direction, const struct tc_filter *filter)

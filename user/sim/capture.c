@@ -127,6 +127,9 @@ static int read_into_sorter(struct capture *capture)
 
 	if (status <= 0) {
 		capture->ended = true;
+		capture->traffic.facts.copies = capture_file_copies(capture->file);
+		capture->traffic.facts.hides_interfaces =
+			capture_file_hides_interfaces(capture->file);
 		capture->traffic.facts.cut_short = capture_file_was_cut(capture->file);
 		return status;
 	}

@@ -1,5 +1,6 @@
 #include "sim/capture_file.h"
 
+#include "sim/copies.h"
 #include "sim/link_types.h"
 #include "sim/unpack.h"
 #include "util/error.h"
@@ -21,6 +22,8 @@ struct capture_file {
 	pcap_t *pcap;
 	int link_type;
 	bool cut;
+	struct copies copies;
+	uint64_t copy_count;
 	uint8_t reframed[REFRAMED_BYTES];
 	char buffer[BUFFER_BYTES];
 };
@@ -78,6 +81,8 @@ static void stop_reading(struct capture_file *file)
 {
 	if (file->pcap)
 		pcap_close(TAKE(file->pcap));
+	copies_forget(&file->copies);
+	file->copy_count = 0;
 }
 
 void capture_file_close(struct capture_file **file)
@@ -145,7 +150,7 @@ int capture_file_start(struct capture_file *file)
 	return check_link_type(file);
 }
 
-int capture_file_read(struct capture_file *file, struct lb_frame *frame, uint64_t *stamp)
+static int read_as_captured(struct capture_file *file, struct lb_frame *frame, uint64_t *stamp)
 {
 	struct pcap_pkthdr *header;
 	const uint8_t *data;
@@ -164,8 +169,33 @@ int capture_file_read(struct capture_file *file, struct lb_frame *frame, uint64_
 		.end = data + header->caplen,
 		.length = MAX(header->len, header->caplen),
 	};
-	link_type_reframe(file->link_type, frame, file->reframed);
 	return 1;
+}
+
+int capture_file_read(struct capture_file *file, struct lb_frame *frame, uint64_t *stamp)
+{
+	for (;; file->copy_count++) {
+		int status = read_as_captured(file, frame, stamp);
+
+		if (status <= 0)
+			return status;
+
+		const uint64_t place = link_type_place(file->link_type, frame);
+
+		link_type_reframe(file->link_type, frame, file->reframed);
+		if (!place || !copies_is_copy(&file->copies, frame, place, *stamp))
+			return 1;
+	}
+}
+
+uint64_t capture_file_copies(const struct capture_file *file)
+{
+	return file->copy_count;
+}
+
+bool capture_file_hides_interfaces(const struct capture_file *file)
+{
+	return file->link_type == DLT_LINUX_SLL;
 }
 
 bool capture_file_was_cut(const struct capture_file *file)

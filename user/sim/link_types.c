@@ -121,6 +121,25 @@ static struct lost_header strip_nflog(struct lb_frame *frame)
 	return lost;
 }
 
+/* The first format of `tcpdump -i any` does not say which interface it was. */
+uint64_t link_type_place(int type, const struct lb_frame *frame)
+{
+	const size_t index_at = offsetof(struct sll2_header, sll2_if_index);
+
+	if (type == DLT_LINUX_SLL)
+		return 1 + (number_at(frame, offsetof(struct sll_header, sll_pkttype)) ==
+			    LINUX_SLL_OUTGOING);
+	if (type != DLT_LINUX_SLL2)
+		return 0;
+
+	const uint64_t index =
+		(uint64_t)number_at(frame, index_at) << 16 | number_at(frame, index_at + 2);
+
+	return 1 +
+	       (index << 1 | (number_at(frame, offsetof(struct sll2_header, sll2_pkttype)) >> 8 ==
+			      LINUX_SLL_OUTGOING));
+}
+
 void link_type_reframe(int type, struct lb_frame *frame, uint8_t room[REFRAMED_BYTES])
 {
 	frame->has_ethernet = type == DLT_EN10MB;

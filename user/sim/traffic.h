@@ -15,11 +15,13 @@ struct arrival {
 /* Of one reading, in frames. */
 struct traffic_facts {
 	uint64_t frames;
-	uint64_t steps_back; /* stamped earlier than a frame before */
-	uint64_t unsorted;   /* of those, too early to be put in their place */
-	uint64_t long_gaps;  /* after a silence that was shortened */
-	uint64_t oversized;  /* TCP that looks like a super-packet, and was counted as one */
-	bool cut_short;	     /* the file ends within a frame */
+	uint64_t steps_back;   /* stamped earlier than a frame before */
+	uint64_t unsorted;     /* of those, too early to be put in their place */
+	uint64_t long_gaps;    /* after a silence that was shortened */
+	uint64_t oversized;    /* TCP that looks like a super-packet, and was counted as one */
+	uint64_t copies;       /* left out, as the same packet on another interface */
+	bool hides_interfaces; /* so that some such copies cannot be told */
+	bool cut_short;	       /* the file ends within a frame */
 };
 
 struct traffic {

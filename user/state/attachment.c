@@ -2,6 +2,7 @@
 
 #include "netlink/link.h"
 #include "state/hook_status.h"
+#include "state/link_pins.h"
 #include "state/pins.h"
 #include "state/zone_roll.h"
 #include "util/error.h"
@@ -117,12 +118,13 @@ static enum hook_state compare_ids(uint32_t running, uint32_t recorded)
 static void compare_with_record(struct attachment *attachment, const struct hooks *hooks,
 				const struct lb_about *about)
 {
-	uint32_t on_tc = hooks->tc[LB_INGRESS].ours.program_id;
+	uint32_t on_tc = hooks_tc_program(hooks, LB_INGRESS)
+				 ?: link_pins_program(attachment->ifindex, LB_INGRESS);
 	enum hook_state ingress =
 		compare_ids(on_tc ? on_tc : hooks->xdp.id, about->program_ids[LB_INGRESS]);
-	enum hook_state egress = compare_ids(hooks_egress_program(hooks)
-						     ?: pins_program_on_link(attachment->ifindex),
-					     about->program_ids[LB_EGRESS]);
+	enum hook_state egress = compare_ids(
+		hooks_egress_program(hooks) ?: link_pins_program(attachment->ifindex, LB_EGRESS),
+		about->program_ids[LB_EGRESS]);
 
 	/* attach renews egress first and the record last, so in between a new id may be ours. */
 	if (ingress == HOOK_UNVERIFIED && !on_tc && !about->under_dispatcher &&

@@ -1,6 +1,7 @@
 #include "state/device.h"
 
 #include "netlink/ethtool.h"
+#include "state/kernel_needs.h"
 #include "util/error.h"
 
 #include <linux/if_link.h>
@@ -8,7 +9,6 @@
 #include <net/if_arp.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/utsname.h>
 
 #define STRIPS_VLAN_TAGS "rx-vlan-hw-parse"
 
@@ -17,10 +17,13 @@
 
 /* These give XDP one buffer for each frame, so they refuse an MTU that would need more. */
 static const char *const single_buffer_drivers[] = {
-	"ena",	   "fsl_dpa",	"fsl_dpaa2_eth", "funeth",	"igb",	    "igc",   "ixgbe",
-	"ixgbevf", "mana",	"mlx4_en",	 "mtk_soc_eth", "mvpp2",    "nicvf", "rvu_nicpf",
-	"sfc",	   "sfc_siena", "st_gmac",	 "st_mac100",	"st_xgmac",
+	"ena",	     "fsl_dpa", "fsl_dpaa2_eth", "funeth",  "gve",	   "igb",      "igc",
+	"ixgbe",     "ixgbevf", "mana",		 "mlx4_en", "mtk_soc_eth", "mvpp2",    "nicvf",
+	"rvu_nicpf", "sfc",	"sfc_siena",	 "st_gmac", "st_mac100",   "st_xgmac",
 };
+
+/* These merge segments in the hardware or the hypervisor, but not while XDP is on. */
+static const char *const merging_drivers[] = {"bnxt_en", "gve", "qede", "virtio_net"};
 
 /* These did the same before this release of Linux. */
 #define MANY_BUFFERS_SINCE KERNEL_VERSION(6, 4, 0)
@@ -78,11 +81,11 @@ struct xdp_prospect nic_xdp_prospect(const struct nic *nic)
 			"vmxnet3, the driver of %s, turns LRO off for XDP and lets jumbo frames "
 			"past it",
 			link->name);
-	if (has_driver(nic, "virtio_net") && nic->takes_super_packets)
+	if (nic->takes_super_packets &&
+	    text_choice(nic->driver.text, merging_drivers, COUNT_OF(merging_drivers)) >= 0)
 		return HARMS(
-			"virtio_net, the driver of %s, turns its receive offloads off for XDP, "
-			"which slows TCP",
-			link->name);
+			"%s, the driver of %s, turns its receive offloads off for XDP, which slows TCP",
+			nic->driver.text, link->name);
 	if (!caps_mtu(nic))
 		return (struct xdp_prospect){XDP_HARMLESS};
 	/* At boot, limits come before whatever sets the MTU. */
@@ -98,21 +101,9 @@ struct xdp_prospect nic_xdp_prospect(const struct nic *nic)
 	};
 }
 
-static unsigned int running_kernel(void)
-{
-	struct utsname system;
-	char *minor;
-
-	uname(&system);
-
-	unsigned long major = strtoul(system.release, &minor, 10);
-
-	return (unsigned int)KERNEL_VERSION(major, strtoul(minor + 1, NULL, 10), 0);
-}
-
 static struct xdp_prospect prospect_of(const struct link *link)
 {
-	struct nic nic = {.link = *link, .kernel = running_kernel()};
+	struct nic nic = {.link = *link, .kernel = kernel_running()};
 
 	if (!link->kind[0]) {
 		nic.driver = ethtool_driver(link->name);
@@ -126,12 +117,23 @@ bool device_hands_xdp_down(const struct link *link)
 	return is_kind(link, "bond") || strcmp(ethtool_driver(link->name).text, "hv_netvsc") == 0;
 }
 
+/* The second folder outlasts a reboot, after which limits come before Calico starts. */
+static bool host_has_calico(void)
+{
+	return access("/run/calico", F_OK) == 0 || access("/var/lib/calico", F_OK) == 0;
+}
+
 /* A bond hands its XDP program to each member, and turns away any that cannot run it. */
 int device_xdp_prospect(const struct link *link, struct xdp_prospect *prospect)
 {
 	AUTO_LINKS struct links members = {0};
 
 	*prospect = prospect_of(link);
+	if (prospect->effect != XDP_HARMS && host_has_calico()) {
+		*prospect = HARMS(
+			"Calico is on this host, and removes XDP programs that are not its own");
+		return 0;
+	}
 	if (!is_kind(link, "bond"))
 		return 0;
 	TRY(link_list_members(link->ifindex, &members));

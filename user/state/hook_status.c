@@ -12,9 +12,9 @@ int hooks_inspect(int ifindex, struct hooks *hooks)
 	return 0;
 }
 
-uint32_t hooks_egress_program(const struct hooks *hooks)
+uint32_t hooks_tc_program(const struct hooks *hooks, enum lb_direction direction)
 {
-	return hooks->tcx[LB_EGRESS].program_id ?: hooks->tc[LB_EGRESS].ours.program_id;
+	return hooks->tcx[direction].program_id ?: hooks->tc[direction].ours.program_id;
 }
 
 bool hooks_are_preceded(const struct hooks *hooks, enum lb_direction direction)
@@ -22,7 +22,8 @@ bool hooks_are_preceded(const struct hooks *hooks, enum lb_direction direction)
 	const struct tcx_hook *tcx = &hooks->tcx[direction];
 	const struct tc_hook *tc = &hooks->tc[direction];
 
-	return tc->preceded || (tcx->preceded && (tcx->program_id || tc->ours.program_id));
+	return tcx->program_id ? tcx->preceded
+			       : tc->ours.program_id && (tc->preceded || tcx->preceded);
 }
 
 size_t hooks_list_ingress(const struct hooks *hooks, struct ingress list[MOST_INGRESS_PROGRAMS])
@@ -31,8 +32,8 @@ size_t hooks_list_ingress(const struct hooks *hooks, struct ingress list[MOST_IN
 
 	for (; count < hooks->xdp.count; count++)
 		list[count] = (struct ingress){hooks->xdp.ours[count], hooks->xdp.mode};
-	if (hooks->tc[LB_INGRESS].ours.program_id)
-		list[count++] = (struct ingress){hooks->tc[LB_INGRESS].ours.program_id, LB_MODE_TC};
+	if (hooks_tc_program(hooks, LB_INGRESS))
+		list[count++] = (struct ingress){hooks_tc_program(hooks, LB_INGRESS), LB_MODE_TC};
 	return count;
 }
 

@@ -25,7 +25,13 @@ size_t hooks_list_ingress(const struct hooks *hooks, struct ingress list[MOST_IN
 
 /* The id of one of our programs, or 0. */
 uint32_t hooks_any_program(const struct hooks *hooks);
-uint32_t hooks_egress_program(const struct hooks *hooks);
+/* The one on a link, or else the one in a filter. */
+uint32_t hooks_tc_program(const struct hooks *hooks, enum lb_direction direction);
+
+static inline uint32_t hooks_egress_program(const struct hooks *hooks)
+{
+	return hooks_tc_program(hooks, LB_EGRESS);
+}
 
 /* Whether a tc filter, or, as far as root can see, a tcx program runs before ours. */
 bool hooks_are_preceded(const struct hooks *hooks, enum lb_direction direction);

@@ -1,5 +1,6 @@
 #include "state/library_log.h"
 
+#include "util/base.h"
 #include "util/error.h"
 
 #include <bpf/libbpf.h>
@@ -15,7 +16,25 @@
 #define VERIFIER_SAYS "BEGIN PROG LOAD LOG"
 
 static bool is_verbose, was_refused;
-static char kernel_said[256];
+static char kernel_said[256], missing_helper[64];
+
+/* The verifier's words for it differ between releases. */
+static void note_missing_helper(const char *log)
+{
+	static const char *const leads[] = {"unknown func ", "cannot use helper ", "invalid func "};
+
+	for (size_t i = 0; i < COUNT_OF(leads); i++) {
+		const char *lead = strstr(log, leads[i]);
+
+		if (lead)
+			sscanf(lead + strlen(leads[i]), "%63[a-z0-9_#]", missing_helper);
+	}
+}
+
+const char *library_log_missing_helper(void)
+{
+	return *missing_helper ? missing_helper : NULL;
+}
 
 __attribute__((format(printf, 2, 0))) static int on_message(bool is_debug, const char *format,
 							    va_list arguments)
@@ -31,6 +50,8 @@ __attribute__((format(printf, 2, 0))) static int on_message(bool is_debug, const
 		sscanf(quote + strlen(KERNEL_SAYS), "%255[^\n]", kernel_said);
 	if (strstr(message, OUR_PROGRAM) && strstr(message, VERIFIER_SAYS))
 		was_refused = true;
+	if (was_refused)
+		note_missing_helper(message);
 	if (is_verbose)
 		complain_verbatim(message);
 	free(message);

@@ -10,3 +10,5 @@ const char *library_log_reason(int error);
 
 /* Whether the verifier has refused one of lbctl's programs since the last call. */
 bool library_log_take_refusal(void);
+/* After a refusal: the helper that the verifier did not know, or NULL. */
+const char *library_log_missing_helper(void);

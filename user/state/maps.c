@@ -1,5 +1,6 @@
 #include "state/maps.h"
 
+#include "state/kernel_needs.h"
 #include "util/error.h"
 
 #include <bpf/bpf.h>
@@ -134,12 +135,13 @@ static int cannot_create(const char *name)
 {
 	if (errno == ENOMEM)
 		return fail("there is not enough memory for the flow table; lower --flows");
-	if (errno == EPERM)
+	const int cause = errno;
+
+	if (cause == EPERM)
 		return fail("the kernel does not permit BPF here; attach needs root, with CAP_BPF, "
 			    "CAP_PERFMON, CAP_NET_ADMIN and CAP_SYS_ADMIN");
-	return fail("the kernel cannot create the BPF map %s: %m; lbctl needs Linux 6.1 or later, "
-		    "with CONFIG_BPF_SYSCALL",
-		    name);
+	TRY(kernel_check_needs());
+	return fail("the kernel cannot create the BPF map %s: %s", name, strerror(cause));
 }
 
 static int create(struct maps *maps, enum map_role role, uint32_t entries)

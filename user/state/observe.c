@@ -72,20 +72,25 @@ static void warn_of_hook(const struct attachment *attachment, enum lb_direction 
 			      "is among them; `sudo lbctl attach %s` settles it",
 			      which, attachment->name);
 	else if (attachment->preceded[direction])
-		snapshot_warn(snapshot,
-			      "another tc or tcx program runs first on %s; limits hold only for "
-			      "the packets that it hands on (TC_ACT_UNSPEC or TCX_NEXT)",
-			      which);
+		snapshot_warn(
+			snapshot,
+			"another tc or tcx program runs first on %s; limits hold only for "
+			"the packets that it hands on (TC_ACT_UNSPEC or TCX_NEXT); `sudo lbctl attach %s` goes ahead of a tcx program",
+			which, attachment->name);
 }
 
 static int look_at_shaping(const struct attachment *attachment, struct snapshot *snapshot)
 {
 	struct shaping_snapshot *shaping = &snapshot->shaping;
+	struct tcx_hook ingress;
 
 	shaping->wanted = true;
 	shaping->queue = attachment->config.queue;
 	shaping->horizon = attachment->config.horizon;
 	TRY(shape_inspect(attachment->ifindex, shaping));
+	TRY(tcx_hook_inspect(attachment->ifindex, LB_INGRESS, &ingress));
+	if (shape_detour_is_preceded(snapshot, &ingress))
+		snapshot_warn(snapshot, SHAPE_DETOUR_PRECEDED);
 	for (enum lb_direction direction = 0; direction < LB_DIRECTIONS; direction++)
 		if (!shaping->working[direction])
 			snapshot_warn(snapshot,

@@ -1,5 +1,6 @@
 #include "state/pins.h"
 
+#include "netlink/link.h"
 #include "netlink/netns.h"
 #include "state/run_dir.h"
 #include "state/xdp_pins.h"
@@ -13,23 +14,47 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #define ATTACHMENTS PINS "/[0-9]*-*"
 #define DRAFT PINS "/draft"
 #define BARRIER "lb_barrier"
-#define EGRESS_LINK "egress_link"
-#define LOOPBACK_INDEX 1
 #define AUTO_GLOB CLEANUP(globfree)
 
-static bool is_mounted(void)
+/* From linux/fs.h, which clashes with sys/mount.h. musl has neither this nor renameat2(). */
+#define EXCHANGE_NAMES (1U << 1)
+
+static bool is_in_place(void)
 {
 	return directory_is_roots(RUN_DIR) && directory_is_roots(PINS) && directory_is_bpffs(PINS);
 }
 
+static void bind_shared_folder(void)
+{
+	if (!is_in_place() && geteuid() == 0 && directory_is_roots(SHARED_PINS) &&
+	    directory_is_roots(PINS) && shared_bpffs_lasts())
+		mount(SHARED_PINS, PINS, "none", MS_BIND, NULL);
+}
+
+static bool is_mounted(void)
+{
+	bind_shared_folder();
+	return is_in_place();
+}
+
 bool pins_prepare(void)
 {
-	if (!is_mounted() && netns_mounts_last() &&
-	    (mkdir(PINS, 0755) == 0 || directory_is_roots(PINS)))
+	if (is_mounted())
+		return true;
+	if (!netns_mounts_last() || (mkdir(PINS, 0755) < 0 && !directory_is_roots(PINS)))
+		return false;
+
+	const struct propagation run = netns_propagation_at(RUN_DIR);
+	const bool reaches_host = run.sends && !run.receives;
+
+	if (!reaches_host && shared_bpffs_lasts() && mkdir(SHARED_PINS, 0755) == 0)
+		chmod(SHARED_PINS, 0755);
+	else if (!run.receives)
 		mount("lbctl", PINS, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=755");
 	return is_mounted();
 }
@@ -85,21 +110,15 @@ static int fill_draft(int ifindex, const struct lb_about *about, struct maps *ma
 	return pin_record(BPF_MAP_TYPE_DEVMAP, "lb_device", &ifindex, sizeof(ifindex), config);
 }
 
-static int pin_links(const struct hooks *hooks, const struct lb_config *config)
+/* A second hold on it, so that the limiter outlives libxdp's pins. */
+static int pin_xdp_link(const struct hooks *hooks)
 {
-	if (hooks->xdp.link) {
-		/* A second hold on it, so that the limiter outlives libxdp's pins. */
-		AUTO_CLOSE int link = bpf_link_get_fd_by_id(hooks->xdp.link);
+	if (!hooks->xdp.link)
+		return 0;
 
-		TRY(pin(link, "xdp_link", NULL));
-	}
-	if (hooks->tcx[LB_EGRESS].program_id) {
-		AUTO_CLOSE int link = tcx_hook_open_link(&hooks->tcx[LB_EGRESS]);
+	AUTO_CLOSE int link = bpf_link_get_fd_by_id(hooks->xdp.link);
 
-		TRY(link);
-		TRY(pin(link, EGRESS_LINK, config));
-	}
-	return 0;
+	return pin(link, "xdp_link", NULL);
 }
 
 static int put_draft_in_place(int ifindex)
@@ -110,9 +129,9 @@ static int put_draft_in_place(int ifindex)
 	if (chmod(DRAFT, 0755) < 0)
 		return fail("cannot open up " DRAFT ": %m");
 
-	unsigned int how = access(directory.text, F_OK) == 0 ? RENAME_EXCHANGE : 0;
+	unsigned int how = access(directory.text, F_OK) == 0 ? EXCHANGE_NAMES : 0;
 
-	if (renameat2(AT_FDCWD, DRAFT, AT_FDCWD, directory.text, how) < 0)
+	if (syscall(SYS_renameat2, AT_FDCWD, DRAFT, AT_FDCWD, directory.text, how) < 0)
 		return fail("cannot put %s in place: %m", directory.text);
 	return 0;
 }
@@ -120,7 +139,7 @@ static int put_draft_in_place(int ifindex)
 int pins_publish(int ifindex, const struct lb_about *about, struct maps *maps,
 		 const struct hooks *hooks)
 {
-	int status = fill_draft(ifindex, about, maps) ?: pin_links(hooks, &about->config) ?: put_draft_in_place(ifindex);
+	int status = fill_draft(ifindex, about, maps) ?: pin_xdp_link(hooks) ?: put_draft_in_place(ifindex);
 
 	directory_remove(DRAFT);
 	return status;
@@ -162,7 +181,7 @@ static int cannot_open(const char *directory, const char *name)
 
 static bool holds_pins(const char *directory)
 {
-	return directory_is_roots(directory) && is_mounted();
+	return is_mounted() && directory_is_roots(directory);
 }
 
 bool pins_exist(int ifindex)
@@ -223,15 +242,6 @@ int pins_open_maps(int ifindex, struct maps *maps)
 	return 0;
 }
 
-uint32_t pins_program_on_link(int ifindex)
-{
-	struct phrase directory;
-
-	if (directory_of(ifindex, &directory) < 0)
-		return 0;
-	return tcx_hook_program_at(phrase_of("%s/" EGRESS_LINK, directory.text).text);
-}
-
 static bool device_is_gone(const char *directory)
 {
 	const uint32_t key = 0;
@@ -265,6 +275,7 @@ int pins_list(int **ifindexes, size_t *count)
 	uint64_t cookie;
 
 	TRY(netns_cookie(&cookie));
+	bind_shared_folder();
 
 	int status = glob(phrase_of(PINS "/%" PRIu64 "-*", cookie).text, 0, stops_listing, &found);
 
@@ -334,6 +345,9 @@ void pins_tidy(void)
 			run_dir_forget_every_clsact(strtoull(directory + sizeof(PINS), NULL, 10));
 		remove_attachment(directory);
 	}
-	if (glob(ATTACHMENTS, GLOB_ERR, NULL, &left) == GLOB_NOMATCH)
-		umount2(PINS, MNT_DETACH | UMOUNT_NOFOLLOW);
+	if (glob(ATTACHMENTS, GLOB_ERR, NULL, &left) != GLOB_NOMATCH)
+		return;
+	/* Two commands may have bound the shared folder at the same moment. */
+	while (umount2(PINS, MNT_DETACH | UMOUNT_NOFOLLOW) == 0 && is_in_place())
+		;
 }

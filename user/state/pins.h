@@ -1,9 +1,21 @@
 /* The maps of each attachment, pinned for its owner. They are in a bpffs of our own, because
- * systemd closes /sys/fs/bpf to users, and elsewhere anybody can plant paths in it. */
+ * systemd closes /sys/fs/bpf to users, and elsewhere anybody can plant paths in it.
+ *
+ * The host cannot see what is mounted by a process with a mount namespace of its own, such as a
+ * container runtime. That one makes a folder in /sys/fs/bpf, which they share, and root binds it
+ * in place in whichever namespace it finds none. */
 #pragma once
 
 #include "state/hook_status.h"
-#include "state/zone_roll.h"
+#include "util/growing.h"
+
+struct indexes GROWING(int);
+
+/* A zone has a negative number in place of an interface's index. */
+static inline bool index_is_of_zone(int ifindex)
+{
+	return ifindex < 0;
+}
 
 /* Mounts that bpffs if a mount would last. Returns whether there is one. */
 bool pins_prepare(void);
@@ -30,9 +42,6 @@ int pins_read_about(int ifindex, struct lb_about *about);
 int pins_open_maps(int ifindex, struct maps *maps);
 /* Returns the descriptor. */
 int pins_open_map(int ifindex, const char *name);
-
-/* What runs on the egress link, or 0 if there is none. An owner has no other way to see it. */
-uint32_t pins_program_on_link(int ifindex);
 
 /* Whether the device that they were made for was deleted, or left the namespace. */
 bool pins_device_is_gone(int ifindex);

@@ -1,5 +1,6 @@
 #include "state/program.h"
 
+#include "state/kernel_needs.h"
 #include "state/library_log.h"
 #include "util/error.h"
 
@@ -59,6 +60,10 @@ int program_check_verified(const struct program *program, int error)
 
 	if (!library_log_take_refusal() || !is_program_at_fault)
 		return 0;
+	TRY(kernel_check_needs());
+	if (library_log_missing_helper())
+		return fail("this kernel does not offer the BPF helper %s, which lbctl needs",
+			    library_log_missing_helper());
 	return fail("the BPF program %s, as " LBCTL_BPF_COMPILER " compiled it, does not pass the "
 		    "verifier. On Linux 6.1 or later that is a fault of this build: rebuild with "
 		    "another clang from 14 to 22 (make clean; make CLANG=clang-N), and report it "
@@ -72,9 +77,10 @@ int program_load(struct program *program)
 
 	TRY(program_check_verified(program, error));
 	if (error < 0)
-		return fail("cannot load the BPF program %s: %s; lbctl needs Linux 6.1 or later "
-			    "with the BPF JIT, and --verbose shows the kernel's reasons",
-			    program->name, strerror(-error));
+		return kernel_check_needs()
+			       ?: fail("cannot load the BPF program %s: %s; lbctl needs the BPF JIT (CONFIG_BPF_JIT and "
+				       "net.core.bpf_jit_enable), and --verbose shows the kernel's reasons",
+				       program->name, strerror(-error));
 
 	int fd = bpf_program__fd(bpf_object__find_program_by_name(program->object, program->name));
 	struct bpf_prog_info info = {0};

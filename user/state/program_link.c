@@ -23,13 +23,19 @@ int program_link_visit_all(int (*visit)(const struct bpf_link_info *link, void *
 	return errno == ENOENT ? 0 : fail("cannot list the BPF links: %m");
 }
 
-struct bpf_link_info program_link_pinned_at(const char *path)
+struct bpf_link_info program_link_of(int fd)
 {
-	AUTO_CLOSE int fd = bpf_obj_get(path);
 	struct bpf_link_info info = {0};
 	uint32_t size = sizeof(info);
 
 	if (fd >= 0)
 		bpf_obj_get_info_by_fd(fd, &info, &size);
 	return info;
+}
+
+struct bpf_link_info program_link_pinned_at(const char *path)
+{
+	AUTO_CLOSE int fd = bpf_obj_get(path);
+
+	return program_link_of(fd);
 }

@@ -9,3 +9,4 @@ int program_link_visit_all(int (*visit)(const struct bpf_link_info *link, void *
 
 /* All zero if it cannot be read. */
 struct bpf_link_info program_link_pinned_at(const char *path);
+struct bpf_link_info program_link_of(int fd);

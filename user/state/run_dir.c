@@ -224,7 +224,8 @@ void run_dir_tidy(void)
 
 	if (glob(RUN_DIR "/*.lock", GLOB_ERR, NULL, &locks) != GLOB_NOMATCH)
 		return;
-	rmdir(PINS);
+	if (rmdir(PINS) == 0 && directory_is_roots(SHARED_PINS))
+		directory_remove(SHARED_PINS);
 	rmdir(RUN_DIR);
 }
 

@@ -9,6 +9,7 @@
 #define PINS RUN_DIR "/pins"
 #define SAVE_REQUESTS "/run/lbctl-save" /* see save_request.h */
 #define SHARED_BPFFS "/sys/fs/bpf"
+#define SHARED_PINS SHARED_BPFFS "/lbctl" /* see pins.h */
 
 /* Names an interface of this namespace in a way that a rename does not change. */
 int run_dir_key(int ifindex, struct phrase *key);

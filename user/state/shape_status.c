@@ -1,5 +1,6 @@
 #include "state/shape_status.h"
 
+#include "policy/match_table.h"
 #include "util/error.h"
 
 #include <arpa/inet.h>
@@ -126,6 +127,15 @@ static int inspect_ingress(const struct tc_qdiscs *qdiscs, int ifindex, struct f
 	status->working = status->working && ifb.up && detour.redirect_ifindex == ifb.ifindex &&
 			  witness.program_id == detour.program_id;
 	return 0;
+}
+
+bool shape_detour_is_preceded(const struct snapshot *snapshot, const struct tcx_hook *ingress)
+{
+	for (size_t i = 0; ingress->has_neighbours && i < snapshot->limit_count; i++)
+		if (snapshot->limits[i].limit.delay &&
+		    match_hook(&snapshot->limits[i].limit.match) == LB_INGRESS)
+			return true;
+	return false;
 }
 
 int shape_inspect(int ifindex, struct shaping_snapshot *shaping)

@@ -4,13 +4,19 @@
 
 #include "compile/snapshot.h"
 #include "netlink/link.h"
-#include "netlink/tc.h"
+#include "state/tc_status.h"
 
 /* Fills in `working`, `drops` and `backlog`. Needs no privilege. */
 int shape_inspect(int ifindex, struct shaping_snapshot *shaping);
 /* The same from a listing of every device's qdiscs. */
 int shape_inspect_among(const struct tc_qdiscs *qdiscs, int ifindex,
 			struct shaping_snapshot *shaping);
+
+/* The limiter can go ahead of other tcx programs, but the filter that leads to the ifb cannot. That
+ * matters if a limit delays ingress. */
+bool shape_detour_is_preceded(const struct snapshot *snapshot, const struct tcx_hook *ingress);
+#define SHAPE_DETOUR_PRECEDED \
+	"a tcx program runs before the way to the ifb, so --delay paces only the ingress packets that it hands on"
 
 /* Our qdiscs are known by their handles. */
 #define FQ_ROOT_HANDLE (TC_OUR_HANDLE << 16)

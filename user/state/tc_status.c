@@ -1,16 +1,17 @@
 #include "state/tc_status.h"
 
 #include "state/program.h"
-#include "state/program_link.h"
 #include "util/error.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/syscall.h>
 
-/* BPF_TCX_INGRESS, with egress after it, and BPF_LINK_TYPE_TCX: 6.1's headers lack them. */
+/* Linux 6.1's headers lack these. BPF_TCX_EGRESS follows BPF_TCX_INGRESS. */
 #define ATTACH_TCX_INGRESS 46
+#define ATTACH_NETKIT_PEER 55
 #define LINK_TYPE_TCX 11
+#define LINK_TYPE_NETKIT 13
 #define MOST_TCX_PROGRAMS 64
 
 static bool is_ours(const struct tc_filter *filter)
@@ -37,70 +38,68 @@ int tc_hook_inspect(int ifindex, enum lb_direction direction, struct tc_hook *ho
 	return 0;
 }
 
-enum bpf_attach_type tcx_attach_type(enum lb_direction direction)
-{
-	return (enum bpf_attach_type)(ATTACH_TCX_INGRESS + direction);
-}
+/* BPF_PROG_QUERY's argument as of Linux 6.6. libbpf 1.1 cannot ask for the links. */
+struct query {
+	uint32_t ifindex, attach_type, query_flags, attach_flags;
+	uint64_t program_ids;
+	uint32_t count, padding;
+	uint64_t program_flags, link_ids, link_flags, revision;
+};
 
-/* No tcx, no BPF, no privilege or no interface. What needs the last three will say so. */
+/* No such line in this kernel or on this device, no BPF, no privilege or no interface. What needs
+ * the last three will say so. */
 static bool means_none_to_see(int error)
 {
-	return error == -EINVAL || error == -ENOSYS || error == -EPERM || error == -ENODEV;
+	return error == EINVAL || error == ENXIO || error == EACCES || error == ENOSYS ||
+	       error == EPERM || error == ENODEV;
 }
 
-int tcx_hook_inspect(int ifindex, enum lb_direction direction, struct tcx_hook *hook)
+static int inspect_line(uint32_t attach_type, struct tcx_hook *hook)
 {
-	uint32_t ids[MOST_TCX_PROGRAMS], count = MOST_TCX_PROGRAMS;
+	uint32_t programs[MOST_TCX_PROGRAMS] = {0}, links[MOST_TCX_PROGRAMS] = {0};
+	struct query query = {.ifindex = (uint32_t)hook->ifindex,
+			      .attach_type = attach_type,
+			      .program_ids = (uintptr_t)programs,
+			      .count = MOST_TCX_PROGRAMS,
+			      .link_ids = (uintptr_t)links};
 
-	*hook = (struct tcx_hook){0};
-	if (geteuid() != 0)
-		return 0;
-
-	int error = bpf_prog_query(ifindex, tcx_attach_type(direction), 0, NULL, ids, &count);
-
-	if (error < 0)
-		return means_none_to_see(error) ? 0 : fail("cannot list the tcx programs: %m");
-	for (uint32_t i = 0; i < count && !hook->program_id; i++) {
-		int is_ours = program_is_named(ids[i], PROGRAM_TC);
+	if (syscall(SYS_bpf, BPF_PROG_QUERY, &query, sizeof(query)) < 0)
+		return means_none_to_see(errno) ? 0 : fail("cannot list the tcx programs: %m");
+	for (uint32_t i = 0; i < query.count; i++) {
+		int is_ours = program_is_named(programs[i], PROGRAM_TC);
 
 		TRY(is_ours);
-		if (is_ours)
-			hook->program_id = ids[i];
-		else
-			hook->preceded = true;
+		if (!is_ours) {
+			hook->front = hook->has_neighbours ? hook->front
+							   : (enum bpf_attach_type)attach_type;
+			hook->has_neighbours = true;
+			hook->preceded |= !hook->program_id;
+		} else if (hook->program_id) {
+			hook->further_link_id = links[i];
+		} else {
+			hook->program_id = programs[i];
+			hook->link_id = links[i];
+		}
 	}
 	return 0;
 }
 
-static int note_if_same_program(const struct bpf_link_info *link, void *context)
+int tcx_hook_inspect(int ifindex, enum lb_direction direction, struct tcx_hook *hook)
 {
-	struct bpf_link_info *wanted = context;
+	const uint32_t tcx = ATTACH_TCX_INGRESS + direction;
 
-	if (link->type == LINK_TYPE_TCX && link->prog_id == wanted->prog_id)
-		wanted->id = link->id;
-	return 0;
+	*hook = (struct tcx_hook){
+		.ifindex = ifindex, .direction = direction, .front = (enum bpf_attach_type)tcx};
+	if (geteuid() != 0)
+		return 0;
+	if (direction == LB_INGRESS)
+		TRY(inspect_line(ATTACH_NETKIT_PEER, hook));
+	return inspect_line(tcx, hook);
 }
 
-int tcx_hook_open_link(const struct tcx_hook *hook)
-{
-	struct bpf_link_info wanted = {.prog_id = hook->program_id};
-
-	TRY(program_link_visit_all(note_if_same_program, &wanted));
-
-	int link = bpf_link_get_fd_by_id(wanted.id);
-
-	return link < 0 ? fail("cannot open the link of the egress program: %m") : link;
-}
-
-/* A tcx link has its interface's index where an XDP link does. */
+/* Both kinds have their interface's index where an XDP link does. */
 bool tcx_link_is_detached(const struct bpf_link_info *link)
 {
-	return link->type == LINK_TYPE_TCX && !link->xdp.ifindex;
-}
-
-uint32_t tcx_hook_program_at(const char *path)
-{
-	struct bpf_link_info link = program_link_pinned_at(path);
-
-	return tcx_link_is_detached(&link) ? 0 : link.prog_id;
+	return (link->type == LINK_TYPE_TCX || link->type == LINK_TYPE_NETKIT) &&
+	       !link->xdp.ifindex;
 }

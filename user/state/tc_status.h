@@ -12,19 +12,19 @@ struct tc_hook {
 
 int tc_hook_inspect(int ifindex, enum lb_direction direction, struct tc_hook *hook);
 
-/* Only root can see any of it. */
+/* The line of programs that runs before any tc filter. What a container sends through a netkit
+ * device passes a line of that device's own first, which counts as the start of its ingress line.
+ * Only root can see any of it. */
 struct tcx_hook {
-	uint32_t program_id; /* ours, or 0 */
-	bool preceded;	     /* another program runs before ours, or so before any tc filter */
+	int ifindex;
+	enum lb_direction direction;
+	uint32_t program_id, link_id; /* of ours, or 0 */
+	uint32_t further_link_id;     /* of another of ours, which a killed attach has left */
+	bool has_neighbours;
+	bool preceded;		    /* one of them runs before ours, or so before any tc filter */
+	enum bpf_attach_type front; /* where to attach, in order to be first */
 };
 
 int tcx_hook_inspect(int ifindex, enum lb_direction direction, struct tcx_hook *hook);
 
-/* Returns a descriptor of the link that our program is on. */
-int tcx_hook_open_link(const struct tcx_hook *hook);
-
-/* The program of a pinned link, or 0 if that is detached or cannot be read. */
-uint32_t tcx_hook_program_at(const char *path);
-
-enum bpf_attach_type tcx_attach_type(enum lb_direction direction);
 bool tcx_link_is_detached(const struct bpf_link_info *link);

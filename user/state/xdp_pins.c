@@ -4,6 +4,7 @@
 #include "netlink/netns.h"
 #include "state/program_link.h"
 #include "state/run_dir.h"
+#include "util/error.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -41,6 +42,13 @@ bool xdp_pins_hold(const struct xdp_hook *hook)
 
 	return hook->is_dispatcher && directory_is_roots(LIBXDP_PINS) &&
 	       access(last.text, F_OK) == 0;
+}
+
+int xdp_pins_move(uint32_t dispatcher, int from, int to)
+{
+	if (rename(directory_of(from, dispatcher).text, directory_of(to, dispatcher).text) < 0)
+		return fail("cannot move the pins of the XDP dispatcher: %m");
+	return 0;
 }
 
 static bool is_neighbour(const struct xdp_hook *hook, uint32_t program)

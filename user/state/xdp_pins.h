@@ -9,6 +9,9 @@ bool xdp_pins_prepare(void);
 /* Whether the hook is a dispatcher whose pins are here, so that libxdp can change it. */
 bool xdp_pins_hold(const struct xdp_hook *hook);
 
+/* For a dispatcher that was built on one interface, and is to run on another. */
+int xdp_pins_move(uint32_t dispatcher, int from, int to);
+
 /* The ids of control maps. A program that uses one of them is, or was, on the interface. There are
  * several while one build takes over from another. */
 struct xdp_owners GROWING(uint32_t);

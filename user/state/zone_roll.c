@@ -2,7 +2,7 @@
 
 #include "lb_members.h"
 #include "netlink/link.h"
-#include "state/pins.h"
+#include "state/kernel_needs.h"
 #include "util/error.h"
 
 #include <bpf/bpf.h>
@@ -37,7 +37,10 @@ static int create_map(enum bpf_map_type type, const char *name, uint32_t entries
 	struct bpf_map_create_opts options = {sizeof(options), .map_flags = flags};
 	int fd = bpf_map_create(type, name, sizeof(int), sizeof(int), entries, &options);
 
-	return fd < 0 ? fail("the kernel cannot create the BPF map %s: %m", name) : fd;
+	if (fd >= 0)
+		return fd;
+	TRY(kernel_check_needs());
+	return fail("the kernel cannot create the BPF map %s: %s", name, strerror(-fd));
 }
 
 /* It has room for deleted members that are not forgotten yet. */
@@ -143,25 +146,43 @@ int zone_roll_list(const struct zone_roll *roll, struct indexes *members)
 	return 0;
 }
 
-/* Whether the interface's XDP program is that zone's. The keys of its hashing are random, and a
- * zone keeps them for life. */
+/* The id of one of our programs that stay on an interface when it moves, or 0. */
+static int find_lasting_program(int ifindex, uint32_t *id)
+{
+	struct tcx_hook tcx = {0};
+	struct link link;
+
+	TRY(link_get(ifindex, &link));
+	*id = link_xdp_id(&link);
+
+	int is_ours = *id ? program_is_named(*id, PROGRAM_XDP) : false;
+
+	if (is_ours)
+		return MIN(is_ours, 0);
+	for (enum lb_direction direction = 0; direction < LB_DIRECTIONS && !tcx.program_id;
+	     direction++)
+		TRY(tcx_hook_inspect(ifindex, direction, &tcx));
+	*id = tcx.program_id;
+	return 0;
+}
+
+/* Whether the interface runs a program of that zone. The keys of its hashing are random, and a zone
+ * keeps them for life. */
 static int has_returned(int zone, int ifindex)
 {
 	struct lb_config config;
 	struct lb_about about;
-	struct link link;
+	uint32_t id = 0;
 
 	if (geteuid() != 0)
 		return false;
-	TRY(link_get(ifindex, &link));
 
-	const uint32_t id = link_xdp_id(&link);
-	int is_ours = id ? program_is_named(id, PROGRAM_XDP) : false;
+	int status = find_lasting_program(ifindex, &id);
 
-	if (!is_ours)
+	if (status == 0 && !id)
 		return false;
 	/* The program may have been replaced this moment. */
-	if (is_ours < 0 || program_read_state(id, &config, NULL) < 0)
+	if (status < 0 || program_read_state(id, &config, NULL) < 0)
 		return errno == ENOENT ? false : ERROR_FAILED;
 
 	int found = pins_read_about(zone, &about);
@@ -191,25 +212,30 @@ int zone_list_all_members(struct indexes *members)
 	return 0;
 }
 
-int zone_list_members(int zone, struct indexes *members)
+int zone_list_returned(int zone, struct indexes *returned)
 {
 	AUTO_INTERFACES struct if_nameindex *interfaces = if_nameindex();
 	AUTO_GROWING struct indexes enrolled = {0};
 
 	if (!interfaces)
 		return fail("cannot list the network interfaces: %m");
-	TRY(list_enrolled(zone, &enrolled));
+	TRY(zone_list_all_members(&enrolled));
 	for (const struct if_nameindex *each = interfaces; each->if_index; each++) {
 		const int ifindex = (int)each->if_index;
-		int is_member =
-			indexes_have(&enrolled, ifindex) ? true : has_returned(zone, ifindex);
+		int is_back =
+			indexes_have(&enrolled, ifindex) ? false : has_returned(zone, ifindex);
 
-		TRY(is_member);
-		if (is_member)
-			APPEND(members, ifindex);
+		TRY(is_back);
+		if (is_back)
+			APPEND(returned, ifindex);
 	}
-	SORT(members, compare_indexes);
 	return 0;
+}
+
+int zone_list_members(int zone, struct indexes *members)
+{
+	TRY(zone_list_returned(zone, members));
+	return list_enrolled(zone, members);
 }
 
 static int has_member(int zone, int ifindex)

@@ -5,23 +5,16 @@
  * namespace, so a successor with the same index is never taken for a member. Anybody can read a
  * roll and only root can write it, so root can trust it.
  *
- * An interface that leaves the namespace keeps its XDP program. If it returns with that, it is off
- * the roll and yet limited, and root knows it for a member by the program. */
+ * An interface that leaves the namespace keeps its XDP program and its links. If it returns with
+ * those, it is off the roll and yet limited, and root knows it for a member by the program. */
 #pragma once
 
 #include "lb_state.h"
-#include "util/growing.h"
+#include "state/pins.h"
 
 #include <net/if.h>
 
-struct indexes GROWING(int);
-
 int zone_index_of(const char *name);
-
-static inline bool index_is_of_zone(int ifindex)
-{
-	return ifindex < 0;
-}
 
 /* Whether a zone of this namespace has that name. */
 bool zone_exists(const char *name);
@@ -31,6 +24,9 @@ int zone_list(struct indexes *zones);
 int zone_list_all_members(struct indexes *members);
 /* Those on its roll and, for root, those that have returned. Sorted likewise. */
 int zone_list_members(int zone, struct indexes *members);
+
+/* For root: only those that have returned. */
+int zone_list_returned(int zone, struct indexes *returned);
 
 /* Sets *zone to the index of the interface's zone, or to 0. */
 int zone_find_member(int ifindex, int *zone);

@@ -1,6 +1,7 @@
 #include "state/zone_status.h"
 
 #include "netlink/link.h"
+#include "state/link_pins.h"
 #include "state/shape_status.h"
 #include "state/tc_status.h"
 #include "state/zone_roll.h"
@@ -10,18 +11,22 @@
 
 enum trouble {
 	UNHOOKED,
+	UNSEEN,
 	OUTDATED,
 	PRECEDED,
 	UNSHAPED,
+	DETOUR_PRECEDED,
 	TROUBLES,
 };
 
 /* With the remedy, which is for the whole zone. */
 static const char *const trouble_texts[TROUBLES] = {
 	[UNHOOKED] = "a hook is gone, and limits do not hold there",
+	[UNSEEN] = "only root can see whether the hooks are there",
 	[OUTDATED] = "the zone's programs are not renewed yet",
 	[PRECEDED] =
 		"another tc or tcx program runs first; limits hold only for the packets that it hands on",
+	[DETOUR_PRECEDED] = SHAPE_DETOUR_PRECEDED,
 	[UNSHAPED] = "fq or the ifb is gone or down, so --delay does not pace",
 };
 
@@ -38,10 +43,9 @@ static void note(struct troubles *troubles, enum trouble trouble, bool has_it,
 		troubles->first[trouble] = member->name;
 }
 
-static int inspect_hook(struct zone_member *member, enum lb_direction direction, bool *is_preceded)
+static int inspect_hook(struct zone_member *member, enum lb_direction direction,
+			struct hooks *hooks)
 {
-	struct tcx_hook tcx;
-	struct tc_hook tc;
 	struct link link;
 
 	if (direction == LB_INGRESS && member->xdp_id) {
@@ -50,11 +54,16 @@ static int inspect_hook(struct zone_member *member, enum lb_direction direction,
 			member->hooks[direction] = HOOK_ATTACHED;
 		return 0;
 	}
-	TRY(tc_hook_inspect(member->ifindex, direction, &tc));
-	TRY(tcx_hook_inspect(member->ifindex, direction, &tcx));
-	if (tc.ours.program_id)
-		member->hooks[direction] = HOOK_ATTACHED;
-	*is_preceded |= tc.ours.program_id && (tc.preceded || tcx.preceded);
+	TRY(tc_hook_inspect(member->ifindex, direction, &hooks->tc[direction]));
+	TRY(tcx_hook_inspect(member->ifindex, direction, &hooks->tcx[direction]));
+
+	uint32_t program = hooks_tc_program(hooks, direction);
+
+	if (!program && geteuid() != 0)
+		program = link_pins_program(member->ifindex, direction);
+	if (program)
+		member->hooks[direction] =
+			program == LINK_PINS_HIDDEN ? HOOK_UNVERIFIED : HOOK_ATTACHED;
 	return 0;
 }
 
@@ -76,15 +85,21 @@ static int add_queues(const struct zone_member *member, const struct tc_qdiscs *
 static int inspect_member(const struct attachment *zone, struct zone_member *member,
 			  struct snapshot *snapshot, struct troubles *troubles)
 {
-	bool is_preceded = false, is_hooked = true;
+	bool is_preceded = false, is_hooked = true, is_seen = true;
+	struct hooks hooks = {0};
 
 	for (enum lb_direction direction = 0; direction < LB_DIRECTIONS; direction++) {
-		TRY(inspect_hook(member, direction, &is_preceded));
+		TRY(inspect_hook(member, direction, &hooks));
 		if (member->hooks[direction] != HOOK_ATTACHED)
 			snapshot->hooks[direction] = HOOK_UNVERIFIED;
-		is_hooked &= member->hooks[direction] == HOOK_ATTACHED;
+		is_hooked &= member->hooks[direction] != HOOK_MISSING;
+		is_seen &= member->hooks[direction] != HOOK_UNVERIFIED;
+		is_preceded |= hooks_are_preceded(&hooks, direction);
 	}
 	note(troubles, UNHOOKED, !is_hooked, member);
+	note(troubles, UNSEEN, !is_seen, member);
+	note(troubles, DETOUR_PRECEDED, shape_detour_is_preceded(snapshot, &hooks.tcx[LB_INGRESS]),
+	     member);
 	note(troubles, OUTDATED, is_hooked && member->renewal != (uint16_t)zone->config.serial,
 	     member);
 	note(troubles, PRECEDED, is_preceded, member);
@@ -100,7 +115,7 @@ static void warn(const struct troubles *troubles, struct snapshot *snapshot)
 			snapshot_warn(snapshot, "on %s%s, %s%s", troubles->first[trouble],
 				      count > 1 ? phrase_of(" and %zu more", count - 1).text : "",
 				      trouble_texts[trouble],
-				      trouble == PRECEDED
+				      trouble == UNSEEN || trouble == DETOUR_PRECEDED
 					      ? ""
 					      : phrase_of("; run `sudo lbctl attach --zone %s`",
 							  snapshot->name)
@@ -108,28 +123,32 @@ static void warn(const struct troubles *troubles, struct snapshot *snapshot)
 	}
 }
 
-/* A member that was forgotten while it was in another namespace may return with its XDP program. */
-static int add_those_without_slot(const struct attachment *zone, struct members *members)
+/* One that has returned from another namespace may have been taken for gone meanwhile. */
+static int add_returned(const struct attachment *zone, struct members *members)
 {
-	AUTO_GROWING struct indexes all = {0};
+	AUTO_GROWING struct indexes returned = {0};
 
-	TRY(zone_list_members(zone->ifindex, &all));
-	for (size_t i = 0; i < all.count; i++) {
+	TRY(zone_list_returned(zone->ifindex, &returned));
+	for (size_t i = 0; i < returned.count; i++) {
+		const struct zone_member *known = members_at_index(members, returned.items[i]);
+		struct hooks hooks;
 		struct link link;
 
-		if (members_at_index(members, all.items[i]))
+		if (known && !known->is_gone)
 			continue;
-		TRY(link_get(all.items[i], &link));
+		TRY(link_get(returned.items[i], &link));
+		TRY(hooks_inspect(returned.items[i], &hooks));
 
 		struct zone_member member = {
-			.ifindex = link.ifindex,
-			.mode = link.native_xdp_id ? LB_MODE_XDP : LB_MODE_XDP_GENERIC,
-			.xdp_id = link_xdp_id(&link),
+			.ifindex = returned.items[i],
+			.mode = hooks.xdp.count ? hooks.xdp.mode : LB_MODE_TC,
+			.xdp_id = hooks.xdp.count ? hooks.xdp.id : 0,
+			.renewal = (uint16_t)(zone->config.serial -
+					      1), /* attach has to take it in again */
 		};
 
 		memcpy(member.name, link.name, IF_NAMESIZE);
-		if (member.xdp_id)
-			APPEND(members, member);
+		APPEND(members, member);
 	}
 	members_sort(members);
 	return 0;
@@ -147,7 +166,7 @@ int zone_inspect(const struct attachment *zone, struct snapshot *snapshot)
 							      .working = {true, true}};
 		TRY(tc_list_qdiscs(TC_ANY_DEVICE, &qdiscs));
 	}
-	TRY(add_those_without_slot(zone, &snapshot->members));
+	TRY(add_returned(zone, &snapshot->members));
 	for (size_t i = 0; i < snapshot->members.count; i++) {
 		struct zone_member *member = &snapshot->members.items[i];
 

@@ -122,7 +122,8 @@ static int write_file(const struct shown *shown, const struct list_lines *lines,
 		return fail("%s is not a regular file, so it is not replaced", real.text);
 	if (keeps_former && status.st_size)
 		TRY(keep_former(real.text, &outcome->former));
-	if (durable_replace(real.text, status.st_mode & ACCESSPERMS, text, size) < 0) {
+	if (durable_replace(real.text, status.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO), text, size) <
+	    0) {
 		unlink(outcome->former.text);
 		return ERROR_FAILED;
 	}

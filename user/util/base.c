@@ -27,6 +27,12 @@ void *reallocate(void *old, size_t count, size_t size)
 	return allocated(reallocarray(old, MAX(count, 1), size));
 }
 
+void random_fill(void *bytes, size_t size)
+{
+	if (getentropy(bytes, size) < 0)
+		err(EXIT_FAILURE, "cannot get random numbers");
+}
+
 uint64_t clock_ns(clockid_t clock)
 {
 	struct timespec now;

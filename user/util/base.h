@@ -64,5 +64,8 @@ void *allocated(void *memory) __attribute__((returns_nonnull));
 /* Zeroed too, for a structure that starts on a cache line. */
 void *allocate_aligned(size_t size) __attribute__((returns_nonnull));
 
+/* From the kernel, for keys that nobody may guess. At most 256 bytes. */
+void random_fill(void *bytes, size_t size);
+
 /* Nanoseconds. Times that the datapath shares come from kernel_clock_ns() instead. */
 uint64_t clock_ns(clockid_t clock);

@@ -8,7 +8,7 @@ import struct
 from collections import namedtuple
 
 PROG_TYPE_SCHED_CLS = 3
-TCX = {"ingress": 46, "egress": 47}
+TCX = {"ingress": 46, "egress": 47, "netkit peer": 55}
 FIRST = 1 << 3  # BPF_F_BEFORE
 CONTINUE, ACCEPT, DROP = -1, 0, 2  # for tc and tcx alike
 

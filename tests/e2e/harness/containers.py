@@ -2,8 +2,12 @@
 import functools
 import json
 import os
+import re
+import socket
 import subprocess
 from pathlib import Path
+
+import pytest
 
 from .host import wait_until
 from .lifecycle import built
@@ -12,6 +16,7 @@ from .sandbox import INSTALLED
 PLUGINS = f"/usr/lib/cni:{INSTALLED.parent}"
 NETWORKS = Path("/run/net.d")
 GATEWAY = "10.88.0.1"
+MBIT = 1_000_000
 KUBERNETES_BURST = 2**32 - 1  # bits, as containerd sends it
 
 
@@ -24,6 +29,39 @@ def bandwidth(ingress=0, egress=0):
     """The capability, in bits a second, with the keys and the bursts that containerd gives it."""
     return {"bandwidth": {"IngressRate": ingress, "IngressBurst": ingress and KUBERNETES_BURST,
                           "EgressRate": egress, "EgressBurst": egress and KUBERNETES_BURST}}
+
+
+def own_rates(node):
+    """The --for lines of the zone, without the veths' names."""
+    lines = node.lbctl.policy().splitlines()
+    return sorted(re.sub(r" --for \S+", "", line) for line in lines if "--for" in line)
+
+
+def call(node, container, command="ADD", settings=None, text=None, program="lbctl", **variables):
+    """Calls the plugin as a runtime would, and returns (exit status, what it printed)."""
+    config = {"cniVersion": "1.0.0", "name": "net", "type": "lbctl",
+              "prevResult": container.result, **(settings or {})}
+    environment = {"CNI_COMMAND": command, "CNI_CONTAINERID": "c1", "CNI_NETNS": container.netns,
+                   "CNI_IFNAME": "eth0", **variables}
+    ended = node.host.run(program, input=json.dumps(config) if text is None else text,
+                          env=environment, status=None)
+    return ended.returncode, ended.stdout and json.loads(ended.stdout)
+
+
+def delivered(sender, receiver, address, ports, count):
+    """Sends datagrams from one socket to each port, and returns how many arrived at each."""
+    sending, arrived = sender.socket(socket.AF_INET, socket.SOCK_DGRAM), []
+    for port in ports:
+        listening = receiver.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        listening.bind((address, port))
+        listening.settimeout(0.1)
+        for _ in range(count):
+            sending.sendto(b"x", (address, port))
+        arrived.append(0)
+        with pytest.raises(TimeoutError):
+            while listening.recv(1):
+                arrived[-1] += 1
+    return arrived
 
 
 class Node:

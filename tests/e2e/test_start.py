@@ -173,6 +173,13 @@ def test_options_that_cannot_work_give_way_to_the_former(started, options, cause
     started.lbctl("stats --check")
 
 
+def test_the_file_holds_where_both_the_stored_policy_and_the_options_fail(started):
+    stop(started)
+    next(STATE.glob("*/eth0/state/policy")).write_bytes(b"")
+    assert "options are not used" in start(started, "--shape --mode xdp")
+    assert passing(started, A, B) == [B]
+
+
 def test_the_rates_of_a_deleted_member_come_back_from_the_file(net):
     host = net.host()
     Path(POLICIES, "vms.conf").write_text(

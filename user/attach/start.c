@@ -1,16 +1,16 @@
 #include "attach/start.h"
 
 #include "attach/start_options.h"
-#include "policy/customers.h"
 #include "policy/difference.h"
 #include "policy/file_marks.h"
 #include "policy/listing.h"
+#include "policy/member_rates.h"
 #include "policy/replacement.h"
-#include "policy/review.h"
-#include "policy/scope.h"
 #include "state/change.h"
 #include "state/observe.h"
 #include "state/origin.h"
+#include "state/save_request.h"
+#include "store/saved.h"
 #include "util/durable.h"
 
 #include <string.h>
@@ -26,16 +26,14 @@ enum attempt {
 
 struct start {
 	struct attach_request request; /* first, so that choose() finds the rest */
-	const struct attach_request *asked;
-	const char *bad_options;
-	struct saved *saved;
+	const struct start_order *order;
+	struct saved saved;
 	enum attempt attempt;
 	uint32_t troubles;
 
 	/* What choose() found. */
 	struct lb_saved_file before;
 	bool has_last_good, takes_file;
-	bool was_attached;
 	char *unsaved; /* the policy that the file replaces, if no file has it */
 	size_t unsaved_size;
 };
@@ -43,7 +41,21 @@ struct start {
 static void start_free(struct start *start)
 {
 	policy_free(&start->request.policy);
+	saved_free(&start->saved);
 	free(start->unsaved);
+}
+
+static const char *name_of(const struct start *start)
+{
+	return start->order->request->zone ?: start->order->request->words[0];
+}
+
+static void read_file(struct start *start)
+{
+	saved_free(&start->saved);
+	start->saved = (struct saved){.reading = {.refuses_empty = !start->order->is_forced,
+						  .list_files = LIST_FILES_OPTIONAL}};
+	saved_read(name_of(start), &start->saved);
 }
 
 static int read_loaded_lists(struct carry *carry, struct lb_lists *loaded)
@@ -85,7 +97,7 @@ static void drop_known_lists(const struct lb_saved_file *before, const struct lb
 static int check_file(const struct start *start, const struct policy *last_good,
 		      const struct lb_lists *loaded)
 {
-	const struct saved *saved = start->saved;
+	const struct saved *saved = &start->saved;
 	const struct list_lines *lines = &saved->reading.list_lines;
 
 	if (!saved->policy)
@@ -101,7 +113,7 @@ static int check_file(const struct start *start, const struct policy *last_good,
 static void give_up_file(struct start *start)
 {
 	complain("warning: %s is not used, and the last good policy holds: %s",
-		 start->saved->path.text, error_message());
+		 start->saved.path.text, error_message());
 	start->troubles |= LB_TROUBLE_FILE;
 }
 
@@ -112,7 +124,7 @@ static void note_unsaved(struct start *start, const struct policy *replaced)
 	AUTO_LISTING struct listing listing = {0};
 
 	if (start->unsaved || digest == start->before.policy_digest ||
-	    digest == start->saved->file.policy_digest || !policy_has_rules(replaced) ||
+	    digest == start->saved.file.policy_digest || !policy_has_rules(replaced) ||
 	    listing_make(replaced, &listing) < 0)
 		return;
 
@@ -124,13 +136,15 @@ static void note_unsaved(struct start *start, const struct policy *replaced)
 	fclose(out);
 }
 
+/* A file that is unchanged is parsed only later, so that the limits do not wait for that. */
 static int choose_policy(struct start *start, struct carry *carry)
 {
 	AUTO_FREE struct lb_lists *loaded = allocate(1, sizeof(*loaded));
-	const uint64_t digest = start->saved->reading.digest;
+	const uint64_t digest = saved_text_digest(saved_path(name_of(start)).text);
 
 	if (carry->policy && digest && digest == start->before.text_digest)
 		return 0;
+	read_file(start);
 	TRY(read_loaded_lists(carry, loaded));
 
 	int status = check_file(start, carry->policy, loaded);
@@ -144,17 +158,17 @@ static int choose_policy(struct start *start, struct carry *carry)
 	if (carry->policy)
 		note_unsaved(start, carry->policy);
 	start->takes_file = true;
-	drop_known_lists(&start->before, loaded, &start->saved->policy->lists);
-	return policy_copy(start->saved->policy, &start->request.policy);
+	drop_known_lists(&start->before, loaded, &start->saved.policy->lists);
+	start->request.policy = TAKE(start->saved.policy);
+	return start->order->vet(start->order, start->request.policy);
 }
 
 static bool has_own_options(const struct start *start)
 {
-	return !start->bad_options && start->attempt < WITH_FORMER_OPTIONS;
+	return !start->order->bad_options && start->attempt < WITH_FORMER_OPTIONS;
 }
 
-/* Runs in attach's turn, once the predecessor is known, and again if that turn has to be retaken.
- */
+/* Runs in attach's turn once the predecessor is known, and again if that turn is retaken. */
 static int choose(struct attach_request *request, const char *name, struct carry *carry)
 {
 	struct start *start = (struct start *)request;
@@ -163,23 +177,23 @@ static int choose(struct attach_request *request, const char *name, struct carry
 	policy_free(&request->policy);
 	start->takes_file = false;
 	start->before = former->origin.file;
-	start->was_attached = carry->old;
 	start->has_last_good = carry->source != CARRY_NOTHING;
-	if (start->bad_options && !start->has_last_good)
-		return refuse("%s", start->bad_options);
+	if (start->order->bad_options && !start->has_last_good)
+		return refuse("%s", start->order->bad_options);
 	if (start->attempt == WITH_DEFAULT_OPTIONS || has_own_options(start))
 		start_options_forget(name, start->attempt == WITH_DEFAULT_OPTIONS, request, carry);
 	else
 		start_options_forget_owners(name, carry);
-	return start->attempt == AS_ASKED ? choose_policy(start, carry) : 0;
+	/* Where the stored policy is lost, the file gets another chance with other options. */
+	if (start->attempt == AS_ASKED || (start->attempt != WITHOUT_FILE && !carry->policy))
+		return choose_policy(start, carry);
+	return 0;
 }
 
 static int attach(struct start *start, struct plans *plans)
 {
-	const struct attach_request *asked = start->asked;
-
 	policy_free(&start->request.policy);
-	start->request = *asked;
+	start->request = *start->order->request;
 	start->request.choose = choose;
 	if (!has_own_options(start))
 		start_options_keep_only_owners(&start->request);
@@ -201,77 +215,26 @@ static int attach_somehow(struct start *start, struct plans *plans)
 	error_record("%s", cause);
 	if (start->attempt == ATTEMPTS)
 		return status;
-	if (status < 0 && has_tried_file)
+	if (status < 0 && has_tried_file && !start->takes_file)
 		give_up_file(start);
 	if (!has_own_options(start)) {
 		complain("warning: the options are not used, and the %s ones hold: %s",
 			 start->attempt == WITH_DEFAULT_OPTIONS ? "default" : "former",
-			 start->bad_options ?: cause);
+			 start->order->bad_options ?: cause);
 		start->troubles |= LB_TROUBLE_OPTIONS;
 	}
 	return 0;
 }
 
-struct member_rates {
-	struct policy *live;
-	int status;
-};
-
-/* Rates that several members share come back together. */
-static void restore_customer(void *context, const struct limit *limit,
-			     const struct prefix_rule *rules, const struct prefix_list *customer)
-{
-	struct member_rates *rates = context;
-	const struct limit *namesake = policy_find(rates->live, limit->name);
-	struct prefix_rule rule;
-	int is_whole = true;
-
-	for (size_t i = 0; is_whole > 0 && i < customer->count; i++)
-		is_whole = prefix_table_get(rates->live->prefixes, namesake->section,
-					    &rules[i].prefix, &rule);
-	rates->status = MIN(rates->status, is_whole);
-	for (size_t i = 0; !is_whole && !rules->until && i < customer->count; i++) {
-		rule = rules[i];
-		rule.section = namesake->section;
-		rates->status = MIN(rates->status, prefix_table_put(rates->live->prefixes, &rule));
-	}
-}
-
-/* A member that is deleted takes its rates out of the live policy, as a virtual machine does that
- * is shut down before its host. The file still has them. Returns whether any came back. */
-static int restore_member_rates(const struct policy *file, struct policy *live)
-{
-	const uint64_t before = policy_digest(live);
-	AUTO_LISTING struct listing listing = {0};
-	struct member_rates rates = {.live = live};
-
-	for (const struct limit *limit = file->limits; limit < file->limits + file->limit_count;
-	     limit++) {
-		const struct limit *namesake = policy_find(live, limit->name);
-
-		if (!scope_has_dev(&limit->scope) || !namesake || !scope_has_dev(&namesake->scope))
-			continue;
-		if (!listing.policy)
-			TRY(listing_make(file, &listing));
-		listing_visit_customers(&listing, limit, restore_customer, &rates);
-		TRY(rates.status);
-	}
-	if (policy_digest(live) == before)
-		return false;
-	live->needs_review = true;
-	TRY(customers_regroup(live));
-	return policy_review(live) ?: true;
-}
-
 /* The file is unchanged, so the stored policy holds. But the files of its lists may be newer. */
 static int catch_up_with_file(const struct start *start, struct attachment *attachment)
 {
-	struct policy *file = start->saved->policy;
+	struct policy *file = start->saved.policy;
 	AUTO_CHANGE struct change *change = NULL;
 
 	TRY(change_begin(attachment, &change));
 
-	int has_changed = restore_member_rates(file, change->policy);
+	int has_changed = member_rates_restore(file, change->policy);
 
 	TRY(has_changed);
 	drop_known_lists(&start->before, &change->lists.stored, &file->lists);
@@ -283,9 +246,19 @@ static int catch_up_with_file(const struct start *start, struct attachment *atta
 	return has_changed ? change_commit(change) : 0;
 }
 
-static void look_at_lists(struct start *start, struct attachment *attachment)
+static void follow_unchanged_file(struct start *start, struct attachment *attachment)
 {
-	const struct list_lines *lines = &start->saved->reading.list_lines;
+	read_file(start);
+	/* One that was edited just now is left for a reload, or for the next start. */
+	if (start->saved.reading.digest != start->before.text_digest)
+		start->saved.file = start->before;
+	else if (start->saved.policy && catch_up_with_file(start, attachment) < 0)
+		give_up_file(start);
+}
+
+static void warn_of_lists(struct start *start)
+{
+	const struct list_lines *lines = &start->saved.reading.list_lines;
 
 	for (size_t i = 0; i < lines->count; i++)
 		if (lines->items[i].failure) {
@@ -293,21 +266,19 @@ static void look_at_lists(struct start *start, struct attachment *attachment)
 				 lines->items[i].failure);
 			start->troubles |= LB_TROUBLE_LIST;
 		}
-	if (!start->takes_file && catch_up_with_file(start, attachment) < 0)
-		give_up_file(start);
 }
 
 static int note_origin(const struct start *start, struct attachment *attachment)
 {
 	AUTO_CHANGE struct change *change = NULL;
-	struct lb_saved_file file = start->saved->file;
+	struct lb_saved_file file = start->saved.file;
 	struct lb_origin *origin;
 
 	TRY(change_begin(attachment, &change));
 	TRY(origin_find(attachment, &origin));
 	origin->is_stored = true;
 	origin->troubles = (origin->troubles & LB_TROUBLE_DAMAGE) | start->troubles;
-	if (!start->saved->policy || start->troubles & LB_TROUBLE_FILE)
+	if (start->saved.refusal || start->troubles & LB_TROUBLE_FILE)
 		return 0;
 	/* A line with --expire has given another end than the one that holds. */
 	if (!start->takes_file && file.policy_digest != policy_digest(change->policy))
@@ -331,34 +302,50 @@ static int keep_unsaved(const struct start *start, const char *name)
 	TRY(durable_replace(path.text, 0600, start->unsaved, start->unsaved_size));
 	complain(
 		"warning: %s was edited, and replaces a policy that had not been saved; that one is kept as %s",
-		start->saved->path.text, path.text);
+		start->saved.path.text, path.text);
 	return 0;
 }
 
-static int finish(struct start *start, const struct target *target)
+/* A state that has just come from the disk, whole and with the same options, can wait for the
+ * timer. */
+static int store(const struct start *start, const struct plan *plan, struct attachment *attachment)
+{
+	const bool keeps_options = plan->outcome.was_attached || !has_own_options(start);
+	const uint32_t given =
+		start_options_given(attachment->name, start->order->request, keeps_options);
+	struct lb_origin *origin;
+
+	TRY(origin_find(attachment, &origin));
+	if (plan->outcome.source == CARRY_DISK && !start->takes_file && !origin->troubles &&
+	    start_options_are_noted(attachment->name, given))
+		return save_request_allow(attachment);
+	TRY(store_save(attachment));
+	return start_options_note(attachment->name, given);
+}
+
+static int finish(struct start *start, const struct plan *plan)
 {
 	AUTO_ATTACHMENT struct attachment *attachment = NULL;
 
-	TRY(attachment_open_one(target->name, &attachment));
-	if (start->saved->policy && !(start->troubles & LB_TROUBLE_FILE))
-		look_at_lists(start, attachment);
+	TRY(attachment_open_one(plan->target.name, &attachment));
+	if (!start->takes_file && !(start->troubles & LB_TROUBLE_FILE))
+		follow_unchanged_file(start, attachment);
+	if (!(start->troubles & LB_TROUBLE_FILE))
+		warn_of_lists(start);
+	policy_free(&start->saved.policy);
 	TRY(note_origin(start, attachment));
-	if (start->takes_file && start->unsaved && keep_unsaved(start, target->name) < 0)
+	if (start->takes_file && start->unsaved && keep_unsaved(start, attachment->name) < 0)
 		complain("warning: the policy that had not been saved is lost: %s",
 			 error_message());
-	TRY(store_save(attachment));
-	return start_options_note(target->name, start->asked,
-				  start->was_attached || start->troubles & LB_TROUBLE_OPTIONS);
+	return store(start, plan, attachment);
 }
 
-int start_attach(const struct attach_request *request, const char *bad_options, struct saved *saved,
-		 struct plans *plans)
+int start_attach(const struct start_order *order, struct plans *plans)
 {
-	CLEANUP(start_free)
-	struct start start = {.asked = request, .bad_options = bad_options, .saved = saved};
+	CLEANUP(start_free) struct start start = {.order = order};
 
 	TRY(attach_somehow(&start, plans));
-	if (finish(&start, &plans->items->target) < 0)
+	if (finish(&start, plans->items) < 0)
 		complain("warning: the limits hold, but the state was not stored: %s",
 			 error_message());
 	return 0;

@@ -3,10 +3,16 @@
 #pragma once
 
 #include "attach/install.h"
-#include "store/saved.h"
 
-/* As install_attach(), for one attachment, and then stores its state. It succeeds if limits hold,
- * and leaves what went wrong on standard error and in the attachment's troubles. `bad_options`
- * says why the request lacks some of its options, or is NULL. */
-int start_attach(const struct attach_request *request, const char *bad_options, struct saved *saved,
-		 struct plans *plans);
+struct start_order {
+	const struct attach_request *request; /* of one attachment */
+	const char *bad_options;	      /* why that lacks some of its options, or NULL */
+	bool is_forced;			      /* takes a file that looks like an accident */
+	/* Sees the file's policy if that is to be used, and may add to it. */
+	int (*vet)(const struct start_order *order, struct policy *policy);
+	void *context;
+};
+
+/* As install_attach(), and sees to it that the state is on disk. It succeeds if limits hold, and
+ * leaves what went wrong on standard error and in the attachment's troubles. */
+int start_attach(const struct start_order *order, struct plans *plans);

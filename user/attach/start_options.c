@@ -89,19 +89,24 @@ void start_options_keep_only_owners(struct attach_request *request)
 	request->horizon = 0;
 }
 
-int start_options_note(const char *name, const struct attach_request *request, bool adds)
+uint32_t start_options_given(const char *name, const struct attach_request *request, bool adds)
 {
-	const uint32_t before = read_note(name, ~0U);
-	uint32_t given = (request->has_mode ? GIVEN_MODE : 0U) |
-			 (request->flows ? GIVEN_FLOWS : 0U) |
-			 (request->owner != LB_NOBODY ? GIVEN_OWNER : 0U) |
-			 (request->group != LB_NOBODY ? GIVEN_GROUP : 0U) |
-			 (request->shape ? GIVEN_SHAPE : 0U) | (request->queue ? GIVEN_QUEUE : 0U) |
-			 (request->horizon ? GIVEN_HORIZON : 0U);
+	return (request->has_mode ? GIVEN_MODE : 0U) | (request->flows ? GIVEN_FLOWS : 0U) |
+	       (request->owner != LB_NOBODY ? GIVEN_OWNER : 0U) |
+	       (request->group != LB_NOBODY ? GIVEN_GROUP : 0U) |
+	       (request->shape ? GIVEN_SHAPE : 0U) | (request->queue ? GIVEN_QUEUE : 0U) |
+	       (request->horizon ? GIVEN_HORIZON : 0U) | (adds ? read_note(name, 0) : 0U);
+}
+
+bool start_options_are_noted(const char *name, uint32_t given)
+{
+	return read_note(name, ~0U) == given;
+}
+
+int start_options_note(const char *name, uint32_t given)
+{
 	AUTO_CLOSE int lock = store_lock(name);
 
 	TRY(lock);
-	given |= adds ? read_note(name, 0) : 0;
-	return given == before ? 0
-			       : durable_replace(note_path(name).text, 0600, &given, sizeof(given));
+	return durable_replace(note_path(name).text, 0600, &given, sizeof(given));
 }

@@ -12,5 +12,8 @@ void start_options_forget(const char *name, bool all, const struct attach_reques
 void start_options_forget_owners(const char *name, struct carry *carry);
 void start_options_keep_only_owners(struct attach_request *request);
 
-/* `adds` is for a start after which options of an earlier one still hold. */
-int start_options_note(const char *name, const struct attach_request *request, bool adds);
+/* The options of the request, as bits. `adds` is for a start after which earlier ones still hold.
+ */
+uint32_t start_options_given(const char *name, const struct attach_request *request, bool adds);
+bool start_options_are_noted(const char *name, uint32_t given);
+int start_options_note(const char *name, uint32_t given);

@@ -245,28 +245,24 @@ static int attach_as_asked(const struct args *args, struct attach_request *reque
 	return install_attach(request, plans);
 }
 
+static int vet_saved(const struct start_order *order, struct policy *policy)
+{
+	TRY(give_advice(order->request, policy));
+	return ssh_guard_protect(order->context, policy);
+}
+
 static int attach_saved(const struct args *args, struct attach_request *request,
 			struct ssh_guard *guard, struct plans *plans)
 {
-	AUTO_SAVED struct saved saved = {.reading = {.refuses_empty = !args->value[OPT_FORCE],
-						     .list_files = LIST_FILES_OPTIONAL}};
 	AUTO_FREE char *bad_options =
 		read_request(args, request) < 0 ? allocated(strdup(error_message())) : NULL;
+	const struct start_order order = {request, bad_options, args->value[OPT_FORCE], vet_saved,
+					  guard};
 
 	TRY(args_exclude(args, OPT_SAVED, OPT_CONFIG));
 	if (!request->zone && request->word_count > 1)
 		return refuse("--saved starts one interface or zone at a time");
-	TRY(target_need_root("attach", NULL));
-	saved_read(request->zone ?: request->words[0], &saved);
-	if (saved.policy) {
-		TRY(give_advice(request, saved.policy));
-		TRY(ssh_guard_protect(guard, saved.policy));
-	}
-	TRY(start_attach(request, bad_options, &saved, plans));
-	/* The allow is in the file's policy, and another holds. */
-	if (plans->items->outcome.inherited)
-		*guard->threat = '\0';
-	return 0;
+	return start_attach(&order, plans);
 }
 
 static int run(const struct args *args)

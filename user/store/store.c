@@ -11,6 +11,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/file.h>
@@ -372,6 +373,8 @@ static int save(struct attachment *attachment)
 	AUTO_CLOSE int lock = -1;
 	struct lb_origin *origin;
 
+	/* What a large policy file took would otherwise add to what the state takes. */
+	malloc_trim(0);
 	TRY(store_follow_rename(attachment));
 	TRY(lock_policy_and_folder(attachment, &policy_lock, &lock));
 	if (!attachment->device_gone &&

@@ -39,10 +39,13 @@ LB_FUNCTION int verdict_before_limits(lb_memory memory, const struct lb_policy *
 		tally_add(&counters->truncated, packet);
 	if (memory_control(memory)->is_watched)
 		top_sample(memory, lane);
+	if (packet->is_first_fragment) {
+		fragment_note(memory, lane);
+		if ((policy->allows & LB_ALLOWS_RULES) && allow_covers(memory, policy, lane))
+			fragment_note_allowed(memory, packet);
+	}
 	if (memory_control(memory)->has_bans && manual_ban_settles(memory, policy, lane))
 		return true;
-	if (packet->is_first_fragment)
-		fragment_note(memory, lane);
 	if (packet->kind != LB_KIND_FRAGMENT || !fragment_follows_first(memory, policy, lane))
 		return false;
 	lane->notes = 0;
@@ -115,6 +118,9 @@ LB_INLINE __u64 verdict_match(const struct lb_way *way)
 {
 	__u64 limits = match_limits(way->memory, way->policy, way->packet);
 
+	if (LB_UNLIKELY(limits & way->policy->searched) &&
+	    (limits & way->policy->limit_matcher.sparing) && dhcp_is_on_link(way->packet))
+		limits &= ~way->policy->limit_matcher.sparing;
 	if (!limits || !allow_may_cover(way) || !allow_covers(way->memory, way->policy, way->lane))
 		return limits;
 	tally_add(&memory_counters(way->memory)->interface.allowed, way->packet);

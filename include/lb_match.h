@@ -71,6 +71,7 @@ struct lb_matcher {
 	__u32 span_fields; /* the addresses that need a search of the spans */
 	__u64 listing[2];  /* the rules that look for each address in a named list */
 	__u64 searched;	   /* the rules that the tables alone cannot decide */
+	__u64 sparing;	   /* the limits that block a list, and let DHCP by: bpf/feature/dhcp.h */
 	__u64 testing[LB_MOST_FIELDS]; /* the rules that test each field */
 	__u64 portless[256];	       /* by protocol, the rules that see no ports in it */
 	LB_NUMBER_FIELDS(LB_FIELD_TABLE)

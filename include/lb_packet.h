@@ -88,6 +88,13 @@ struct lb_packet {
 	__u32 ifindex;	/* in a zone; otherwise 0 */
 };
 
+enum lb_dhcp_port {
+	LB_DHCP_SERVER = 67,
+	LB_DHCP_CLIENT = 68,
+	LB_DHCP6_CLIENT = 546,
+	LB_DHCP6_SERVER = 547,
+};
+
 /* lb_packet.tcp_flags */
 #define LB_TCP_FIN 0x01U
 #define LB_TCP_SYN 0x02U

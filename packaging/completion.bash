@@ -48,7 +48,7 @@ _lbctl_names() {
 
 _lbctl_value() {
 	case $1 in
-	--by) _lbctl_words src dst proto sport dport length ttl tcp-flags ;;
+	--by) [[ ${plain[0]} != top ]] || _lbctl_words src dst proto sport dport length ttl tcp-flags ;;
 	--config | --pcap | --svg | --write | --password-file) _filedir ;;
 	--dev)
 		_lbctl_interfaces

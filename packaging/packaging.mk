@@ -13,12 +13,13 @@ UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 
 UNITS := $(notdir $(wildcard packaging/systemd/lbctl*))
-EXAMPLES := packaging/example.conf $(wildcard packaging/grafana/* packaging/prometheus/*)
+EXAMPLES := $(wildcard packaging/example*.conf) \
+	$(wildcard packaging/grafana/* packaging/prometheus/*)
 MANUAL := $(wildcard docs/*)
 
 .PHONY: man install uninstall deb
 
-man: $(BUILD)/man/lbctl.8 $(BUILD)/man/lbctl.conf.5
+man: $(BUILD)/man/lbctl.8 $(BUILD)/man/lbctl-fetch-list.8 $(BUILD)/man/lbctl.conf.5
 
 $(BUILD)/man/%: packaging/man/%.scd
 	@mkdir -p $(@D)
@@ -26,9 +27,11 @@ $(BUILD)/man/%: packaging/man/%.scd
 
 install: all man
 	install -D $(BUILD)/lbctl '$(DESTDIR)$(BINDIR)/lbctl'
+	install packaging/lbctl-fetch-list '$(DESTDIR)$(BINDIR)/'
 	install -d '$(DESTDIR)$(CNIDIR)'
 	ln -sfr '$(DESTDIR)$(BINDIR)/lbctl' '$(DESTDIR)$(CNIDIR)/lbctl'
 	install -Dm644 $(BUILD)/man/lbctl.8 '$(DESTDIR)$(MANDIR)/man8/lbctl.8'
+	install -m644 $(BUILD)/man/lbctl-fetch-list.8 '$(DESTDIR)$(MANDIR)/man8/'
 	install -Dm644 $(BUILD)/man/lbctl.conf.5 '$(DESTDIR)$(MANDIR)/man5/lbctl.conf.5'
 	install -Dm644 packaging/completion.bash '$(DESTDIR)$(COMPLETIONDIR)/lbctl'
 	install -Dm644 -t '$(DESTDIR)$(DOCDIR)' $(MANUAL)
@@ -36,7 +39,7 @@ install: all man
 	install -Dm644 -t '$(DESTDIR)$(FAIL2BANDIR)' packaging/fail2ban/lbctl.conf
 	install -Dm644 packaging/systemd/sysusers.conf '$(DESTDIR)$(SYSUSERSDIR)/lbctl.conf'
 	install -Dm644 -t '$(DESTDIR)$(UNITDIR)' $(UNITS:%=packaging/systemd/%)
-	sed -i 's|/usr/bin/lbctl |$(BINDIR)/lbctl |' $(UNITS:%='$(DESTDIR)$(UNITDIR)/%')
+	sed -i 's|/usr/bin/lbctl|$(BINDIR)/lbctl|' $(UNITS:%='$(DESTDIR)$(UNITDIR)/%')
 	install -Dm644 -t '$(DESTDIR)$(UDEVDIR)' packaging/udev/90-lbctl.rules
 	sed -i 's|"/usr/bin/lbctl |"$(BINDIR)/lbctl |' '$(DESTDIR)$(UDEVDIR)/90-lbctl.rules'
 	install -d '$(DESTDIR)$(UNITDIR)/sysinit.target.wants'
@@ -48,11 +51,13 @@ ifeq ($(DESTDIR)$(filter-out /usr /usr/local,$(PREFIX)),)
 endif
 
 uninstall:
-	rm -f '$(DESTDIR)$(BINDIR)/lbctl' '$(DESTDIR)$(COMPLETIONDIR)/lbctl' \
+	rm -f '$(DESTDIR)$(BINDIR)/lbctl' '$(DESTDIR)$(BINDIR)/lbctl-fetch-list' \
+		'$(DESTDIR)$(COMPLETIONDIR)/lbctl' \
 		'$(DESTDIR)$(MANDIR)/man8/lbctl.8' '$(DESTDIR)$(MANDIR)/man5/lbctl.conf.5' \
 		'$(DESTDIR)$(SYSUSERSDIR)/lbctl.conf' $(UNITS:%='$(DESTDIR)$(UNITDIR)/%') \
 		$(MANUAL:docs/%='$(DESTDIR)$(DOCDIR)/%') \
 		$(patsubst %,'$(DESTDIR)$(DOCDIR)/examples/%',$(notdir $(EXAMPLES)))
+	rm -f '$(DESTDIR)$(MANDIR)/man8/lbctl-fetch-list.8'
 	rm -f '$(DESTDIR)$(FAIL2BANDIR)/lbctl.conf' '$(DESTDIR)$(CNIDIR)/lbctl' \
 		'$(DESTDIR)$(UDEVDIR)/90-lbctl.rules'
 	rm -f '$(DESTDIR)$(UNITDIR)/sysinit.target.wants/lbctl-wait.service'

@@ -230,7 +230,7 @@ $(BUILD)/tests/bench-fleet: tests/bench/fleet.c tests/unit/fleet_model.c \
 .PHONY: bench-control
 
 bench-control: all tools
-	$(HARNESS) tests/bench/control.py
+	$(HARNESS) tests/bench/control.py $(BENCH)
 
 .PHONY: bench-attachments
 bench-attachments: all

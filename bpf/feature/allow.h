@@ -2,6 +2,7 @@
  * or a prefix in the prefix table. A field that could not be read meets no allow. */
 #pragma once
 
+#include "bpf/feature/fragment.h"
 #include "bpf/feature/prefix.h"
 #include "bpf/match.h"
 #include "bpf/way.h"
@@ -71,6 +72,8 @@ LB_FUNCTION int allow_covers(lb_memory memory, const struct lb_policy *policy, s
 {
 	if (!policy || !lane)
 		return false;
+	if (lane->packet.kind == LB_KIND_FRAGMENT && fragment_was_allowed(memory, &lane->packet))
+		return true;
 	return allow_by_rule(memory, policy, &lane->packet) ||
 	       allow_by_prefix(memory, policy, lane, LB_SECTION_ALLOW_REMOTE) ||
 	       allow_by_prefix(memory, policy, lane, LB_SECTION_ALLOW_LOCAL);

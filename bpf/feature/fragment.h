@@ -1,15 +1,17 @@
-/* The later fragments of a dropped datagram are dropped with it.
+/* The later fragments of a dropped datagram are dropped with it, and those of an allowed one are
+ * allowed.
  *
  * Only the first fragment has ports, so a limit often drops that one alone. The rest could
  * never be put together. They would fill the kernel's queue of fragments, and then the kernel
  * would refuse the fragments of good datagrams too. So each dropped first fragment leaves a
- * note for the rest. */
+ * note for the rest, and so does each that an allow covers. */
 #pragma once
 
 #include "bpf/clock.h"
 #include "bpf/tally.h"
 
-/* A note is a fingerprint in its high half, then the low bits of the limit's id, and a time. */
+/* A note is a fingerprint in its high half, then the low bits of the limit's id, and a time. The
+ * note of an allowed datagram has the bits of its fingerprint inverted. */
 #define LB_NOTE_LIMIT_AT 16
 #define LB_NOTE_FIELD 0xffffULL
 #define LB_NOTE_TIME_SHIFT 26
@@ -50,9 +52,44 @@ LB_FUNCTION int fragment_note(lb_memory memory, const struct lb_lane *lane)
 			 hash >> 32 << 32 |
 				 (lane->outcome.limit_id & LB_NOTE_FIELD) << LB_NOTE_LIMIT_AT |
 				 ((clock_last(memory) >> LB_NOTE_TIME_SHIFT) & LB_NOTE_FIELD));
-	else if (note && LB_READ(*note) >> 32 == hash >> 32)
+	else if (note &&
+		 (LB_READ(*note) >> 32 == hash >> 32 || LB_READ(*note) >> 32 == ~hash >> 32))
 		LB_WRITE(*note, 0);
 	return 0;
+}
+
+/* The CPU that wrote the note may have had a later cached time than this one has. */
+LB_INLINE bool fragment_note_is_fresh(lb_memory memory, __u64 note)
+{
+	return (((clock_cached(memory) >> LB_NOTE_TIME_SHIFT) + 1 - note) & LB_NOTE_FIELD) <=
+	       LB_NOTE_LIFE;
+}
+
+LB_FUNCTION int fragment_note_allowed(lb_memory memory, const struct lb_packet *packet)
+{
+	if (!memory || !packet)
+		return 0;
+
+	__u64 hash = fragment_hash(memory, packet);
+	__u64 *note = fragment_place(memory, hash);
+
+	if (note)
+		LB_WRITE(*note, ~hash >> 32 << 32 | ((clock_cached(memory) >> LB_NOTE_TIME_SHIFT) &
+						     LB_NOTE_FIELD));
+	return 0;
+}
+
+/* For a later fragment. */
+LB_FUNCTION int fragment_was_allowed(lb_memory memory, const struct lb_packet *packet)
+{
+	if (!memory || !packet)
+		return false;
+
+	__u64 hash = fragment_hash(memory, packet);
+	const __u64 *place = fragment_place(memory, hash);
+	__u64 note = place ? LB_READ(*place) : 0;
+
+	return note >> 32 == ~hash >> 32 && fragment_note_is_fresh(memory, note);
 }
 
 LB_FUNCTION int fragment_drop(lb_memory memory, struct lb_lane *lane, const struct lb_limit *limit)
@@ -76,14 +113,10 @@ LB_FUNCTION int fragment_follows_first(lb_memory memory, const struct lb_policy 
 	const __u64 *place = fragment_place(memory, hash);
 	__u64 note = place ? LB_READ(*place) : 0;
 
-	if (note >> 32 != hash >> 32)
+	if (note >> 32 != hash >> 32 || !fragment_note_is_fresh(memory, note))
 		return false;
-
-	/* The CPU that wrote the note may have had a later cached time than this one has. */
-	__u64 age = ((clock_cached(memory) >> LB_NOTE_TIME_SHIFT) + 1 - note) & LB_NOTE_FIELD;
-
 	LB_NO_UNROLL
-	for (__u64 i = 0; i < LB_LIMITS && age <= LB_NOTE_LIFE; i++) {
+	for (__u64 i = 0; i < LB_LIMITS; i++) {
 		const struct lb_limit *limit = &policy->limits[i];
 
 		if (limit->id && !((limit->id ^ note >> LB_NOTE_LIMIT_AT) & LB_NOTE_FIELD))

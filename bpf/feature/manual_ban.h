@@ -8,6 +8,7 @@
 
 #include "bpf/clock.h"
 #include "bpf/feature/allow.h"
+#include "bpf/feature/dhcp.h"
 #include "bpf/feature/tree.h"
 #include "bpf/tally.h"
 
@@ -51,6 +52,8 @@ LB_FUNCTION int manual_ban_settles(lb_memory memory, const struct lb_policy *pol
 
 	if (!deadline || (clock_cached(memory) + memory_clock_lag(memory) >= deadline &&
 			  clock_read(memory) >= deadline))
+		return false;
+	if (dhcp_is_on_link(&lane->packet))
 		return false;
 	if (policy->allows && allow_covers(memory, policy, lane)) {
 		tally_add(&memory_counters(memory)->interface.allowed, &lane->packet);

@@ -47,8 +47,8 @@
 	       "fragments after the first") \
 	OPTION(FROM, SRC, "from", "PREFIX,...", ADDRESSES, \
 	       "match the source address; @NAME is a named list", \
-	       "a source address in any of the prefixes, which may be of both families; or in " \
-	       "one [named list](bans.md#lists), as `@NAME`, with no prefixes beside it") \
+	       "a source address in any of the prefixes, which may be of both families, or " \
+	       "[ranges](#addresses); or in one [named list](bans.md#lists), as `@NAME`, with no prefixes beside it") \
 	OPTION(NOT_FROM, SRC, "not-from", "PREFIX,...", NOT(ADDRESSES), \
 	       "match all that --from would not", \
 	       "every packet that `--from` would not match") \
@@ -60,8 +60,8 @@
 	       "every packet that `--to` would not match") \
 	OPTION(SPORT, SPORT, "sport", "PORTS", PORTS, \
 	       "match source ports, such as 80,443,8000-8100", \
-	       "a source port in a list without spaces, such as `80,443,8000-8100`; TCP and UDP " \
-	       "unless `--proto` says otherwise") \
+	       "a source port in a list without spaces, such as `80,https,8000-8100`, with names " \
+	       "from `/etc/services`; TCP and UDP unless `--proto` says otherwise") \
 	OPTION(NOT_SPORT, SPORT, "not-sport", "PORTS", NOT(PORTS), \
 	       "match all that --sport would not", \
 	       "every packet that `--sport` would not match") \
@@ -75,9 +75,10 @@
 	      "match the outermost VLAN tag", \
 	      "the outermost tag, 1 to 4094; it is refused where XDP cannot see " \
 	      "[a tag that the device strips](devices.md#vlan-tags-and-xdp)") \
-	FIELD(DSCP, traffic_class, masked, LB_IN_IP, __u8, "dscp", "N", HIGH_BITS(63, 2), \
-	      "match the DSCP, 0 to 63", \
-	      "the DSCP, 0 to 63") \
+	FIELD(DSCP, traffic_class, masked, LB_IN_IP, __u8, "dscp", "N", DSCP, \
+	      "match the DSCP: 0 to 63, or a name such as ef", \
+	      "the DSCP: 0 to 63, `0x2e`, or one of `be`, `le`, `ef`, `va`, `cs0` to `cs7` and " \
+	      "`af11` to `af43`") \
 	FIELD(LENGTH, length, range, LB_IN_IP, __u16, "length", "RANGES", \
 	      RANGES("length", "0-64,1400-1500", 65535), \
 	      "match the IP packet's length, such as 0-64,1400-1500", \

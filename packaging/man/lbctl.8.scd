@@ -88,6 +88,9 @@ Usage that has not been read stays on disk, for *usage* or the next *attach*.
 *--force*
 	Detach even if the disk cannot take what is to be kept.
 
+*--if-exists*
+	Pass over what is not attached, and do not fail on it.
+
 *--zone* _NAME_
 	Detach a zone with all its members.
 
@@ -106,6 +109,10 @@ after installing a new version; the Debian package does so by itself.
 
 Adds a limit, or replaces the one of that name, and prints it as understood. The
 change holds from the next packet. See *lbctl.conf*(5).
+
+*--force*
+	Go ahead although a blocked list would then cut off the default gateway, or
+	all of IPv4 or IPv6.
 
 ## unset-rate NAME
 
@@ -150,6 +157,10 @@ Removes an exemption, given as it was allowed.
 *--if-exists*
 	Pass over what is not there, and do not refuse it.
 
+*--force*
+	Go ahead although a blocked list would then cut off the default gateway, or
+	all of IPv4 or IPv6.
+
 ## show
 
 Prints the policy and its lists as a file that *apply* reads. Its first and last
@@ -170,7 +181,8 @@ Limits that keep their names keep their levels and counters.
 
 *--force*
 	Take a file that is empty, or that removes more than half of 100 or more
-	customers. Without it, such a file is refused.
+	customers, or that blocks a list which covers the gateway. Without it, such
+	a file is refused.
 
 ## save
 
@@ -196,6 +208,13 @@ this SSH connection is refused.
 	Lapse in the kernel after a time, or at a moment. Banning a prefix again
 	gives it the new time.
 
+*--by* _NAME_
+	Who holds the ban. An address is banned while any holder's ban lasts.
+
+*--force*
+	Ban even the default gateway, or all of IPv4 or IPv6. DHCP and neighbour
+	discovery pass in any case.
+
 ## unban PREFIX...
 
 Lifts the bans on these prefixes and on parts of them. It also lifts the bans
@@ -203,6 +222,9 @@ that limits put on buckets which hold these addresses, and empties the buckets.
 
 *--all*
 	Lift every ban of both kinds.
+
+*--by* _NAME_
+	Lift only the bans of this holder.
 
 *--if-exists*
 	Pass over what is not banned, and do not refuse it.
@@ -215,9 +237,14 @@ Shows the bans of both kinds, each with its cause and the time left.
 
 Loads a named list of addresses, or replaces it with no gap. A limit or an allow
 uses it as *--from* @_NAME_. Each line has an address, a prefix or a range
-_A_-_B_. What follows that is ignored, and # and ; begin comments. A bad line, or
-no entry at all, keeps the old list. *apply* leaves alone the lists that its file
-does not load.
+_A_-_B_, and # and ; begin comments. It also reads start and end columns, CSV,
+JSON lines and *ipset save*, plain or compressed with gzip or zstd. A line that is
+bad or unclear, or an empty file, keeps the old list. *apply* leaves alone the
+lists that its file does not load.
+
+*--force*
+	Load a blocked list even if it covers the default gateway, or all of IPv4 or
+	IPv6.
 
 *--as-of* _DATE_
 	The entries are a copy from that moment, as *show* prints them. A list that
@@ -425,6 +452,10 @@ All are installed disabled.
 *lbctl-save.timer*, *lbctl-save.path*
 	Run *save --refresh* every 50 s, and when an owner's *usage --reset* asks
 	for it. *lbctl@* and *lbctl-zone@* start them.
+
+*lbctl-list@*_NAME_*.timer*
+	Runs *lbctl-fetch-list*(8) every 12 hours. /etc/lbctl/lists/_NAME_.conf sets
+	*LBCTL_URLS*, and may set *LBCTL_OPTIONS*.
 
 *lbctl-events.service*
 	Sends *events* to the journal. /etc/default/lbctl-events may set

@@ -21,7 +21,8 @@ or *--netns*:
 
 The path of a list is taken from the folder of the policy file. In the second
 form the entries follow, one a line, up to a line END.
-A leading *lbctl* is accepted, and a word that begins with # starts a comment.
+A leading *lbctl* is accepted, and a word that begins with # starts a comment. A
+line that ends in a backslash goes on in the next.
 *lbctl apply* and *lbctl attach --config* read such a file, and *lbctl show*
 writes one. A file with a bad line changes nothing. Nor does one that has the
 first comment that *show* prints and lacks the last, since it was cut short.
@@ -77,7 +78,7 @@ A number without a unit is refused. So are 10mbps and 10Mb/s, which are bits to
 some tools and bytes to others.
 
 Bytes are those of the frame, without its checksum. A GSO or GRO super-packet
-counts as its segments. A _TIME_ takes ms, s, min, h or d.
+counts as its segments. A _TIME_ takes ms, s, min, h or d, or several: 1h30m.
 
 # MATCHES
 
@@ -105,8 +106,8 @@ All that are given must hold.
 	Fragments after the first.
 
 *--from* _PREFIX_,...
-	A source address in any of the prefixes, which may be of both families; or
-	in one named list, as *@NAME*, with no prefixes beside it.
+	A source address in any of the prefixes, which may be of both families, or
+	ranges; or in one named list, as *@NAME*, with no prefixes beside it.
 
 *--not-from* _PREFIX_,...
 	Every packet that *--from* would not match.
@@ -118,8 +119,8 @@ All that are given must hold.
 	Every packet that *--to* would not match.
 
 *--sport* _PORTS_
-	A source port in a list without spaces, such as *80,443,8000-8100*; TCP and
-	UDP unless *--proto* says otherwise.
+	A source port in a list without spaces, such as *80,https,8000-8100*, with
+	names from */etc/services*; TCP and UDP unless *--proto* says otherwise.
 
 *--not-sport* _PORTS_
 	Every packet that *--sport* would not match.
@@ -135,7 +136,8 @@ All that are given must hold.
 	the device strips.
 
 *--dscp* _N_
-	The DSCP, 0 to 63.
+	The DSCP: 0 to 63, *0x2e*, or one of *be*, *le*, *ef*, *va*, *cs0* to *cs7*
+	and *af11* to *af43*.
 
 *--length* _RANGES_
 	The length of the IP packet with its header, such as *0-64,1400-1500*; of a

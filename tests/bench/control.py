@@ -4,6 +4,7 @@ The exit status is 1 if a target is missed, or a cost grows faster than its inpu
 pick parts by name."""
 import ipaddress
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -46,13 +47,42 @@ def bans(tap, count):
     yield "ban", [f"ban {address}" for address in addresses(RUNS, count)], 20
     yield "unban", [f"unban {address}" for address in addresses(RUNS, count)], 20
     yield "bans", ["bans"] * RUNS, None
+    yield "unban 4% of them", ["unban " + " ".join(addresses(count)[run::25])
+                               for run in range(RUNS)], 500
 
 
 def entries(tap, count):
     tap.attach()
     for version in range(2):
         Path(f"/run/list{version}").write_text("\n".join(addresses(count, version * count)))
-    yield "set-list", [f"set-list bad /run/list{run % 2}" for run in range(RUNS)], 3000
+    yield "set-list", [f"set-list bad /run/list{run % 2}" for run in range(RUNS)], 2000
+
+
+LIST_FORMS = {
+    "text": ("", "{0}.{1}/31 ; SBL{1}\n"),
+    "columns": ("", "{0}.{1}\t{0}.{2}\t31\t9424\tAN-AS, Inc.\tUS\tabuse@example.org\n"),
+    "JSON lines": ("", '{{"cidr":"{0}.{1}/31","sblid":"SBL256894","rir":"apnic"}}\n'),
+    "CSV": ('"first_seen","dst_ip","dst_port","malware"\n',
+            '"2030-01-31 10:00:00","{0}.{1}","443","Name"\n'),
+    "ipset": ("create bad hash:net family inet\n", "add bad {0}.{1}/31\n"),
+}
+
+
+def forms(tap, count):
+    """In random order. Each run replaces the list with one that differs."""
+    tap.attach()
+    firsts = [str(ipaddress.ip_address((16 << 24) + 4 * n)).rpartition(".")
+              for n in random.Random(1).sample(range(1 << 24), count + 1)]
+    for name, (header, line) in LIST_FORMS.items():
+        lines = [line.format(network, host, int(host) + 1) for network, _, host in firsts]
+        for version in range(2):
+            Path(f"/run/list{version}").write_text(header + "".join(lines[version:][:count]))
+        yield name, [f"set-list bad /run/list{run % 2}" for run in range(RUNS)], 2000
+        for packer in ["gzip", "zstd"] * (name == "JSON lines"):
+            tap.host.run(f"{packer} -1kf /run/list0 /run/list1")
+            yield f"the same in {packer}", [
+                f"set-list bad /run/list{(run + 1) % 2}.{'gz' if packer == 'gzip' else 'zst'}"
+                for run in range(RUNS)], 2000
 
 
 def labels(tap, count):
@@ -71,7 +101,8 @@ def labels(tap, count):
     yield "usage --reset", ["usage --reset"] * RUNS, None
 
 
-SIZES = {flows: 100_000, bans: 10_000, entries: 100_000, labels: 10_000}
+SIZES = {flows: 100_000, bans: 10_000, entries: 100_000, forms: 100_000,
+         labels: 10_000}
 
 
 def run(host, command):

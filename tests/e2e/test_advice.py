@@ -46,6 +46,15 @@ MISLEADING = [
      "set-rate dst 2mbit --egress --name down"),
     ("set-rate src 9/s --dport 53 --name a; set-rate src 5/s --name a --for 10.0.0.1; "
      "set-rate src 7/s --name a", "to all ingress packets", "set-rate src 7/s --dport 53 --name a"),
+    ("set-rate src 9/s --from 2001:db8::/112", "one bucket for all the IPv6",
+     "set-rate src/32,128 9/s --from 2001:db8::/112"),
+    ("set-rate dst 9/s --egress --to 10.0.0.0/8,fd00::1,fd00::2", "one bucket for all the IPv6",
+     "set-rate dst/32,128 9/s --egress --to 10.0.0.0/8,fd00::1,fd00::2"),
+    ("set-rate src/24 9/s --from 10.0.0.0/24", "one bucket for all the IPv4",
+     "set-rate src 9/s --from 10.0.0.0/24"),
+    ("set-rate dport 9/s --dport 53", "its key one value", "set-rate src 9/s --dport 53"),
+    ("set-rate dst+dport 9/s --to 192.0.2.2 --dport 53", "own address",
+     "set-rate src 9/s --to 192.0.2.2 --dport 53"),
     ("set-rate total 10/s --proto icmp", "path MTU",
      "set-rate total 10/s --proto icmp --icmp-type echo-request"),
     ("set-rate src 0/s --proto icmpv6 --name a", "path MTU",
@@ -67,6 +76,10 @@ SOUND = [
     "set-rate src 5/s; set-rate src 9/s --ban 1h --name same-burst",
     "set-rate src 9/s; set-rate src 900/s --for 10.0.0.1; set-rate flow 100/s",
     "set-rate src/24,48 90/s --drop fair",
+    "set-rate src 9/s --from 10.0.0.1,2001:db8:1::1",
+    "set-rate src 9/s --from 10.0.0.0/31,2001:db8::/63",
+    "set-rate dport 9/s --dport 53-54",
+    "set-rate src 9/s; set-rate src 5/s --each --for 10.0.0.0/24,2001:db8::/56",
     "set-rate flow 5/s --proto icmp",
     "set-rate total 0/s --from 192.0.2.2",
     "allow --icmp-type destination-unreachable,packet-too-big; set-rate total 9/s --proto icmp",
@@ -84,6 +97,7 @@ def checked(link, lines):
 @pytest.mark.parametrize("policy, cause, meant", MISLEADING, ids=[row[0] for row in MISLEADING])
 def test_it_is_accepted_with_a_warning(tap, policy, cause, meant):
     *earlier, last = policy.split("; ")
+    tap.host.sysctl("ipv4/ip_forward", int(policy.startswith(DOWN)))  # it has customers behind it
     (in_a_file,) = checked(tap, [*earlier, last])
     tap.attach(options="--flows 1").lbctl("apply - --force", input="\n".join(earlier))
     (typed,) = warnings(tap.lbctl(last))
@@ -102,6 +116,30 @@ def test_a_router_may_exempt_its_own_address_but_not_its_network(tap):
     tap.host.sysctl("ipv4/ip_forward", 1)
     assert not checked(tap, ["set-rate src 9/s", "allow --to 192.0.2.2"])
     assert checked(tap, ["set-rate src 9/s", "allow --to 192.0.2.0/24"])
+
+
+def test_each_within_one_key_draws_the_scope_that_parts_it(tap):
+    each = "set-rate src 5/s --each --name a --for 2001:db8:7::/64"
+    (warning,) = warnings(tap.attach("set-rate src 9/s --name a").lbctl(each))
+    assert warning.endswith("you may mean: set-rate src/32,128 9/s --name a")
+    assert not checked(tap, ["set-rate src/32,128 9/s --name a",
+                             each.replace("src", "src/32,128")])
+
+
+def test_the_place_of_the_interface_can_leave_a_key_one_value(tap):
+    def offered(line):
+        found = warnings(tap.lbctl("apply --check --dev eth0 -", input=line))
+        return [warning.partition("; ")[2] for warning in found]
+
+    tap.attach()
+    assert offered("set-rate dst 9mbit") == ["you may mean: set-rate src 9mbit"]
+    assert offered("set-rate src 9mbit --egress") == ["you may mean: set-rate dst 9mbit --egress"]
+    tap.host.sysctl("ipv4/ip_forward", 1)
+    tap.host.ip("link add lan type veth", "address add 192.168.1.1/24 dev lan")
+    assert offered("set-rate dst 9mbit") == ["on lan, you may mean: set-rate dst 9mbit --egress"]
+    assert offered("set-rate dst 9mbit --to 2001:db8::/32") == offered("set-rate src 9mbit") == []
+    tap.host.ip("address add 203.0.113.1/24 dev lan")
+    assert offered("set-rate dst 9mbit") == []
 
 
 def test_every_reader_of_a_file_warns_and_a_later_command_does_not_repeat_it(tap):

@@ -28,7 +28,7 @@ def test_a_ban_drops_what_arrives_from_the_prefix_and_nothing_else(tap, mode):
     inside = ["198.51.100.0", "198.51.100.127", "2001:db8:bad::", "2001:db8:bad:ffff::1", CLIENT[4]]
     outside = ["198.51.99.255", "198.51.100.128", "2001:db8:bac:ffff::1", "2001:db8:bae::"]
     lbctl = tap.attach(mode=mode, options=f"--owner {OWNER}").lbctl.as_user(OWNER)
-    lbctl(f"ban 198.51.100.0/25 2001:DB8:bad::/48,{CLIENT[4]} {SERVER[4]}")
+    lbctl(f"ban 198.51.100.0/25 2001:DB8:bad::/48,{CLIENT[4]} {SERVER[4]} --force")
     assert passing(tap, *inside, *outside) == outside
     assert tap.egress.passed([udp(SERVER[4], CLIENT[4])]) == 1
     stats = lbctl.stats()
@@ -89,7 +89,7 @@ def test_bans_nest_and_unban_says_when_a_wider_one_stays(tap):
 
 
 def test_an_allow_wins_over_a_ban(tap):
-    tap.attach(f"allow --from {A}", "allow --dport 22", "ban 0.0.0.0/0")
+    tap.attach(f"allow --from {A}", "allow --dport 22", "ban 0.0.0.0/0 --force")
     assert passing(tap, A, B) == [A]
     assert tap.ingress.passed([udp(B, dport=22)]) == 1
     assert tap.lbctl.stats()["allowed"]["packets"] == 2
@@ -131,10 +131,10 @@ def test_banning_your_own_ssh_client_is_refused(tap):
     for prefixes in f"{C} {A}", "198.51.100.0/24", "0.0.0.0/0":
         assert "SSH connection" in tap.lbctl(f"ban {prefixes}", env=OVER_SSH, status=2).stderr
     assert banned(tap) == []
-    tap.lbctl(f"ban {B} ::/0", env=OVER_SSH)
+    tap.lbctl(f"ban {B} ::/0 --force", env=OVER_SSH)
     tap.lbctl(f"ban {A} --no-ssh-guard", env=OVER_SSH)
     tap.lbctl(f"allow --from {A}")
-    tap.lbctl("ban 0.0.0.0/0", env=OVER_SSH)
+    tap.lbctl("ban 0.0.0.0/0 --force", env=OVER_SSH)
     tap.lbctl("unallow --proto tcp --dport 22", env=OVER_SSH)
     for command in f"unallow --from {A}", "apply /dev/null --force":
         assert "which is banned" in tap.lbctl(command, env=OVER_SSH, status=2).stderr

@@ -48,8 +48,8 @@ def test_lists_load_as_published_and_as_saved_again(tap, name):
 def test_a_bad_list_keeps_the_old_one_and_host_bits_draw_one_warning(tap):
     tap.attach(BLOCK).lbctl("set-list bad -", input=PUBLISHED["firehol"])
     for text, cause in [("192.0.2.1\n<html>\n", ":2: '<html>' is not"), ("# none\n", "no entry"),
-                        ("192.0.2.9-192.0.2.1\n", "not an address"), ("10.0.0.0/33", "not an"),
-                        ("192.0.2.1-2001:db8::1\n", "not an"), ("192.0.2.1-\n", "not an"),
+                        ("192.0.2.9-192.0.2.1\n", "ends before"), ("10.0.0.0/33", "0 to 32"),
+                        ("192.0.2.1-2001:db8::1\n", "one end in"), ("192.0.2.1-\n", "has no end"),
                         ("192.0.2.1 - 192.0.2.300\n", "not an")]:
         assert cause in tap.lbctl("set-list bad -", input=text, status=2).stderr
     assert "ASCII" in tap.lbctl("set-list a/b -", input="192.0.2.1", status=2).stderr

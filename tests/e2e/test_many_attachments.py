@@ -30,7 +30,7 @@ def test_every_report_and_sync_work_with_few_open_files(net):
         events, monitor = lbctl.spawn("events --count 1"), lbctl.spawn("monitor")
         assert "listening" in events.stderr.readline() and "listening" in monitor.stderr.readline()
         time.sleep(1.2)  # both look for the interfaces again
-        lbctl(f"ban 192.0.2.1 --dev {names[-1]}")
+        lbctl(f"ban 198.51.100.1 --dev {names[-1]}")
         assert names[-1] in events.communicate(timeout=5)[0]
         lbctl(f"unban --all --dev {names[-1]}")
 

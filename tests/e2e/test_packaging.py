@@ -139,7 +139,8 @@ def test_the_package_upgrades_the_release_while_it_limits(package, system, tap, 
 def test_systemd_accepts_the_units(system, tap):
     make("install")
     result = tap.host.run(["systemd-analyze", "verify", "--man=no", *UNITS,
-                           "lbctl-save.timer", "lbctl-save.path"])
+                           "lbctl-save.timer", "lbctl-save.path", "lbctl-list@drop.timer",
+                           "lbctl-list@drop.service"])
     assert "lbctl" not in result.stdout + result.stderr
     for attaching in (UNITS[0], UNITS[4]):
         assert not any(map(PRIVATE_MOUNTS.search, Unit(tap.host, attaching).settings))
@@ -196,6 +197,17 @@ class Unit:
             assert process.wait() == status, process.stderr.read()
             if status:
                 break
+
+
+def test_the_unit_of_a_list_loads_it_without_root(system, tap):
+    make("install")
+    tap.attach(options="--group lbctl")
+    Path("/etc/lbctl/lists").mkdir(parents=True, exist_ok=True)
+    Path("/etc/lbctl/lists/drop.conf").write_text("LBCTL_URLS=file:///run/v4 file:///run/v6\n")
+    Path("/run/v4").write_text("198.51.100.0/24\n")
+    Path("/run/v6").write_text("2001:db8:bad::/48\n")
+    Unit(tap.host, "lbctl-list@drop.service").run("ExecStart")
+    assert tap.lbctl("lists drop").stdout == "198.51.100.0/24\n2001:db8:bad::/48\n"
 
 
 def test_the_commands_of_the_units(system, tap):

@@ -181,7 +181,7 @@ def test_of_several_interfaces_none_is_changed_if_one_is_refused(net, zone):
 def test_if_one_of_several_fails_late_attach_says_what_became_of_the_others(net):
     a, _, _, _ = taps(net, "a", "b", "new", "again")
     a.lbctl("attach a b again --flows 1000")
-    a.lbctl("ban 192.0.2.1 --dev again")
+    a.lbctl("ban 192.0.2.1 --force --dev again")
     a.host.ip("link delete dev again")
     again = net.tap(a.host, "again")
     file = policy_file(fill_lists(a.lbctl, "b"), f"set-rate src {SLOW} 5")

@@ -104,7 +104,7 @@ def test_reports_name_the_member(net):
                if event.get("src") == "203.0.113.0/24")
     assert (ban["interface"], ban["dev"]) == ("z", "tun0")
     lbctl("unban --all")
-    lbctl("ban 192.0.2.1")
+    lbctl("ban 192.0.2.1 --force")
     assert passed(a, tun) + passed(a, tun, src="203.0.113.9") == [0, 0, 5, 5]
 
 

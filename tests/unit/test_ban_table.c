@@ -42,6 +42,8 @@ static void edit(struct bans *edits)
 	CLEANUP(ban_table_close) struct ban_table table;
 
 	assert_int_equal(ban_table_open(&table, host.bans.buffers, host.pages), 0);
+	assert_int_equal(ban_table_enter_holder(&table, "one", host.now), 1);
+	assert_int_equal(ban_table_enter_holder(&table, "two", host.now), 2);
 	assert_int_equal(ban_table_edit(&table, edits, host.now), 0);
 	assert_int_equal(ban_table_store(&table, host.bans.buffers), 0);
 	assert_int_equal(address_trees_free_pages(host.pages, LB_SHELF_BANS, before.trees,
@@ -54,7 +56,8 @@ static void edit_model(const struct ban *edit)
 	uint64_t former = 0;
 
 	for (size_t i = 0; i < model.count; i++)
-		if (prefix_compare(&model.items[i].prefix, &edit->prefix) == 0) {
+		if (prefix_compare(&model.items[i].prefix, &edit->prefix) == 0 &&
+		    model.items[i].holder == edit->holder) {
 			former = model.items[i].deadline;
 			model.items[i] = model.items[--model.count];
 		}
@@ -122,7 +125,9 @@ static void the_datapath_sees_the_latest_deadline_that_covers_an_address(void **
 					? model.items[below(model.count)].prefix
 					: any_prefix(below(2), one_in(50) ? below(129) : below(5));
 
-			APPEND(&edits, (struct ban){.prefix = prefix, .deadline = deadline});
+			APPEND(&edits, (struct ban){.prefix = prefix,
+						    .holder = (uint8_t)below(3),
+						    .deadline = deadline});
 		}
 		edit(&edits);
 		for (size_t i = 0; i < edits.count; i++)
@@ -178,6 +183,34 @@ static void lapsed_bans_give_up_their_room(void **state)
 	assert_int_equal(ban_table_check_room(&table, ADDRESS_ENTRIES_MAX, START + SECOND), 0);
 }
 
+static int ban_by(struct ban_table *table, int nth, uint32_t address, uint64_t now)
+{
+	int holder = ban_table_enter_holder(table, phrase_of("jail%d", nth).text, now);
+	struct ban ban = {.prefix = prefix_at(address, LB_IPV6, 128),
+			  .holder = (uint8_t)holder,
+			  .deadline = now + (nth ? SECOND : 9 * SECOND)};
+
+	TRY(holder);
+	return ban_table_edit(table, &(struct bans){&ban, 1, 1}, now);
+}
+
+static void holders_are_limited_and_those_without_a_ban_make_room(void **state)
+{
+	CLEANUP(ban_table_close) struct ban_table table;
+	AUTO_GROWING struct bans left = {0};
+
+	assert_int_equal(ban_table_open(&table, host.bans.buffers, host.pages), 0);
+	for (int nth = 0; nth < 255; nth++)
+		assert_int_equal(ban_by(&table, nth, nth < 160 ? 7 : 9, START), 0);
+	assert_int_equal(ban_by(&table, 254, 7, START), ERROR_INPUT);
+	assert_int_equal(ban_by(&table, 255, 9, START), ERROR_INPUT);
+	assert_int_equal(ban_by(&table, 255, 9, START + 2 * SECOND), 0);
+	assert_int_equal(ban_table_list(&table, START, &left), 0);
+	assert_int_equal(left.count, 2);
+	assert_string_equal(table.holders.names[left.items[0].holder], "jail0");
+	assert_string_equal(table.holders.names[left.items[1].holder], "jail255");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -185,6 +218,8 @@ int main(void)
 			the_datapath_sees_the_latest_deadline_that_covers_an_address, begin, end),
 		cmocka_unit_test_setup_teardown(one_more_ban_in_a_deep_tree_writes_few_pages, begin,
 						end),
+		cmocka_unit_test_setup_teardown(
+			holders_are_limited_and_those_without_a_ban_make_room, begin, end),
 		cmocka_unit_test_setup_teardown(lapsed_bans_give_up_their_room, begin, end),
 	};
 

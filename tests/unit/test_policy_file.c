@@ -1,4 +1,5 @@
 #include "grammar.h"
+#include "policy/address_text.h"
 #include "policy/customers.h"
 #include "policy/edit.h"
 #include "policy/file.h"
@@ -61,7 +62,11 @@ static void each_wrong_line_names_its_cause(void **state)
 		{"set-rate src 5/s --from 192.0.2.1/24", "192.0.2.0/24 for the network"},
 		{"set-rate src 5/s --from 192.0.2.0/33", "0 to 32"},
 		{"set-rate src 5/s --from 192.0.2.010", "not an address"},
-		{"set-rate src 5/s --from ::ffff:192.0.2.1", "write it as IPv4"},
+		{"set-rate src 5/s --from 192.0.2.9-192.0.2.1", "ends before it begins"},
+		{"set-rate src 5/s --dport no-such-service", "/etc/services"},
+		{"set-rate src 5/s --dscp af44", "0 to 63"},
+		{"set-rate src 5/s --ban 30m1h", "not a time"},
+		{"set-rate src 5/s --ban 1h30", "not a time"},
 		{"set-rate src 5/s --from 192.0.2.1,,192.0.2.2", "not an address"},
 		{"set-rate src 5/s --from 192.0.2.1 --to 2001:db8::1", "different families"},
 		{"set-rate src 5/s --proto 256", "0 to 255"},

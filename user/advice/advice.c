@@ -14,13 +14,14 @@ int advice_gather(const struct policy *policy, const char *dev, struct advice *a
 {
 	CLEANUP(adviser_free) struct adviser adviser = {.policy = policy, .advice = advice};
 
-	own_addresses_read(dev, &adviser.own);
+	own_addresses_read(dev, &adviser.own, &adviser.place);
 	for (size_t i = 0; i < policy->limit_count; i++) {
 		const struct limit *limit = &policy->limits[i];
 
 		if (limit_has_lapsed(limit, clock_ns(CLOCK_REALTIME)))
 			continue;
 		check_line(&adviser, limit);
+		check_key(&adviser, limit);
 		check_shadows(&adviser, limit);
 		TRY(check_allows(&adviser, limit));
 	}

@@ -10,6 +10,7 @@ struct advice GROWING(char *);
 struct adviser {
 	const struct policy *policy;
 	struct own_addresses own;
+	struct place place;
 	struct advice *advice;
 };
 
@@ -25,6 +26,8 @@ void advise_instead(struct adviser *adviser, const struct limit *limit, const ch
 
 /* The limit by itself: options and prefixes that have no effect, and matches that mislead. */
 void check_line(struct adviser *adviser, const struct limit *limit);
+/* Whether its key can have more than one value. */
+void check_key(struct adviser *adviser, const struct limit *limit);
 /* Whether the allows leave the limit any packets. */
 int check_allows(struct adviser *adviser, const struct limit *limit);
 /* Whether the other limits let it fill. */

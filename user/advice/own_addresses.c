@@ -44,8 +44,23 @@ static bool read_address(const struct sockaddr *socket, struct prefix *prefix)
 	return true;
 }
 
-void own_addresses_read(const char *dev, struct own_addresses *own)
+static bool is_private(const struct prefix *address)
 {
+	static const struct prefix private[] = {
+		{{.bytes = {10}}, LB_IPV4, 8},
+		{{.bytes = {172, 16}}, LB_IPV4, 12},
+		{{.bytes = {192, 168}}, LB_IPV4, 16},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(private); i++)
+		if (prefix_covers(&private[i], address))
+			return true;
+	return false;
+}
+
+void own_addresses_read(const char *dev, struct own_addresses *own, struct place *place)
+{
+	bool has_public = false, may_be_nat = true;
 	size_t counts[LB_FAMILIES] = {0};
 	struct ifaddrs *entries;
 
@@ -61,8 +76,18 @@ void own_addresses_read(const char *dev, struct own_addresses *own)
 		counts[found.address.family]++;
 		if (!dev || is_on(entry, dev))
 			APPEND(own, found);
+		if (!dev || found.address.family != LB_IPV4)
+			continue;
+		has_public |= !is_private(&found.address);
+		may_be_nat &= is_on(entry, dev) != is_private(&found.address);
+		if (!is_on(entry, dev) && !*place->inner)
+			snprintf(place->inner, sizeof(place->inner), "%.*s",
+				 (int)strcspn(entry->ifa_name, ":"), entry->ifa_name);
 	}
 	freeifaddrs(entries);
+	place->is_end_host = dev && !forwards(LB_IPV4) && (!counts[LB_IPV6] || !forwards(LB_IPV6));
+	if (!has_public || !may_be_nat || !forwards(LB_IPV4))
+		*place->inner = '\0';
 	for (size_t i = 0; i < own->count; i++) {
 		enum lb_family family = own->items[i].address.family;
 

@@ -145,23 +145,41 @@ int detach_locked(int index, struct keep keep)
 	return 0;
 }
 
-static int check_attached(const char *word, const struct target *target)
+static int find_attached(const char *word, const struct target *target)
 {
 	AUTO_GROWING struct indexes gone = {0};
 
 	if (index_is_of_zone(target->index))
-		return 0;
+		return true;
 	TRY(pins_list_gone(word, &gone));
-	if (!target->index)
-		return gone.count ? 0 : link_refuse_unknown(word);
+	if (gone.count || !target->index)
+		return gone.count > 0;
+	return target_is_attached_alone(target->index)
+		       ?: pins_exist(target->index) || run_dir_made_clsact(target->index);
+}
 
-	int is_attached = target_is_attached_alone(target->index);
+static int check_attached(const char *word, const struct target *target)
+{
+	int found = find_attached(word, target);
 
-	TRY(is_attached);
-	if (is_attached || gone.count || pins_exist(target->index) ||
-	    run_dir_made_clsact(target->index))
-		return 0;
-	return fail("lbctl is not attached to %s", word);
+	if (found)
+		return MIN(found, 0);
+	return target->index ? fail("lbctl is not attached to %s", word)
+			     : link_refuse_unknown(word);
+}
+
+int detach_finds(const char *word, bool is_zone)
+{
+	struct target target;
+
+	if (geteuid() != 0)
+		return target_need_root("detach", NULL);
+	if (store_is_kept(word))
+		return true;
+	if (is_zone)
+		return zone_exists(word);
+	TRY(target_find(word, &target));
+	return find_attached(word, &target);
 }
 
 int detach_check(const char *word)

@@ -13,6 +13,8 @@ int detach_named(const char *word, struct keep keep);
 int detach_zone(const char *name, struct keep keep);
 /* Fails as detach_named() would if there is nothing of that name. */
 int detach_check(const char *word);
+/* 1 if there is something of that name to detach, and 0 if not. */
+int detach_finds(const char *word, bool is_zone);
 
 /* Forgets the deleted members of every zone, and unless `only_members`, the deleted lone interfaces
  * too. Returns how many there were. */

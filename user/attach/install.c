@@ -127,13 +127,14 @@ static int roll_back(struct plan *plan, int failure)
 }
 
 /* Takes *policy, and does nothing if that is NULL. */
-static int replace_policy(struct attachment *attachment, struct policy **policy)
+static int replace_policy(struct plan *plan, struct policy **policy)
 {
 	AUTO_CHANGE struct change *change = NULL;
 
 	if (!*policy)
 		return 0;
-	TRY(change_begin_replacing(attachment, policy, &change));
+	TRY(change_begin_replacing(plan->next, policy, &change));
+	plan->outcome.changed = plan->outcome.changed || change_differs(change);
 	return change_commit(change);
 }
 
@@ -164,17 +165,18 @@ static int take_over(struct plan *plan, struct programs *programs, struct policy
 	/* A first policy is there before the first packet. A later one waits until the new
 	 * programs, which it may need, are in. */
 	if (!plan->carry.old)
-		TRY(replace_policy(next, policy));
+		TRY(replace_policy(plan, policy));
 	/* Only its pins lead to a zone, so a new one has them before its first hook as well. */
 	if (!plan->carry.old && next->is_zoned)
 		TRY(publish(plan, next));
 	TRY(install(plan, programs));
-	return replace_policy(next, policy);
+	return replace_policy(plan, policy);
 }
 
 static int carry_out(struct plan *plan, struct policy **policy)
 {
 	AUTO_PROGRAMS struct programs programs = programs_of(plan->next, !plan->renews);
+	const bool had_pins = pins_exist(plan->target.index);
 
 	TRY(prepare(plan, &programs));
 
@@ -182,9 +184,16 @@ static int carry_out(struct plan *plan, struct policy **policy)
 
 	if (status < 0)
 		return roll_back(plan, status);
-	for (size_t i = 0; i < plan->members.count; i++)
-		if (plan->members.items[i].reason == MEMBER_NAMED)
-			member_warn(&plan->members.items[i]);
+	for (size_t i = 0; i < plan->members.count; i++) {
+		const struct member_plan *member = &plan->members.items[i];
+
+		plan->outcome.changed |= !member->was_sound ||
+					 member->modes.wanted != member->before.wanted ||
+					 member->modes.actual != member->before.actual;
+		if (member->reason == MEMBER_NAMED)
+			member_warn(member);
+	}
+	plan->outcome.changed |= plan->outcome.has_pins && !had_pins;
 	if (!plan->next->is_zoned)
 		(void)detach_gone_alone(plan->target.name, NULL);
 	plan_close(plan);

@@ -22,6 +22,7 @@ struct member_plan {
 		MEMBER_RESTORED, /* was in the zone that comes back from disk */
 	} reason;
 	bool was_attached;
+	bool was_sound; /* it had both hooks, and all that --shape needs */
 	struct member_modes modes;
 	struct member_modes before; /* if it was attached */
 	char why_not_xdp[320];	    /* where `auto` fell back to TC */

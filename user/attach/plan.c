@@ -7,6 +7,7 @@
 #include "state/hook_status.h"
 #include "state/pins.h"
 #include "state/run_dir.h"
+#include "state/shape_status.h"
 #include "util/error.h"
 
 #include <string.h>
@@ -151,13 +152,20 @@ static int check_joining(const struct plan *plan, const char *dev)
 }
 
 /* From what only root can write: the hooks, and the roll or the frozen options. */
-static int read_modes(const struct plan *plan, int ifindex, struct member_modes *modes)
+static int read_former_hooks(const struct plan *plan, struct member_plan *member)
 {
+	const int ifindex = member->link.ifindex;
+	struct member_modes *modes = &member->before;
+	struct shaping_snapshot shaping = {.working = {true, true}};
 	struct ingress on_duty;
 	struct hooks hooks;
 
 	TRY(hooks_inspect(ifindex, &hooks));
 	TRY(hooks_find_on_duty(&hooks, &on_duty));
+	if (plan->carry.config.shaped && member->reason == MEMBER_NAMED)
+		TRY(shape_inspect(ifindex, &shaping));
+	member->was_sound = on_duty.id && hooks_egress_program(&hooks) &&
+			    shaping.working[LB_INGRESS] && shaping.working[LB_EGRESS];
 	*modes = (struct member_modes){plan->carry.config.wanted_mode,
 				       on_duty.id ? on_duty.mode : LB_MODE_TC};
 	return plan->next->is_zoned ? zone_roll_read_mode(&plan->roll, ifindex, &modes->wanted) : 0;
@@ -172,7 +180,7 @@ static int plan_member(const struct attach_request *request, const struct plan *
 	TRY(was_attached);
 	member->was_attached = was_attached;
 	if (was_attached) {
-		TRY(read_modes(plan, member->link.ifindex, &member->before));
+		TRY(read_former_hooks(plan, member));
 		member->modes.wanted = member->before.wanted;
 	}
 	if (member->reason == MEMBER_NAMED && request->has_mode)
@@ -253,6 +261,14 @@ static int claim_policy_lock(const struct plan *plan)
 	return 0;
 }
 
+static bool has_new_options(const struct plan *plan)
+{
+	struct lb_config config = plan->next->config;
+
+	config.serial = plan->carry.config.serial;
+	return memcmp(&config, &plan->carry.config, sizeof(config)) != 0;
+}
+
 int plan_make(struct attach_request *request, struct plan *plan)
 {
 	AUTO_POLICY struct policy *empty = policy_new();
@@ -277,6 +293,7 @@ int plan_make(struct attach_request *request, struct plan *plan)
 		.config = plan->next->config,
 		.source = carry->source,
 		.was_attached = carry->old,
+		.changed = carry->source != CARRY_ATTACHED || has_new_options(plan),
 		.inherited =
 			carry->source && !carry->old && !request->policy && policy->limit_count,
 		.has_limits = policy->limit_count || (carry->old && policy == empty),

@@ -33,6 +33,7 @@ struct attach_outcome {
 	enum carry_source source;
 	bool was_attached;
 	bool inherited; /* the policy of a predecessor that was not attached any more */
+	bool changed;	/* more happened than that sound hooks were renewed as they were */
 	bool has_pins;
 	bool has_limits;
 	size_t member_count;

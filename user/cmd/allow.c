@@ -84,6 +84,6 @@ const struct command command_unallow = {
 	.usage = "MATCH... [--if-exists]",
 	.details = "Give the match as it was allowed; 'lbctl show' lists them.\n",
 	.example = "lbctl unallow --proto tcp --dport 22\n",
-	.options = OPTIONS_MATCH | OPTION(IF_EXISTS) | OPTIONS_LIVE_EDIT,
+	.options = OPTIONS_MATCH | OPTION(IF_EXISTS) | OPTION(FORCE) | OPTIONS_LIVE_EDIT,
 	.run = run_unallow,
 };

@@ -1,5 +1,6 @@
 #include "advice/advice.h"
 #include "cmd/command.h"
+#include "cmd/cutoff_guard.h"
 #include "cmd/live_edit.h"
 #include "cmd/ssh_guard.h"
 #include "cmd/strangers.h"
@@ -61,12 +62,29 @@ static int open_target(const struct args *args, const struct policy *policy,
 	return args->value[OPT_FORCE] ? 0 : change_check_replacement(*attachment, policy);
 }
 
-static int check(const struct args *args, const struct policy *policy)
+/* For --check and --diff, which leave the policy with the caller. */
+static int check_cutoff(const struct args *args, struct attachment *attachment,
+			struct policy *policy)
+{
+	AUTO_CHANGE struct change *change = NULL;
+
+	if (args->value[OPT_FORCE] || change_begin(attachment, &change) < 0)
+		return 0;
+	lists_offer(&change->lists, &policy->lists);
+
+	int status = cutoff_guard_check_lists(change, policy);
+
+	policy->lists.loaded = NULL;
+	return status;
+}
+
+static int check(const struct args *args, struct policy *policy)
 {
 	AUTO_ATTACHMENT struct attachment *attachment = NULL;
 
 	if (args->value[OPT_DEV]) {
 		TRY(open_target(args, policy, &attachment));
+		TRY(check_cutoff(args, attachment, policy));
 		TRY(capability_check(attachment, policy, NULL));
 		TRY(change_rehearse(attachment, policy));
 	}
@@ -120,6 +138,7 @@ static int diff(const struct args *args, struct policy *policy)
 	ssh_guard_begin(&guard, args);
 	TRY(open_target(args, policy, &attachment));
 	TRY(advice_give(policy, attachment->name));
+	TRY(check_cutoff(args, attachment, policy));
 	TRY(compare(attachment, &guard, policy, &difference));
 
 	bool differs = difference.removed.count || difference.added.count;
@@ -178,6 +197,8 @@ static int replace(const struct args *args, uint64_t text_digest, struct policy 
 	TRY(change_begin_replacing(attachment, policy, &change));
 	list_source_drop_outdated(&change->policy->lists, &change->lists.stored);
 	TRY(ssh_guard_protect(&guard, change->policy));
+	if (!args->value[OPT_FORCE])
+		TRY(cutoff_guard_check_lists(change, change->policy));
 
 	struct contents contents = count_contents(change->policy);
 

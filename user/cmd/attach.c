@@ -137,14 +137,15 @@ static void print_options(const char *name, const struct attach_outcome *outcome
 static void print_member(const struct plan *plan, const struct member_plan *member)
 {
 	AUTO_FREE char *name = text_harmless(member->link.name);
+	AUTO_FREE char *why_not_xdp = text_harmless(member->why_not_xdp);
 	const bool is_alone = !index_is_of_zone(plan->target.index);
 
 	printf("%s to %s: ingress on %s, egress on tc%s.\n",
 	       member->was_attached ? "Attached again" : "Attached", name,
 	       mode_name(member->modes.actual),
 	       is_alone ? phrase_of(", room for %u flows", plan->outcome.config.flows).text : "");
-	if (member->why_not_xdp[0])
-		printf("Native XDP is not used: %s.\n", member->why_not_xdp);
+	if (*why_not_xdp)
+		printf("Native XDP is not used: %s.\n", why_not_xdp);
 }
 
 static void print_text(const struct plan *plan, const struct ssh_guard *guard)
@@ -188,7 +189,7 @@ static void add_members(json_object *document, const struct member_plans *member
 
 static void print_json(const struct plan *plan, const struct ssh_guard *guard)
 {
-	AUTO_JSON json_object *document = json_outcome(plan->target.name, true);
+	AUTO_JSON json_object *document = json_outcome(plan->target.name, plan->outcome.changed);
 	const struct attach_outcome *outcome = &plan->outcome;
 
 	json_add_flag(document, "was_attached", outcome->was_attached);

@@ -1,9 +1,9 @@
 #include "cmd/command.h"
+#include "cmd/cutoff_guard.h"
 #include "cmd/live_edit.h"
 #include "cmd/prefix_words.h"
 #include "cmd/ssh_guard.h"
 #include "policy/allow.h"
-#include "policy/match_judge.h"
 #include "policy/statement.h"
 #include "policy/units.h"
 #include "state/bans.h"
@@ -15,7 +15,8 @@
 
 struct request {
 	struct prefixes prefixes;
-	uint64_t until; /* CLOCK_REALTIME nanoseconds; 0 if the bans last */
+	uint64_t until;	    /* CLOCK_REALTIME nanoseconds; 0 if the bans last */
+	const char *holder; /* empty without --by */
 	struct bans bans;
 	bool changed;
 };
@@ -24,29 +25,6 @@ static void request_free(struct request *request)
 {
 	free(request->prefixes.items);
 	free(request->bans.items);
-}
-
-/* Returns 1 if an allow takes all that arrives from the prefix, and writes it as its command. */
-static int find_allow(const struct policy *policy, const struct prefix *prefix,
-		      char text[LB_STATEMENT_SIZE])
-{
-	const struct lb_packet arriving = {
-		.key = {.src = prefix->address,
-			.family = prefix->family,
-			.src_length = prefix->length},
-		.direction = LB_INGRESS,
-		.unread = prefix->length ? ~(1U << LB_FIELD_SRC) : ~0U,
-	};
-	struct match allow;
-	int found = policy_find_prefix_allow(policy, LB_INGRESS, LB_FIELD_SRC, prefix, &allow);
-
-	for (size_t i = 0; !found && i < policy->allow_count; i++) {
-		allow = policy_bind(policy, &policy->allows[i]);
-		found = match_judge_allow(&allow, &arriving) == MATCH_YES;
-	}
-	if (found > 0)
-		allow_format(&allow, text);
-	return found;
 }
 
 static int check(const struct change *change, struct ssh_guard *guard,
@@ -61,16 +39,20 @@ static int check(const struct change *change, struct ssh_guard *guard,
 			attachment->name, attachment->name);
 	for (size_t i = 0; i < prefixes->count; i++) {
 		const struct prefix *prefix = &prefixes->items[i];
-		char allow[LB_STATEMENT_SIZE];
-		int is_allowed = warned ? 0 : find_allow(change->policy, prefix, allow);
+		char line[LB_STATEMENT_SIZE];
+		struct match allow;
+		int is_allowed =
+			warned ? 0 : policy_find_source_allow(change->policy, prefix, &allow);
 
 		TRY(is_allowed);
 		TRY(ssh_guard_check_ban(guard, change->policy, prefix));
-		if (is_allowed)
-			complain(
-				"warning: an allow wins over a ban, so the ban on %s drops nothing while the policy has `%s`",
-				prefix_text(prefix).text, allow);
-		warned |= is_allowed > 0;
+		if (!is_allowed)
+			continue;
+		allow_format(&allow, line);
+		complain(
+			"warning: an allow wins over a ban, so the ban on %s drops nothing while the policy has `%s`",
+			prefix_text(prefix).text, line);
+		warned = true;
 	}
 	return 0;
 }
@@ -85,12 +67,17 @@ static int add_bans(struct change *change, const struct args *args, struct reque
 	AUTO_LIVE_BANS struct live_bans live = {0};
 	uint64_t now = kernel_clock_ns(), date = clock_ns(CLOCK_REALTIME);
 	uint64_t left = request->until - MIN(request->until, date);
-	uint64_t deadline = request->until ? now + left : LB_BAN_FOREVER;
+	uint64_t deadline = request->until ? roundup(now + left, LB_BAN_NOTE + 1) : LB_BAN_FOREVER;
 
-	for (size_t i = 0; i < request->prefixes.count; i++)
-		APPEND(&request->bans,
-		       (struct ban){.prefix = request->prefixes.items[i], .deadline = deadline});
 	TRY(live_bans_open(&change->attachment->maps, &live));
+
+	int holder = ban_table_enter_holder(&live.table, request->holder, now);
+
+	TRY(holder);
+	for (size_t i = 0; i < request->prefixes.count; i++)
+		APPEND(&request->bans, (struct ban){.prefix = request->prefixes.items[i],
+						    .holder = (uint8_t)holder,
+						    .deadline = deadline});
 	TRY(ban_table_edit(&live.table, &request->bans, now));
 	TRY(ban_table_check_room(&live.table, lists_count_entries(&change->lists.stored), now));
 	for (size_t i = 0; i < request->bans.count; i++)
@@ -112,6 +99,8 @@ static void print_json(const char *dev, const struct request *request)
 
 	for (size_t i = 0; i < request->prefixes.count; i++)
 		json_append_text(prefixes, prefix_text(&request->prefixes.items[i]).text);
+	if (*request->holder)
+		json_add_text(document, "by", request->holder);
 	if (request->until)
 		json_add_text(document, "until", date_text(request->until).text);
 	json_print(document, stdout);
@@ -137,13 +126,14 @@ static void echo(const char *name, const struct request *request)
 
 static int run(const struct args *args)
 {
-	CLEANUP(request_free) struct request request = {0};
+	CLEANUP(request_free) struct request request = {.holder = args->value[OPT_BY] ?: ""};
 	AUTO_ATTACHMENT struct attachment *attachment = NULL;
 	AUTO_CHANGE struct change *change = NULL;
 	uint64_t date = clock_ns(CLOCK_REALTIME);
 	struct ssh_guard guard;
 
 	TRY(prefix_words_parse(&command_ban, args, &request.prefixes));
+	TRY(holder_check(request.holder));
 	TRY(expiry_from_args(args, date, &request.until));
 	if (args->value[OPT_UNTIL] && request.until <= date)
 		return refuse("--until: %s has passed", date_text(request.until).text);
@@ -151,6 +141,8 @@ static int run(const struct args *args)
 	TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
 	TRY(change_begin(attachment, &change));
 	TRY(check(change, &guard, &request.prefixes));
+	if (!args->value[OPT_FORCE])
+		TRY(cutoff_guard_check_bans(change, &request.prefixes));
 	TRY(add_bans(change, args, &request));
 	change_end(&change);
 	(args->value[OPT_JSON] ? print_json : echo)(attachment->name, &request);
@@ -160,13 +152,14 @@ static int run(const struct args *args)
 const struct command command_ban = {
 	.name = "ban",
 	.summary = "drop all that arrives from some addresses",
-	.usage = "PREFIX... [--expire TIME | --until DATE]",
+	.usage = "PREFIX... [--expire TIME | --until DATE] [--by NAME] [--force]",
 	.details =
 		"A ban lasts until it lapses or is lifted, and apply leaves it alone. An allow wins\n"
-		"over a ban. Banning a prefix again gives it the new time.\n",
+		"over a ban. Banning a prefix again gives it the new time. Each --by has bans of its\n"
+		"own, and an address is banned while any of them lasts.\n",
 	.example = "lbctl ban 198.51.100.7 --expire 10min\n"
 		   "lbctl ban 203.0.113.0/24 2001:db8:bad::/48\n",
-	.options = OPTION(EXPIRE) | OPTION(UNTIL) | OPTIONS_LIVE_EDIT,
+	.options = OPTION(EXPIRE) | OPTION(UNTIL) | OPTION(BY) | OPTION(FORCE) | OPTIONS_LIVE_EDIT,
 	.min_words = 1,
 	.max_words = ARGS_ANY_NUMBER,
 	.run = run,

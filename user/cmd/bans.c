@@ -6,11 +6,12 @@
 static int collect(struct attachment *attachment, const struct snapshot *snapshot, void *report)
 {
 	AUTO_GROWING struct bans manual = {0};
+	struct lb_holders holders;
 	struct table_view table;
 
-	TRY(live_bans_read(&attachment->maps, NULL, snapshot->now, &manual));
+	TRY(live_bans_read(&attachment->maps, NULL, snapshot->now, &manual, &holders));
 	TRY(maps_table(&attachment->maps, true, &table));
-	ban_report_add(report, snapshot, &manual, &table);
+	ban_report_add(report, snapshot, &manual, &holders, &table);
 	return 0;
 }
 

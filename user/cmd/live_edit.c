@@ -1,11 +1,10 @@
 #include "cmd/live_edit.h"
 
 #include "advice/advice.h"
+#include "cmd/cutoff_guard.h"
 #include "cmd/ssh_guard.h"
 #include "cmd/strangers.h"
-#include "compile/image.h"
 #include "policy/customers.h"
-#include "policy/difference.h"
 #include "policy/review.h"
 #include "state/capability.h"
 #include "state/members.h"
@@ -42,21 +41,15 @@ static int edit_guarded(struct change *change, struct ssh_guard *guard,
 int live_edit_commit(struct change *change, bool *changed)
 {
 	struct attachment *attachment = change->attachment;
-	AUTO_POLICY struct policy *before = policy_new();
 	volatile struct lb_control *control;
 
 	TRY(MAPS_MAP(&attachment->maps, MAP_CONTROL, &control));
-	*changed = image_open(change->live, maps_pages(&attachment->maps), before) < 0 ||
-		   members_follow(&change->members, before) < 0 ||
-		   !policy_same(change->policy, before);
-	for (size_t i = 0; !*changed && i < change->policy->lists.loads.count; i++)
-		*changed = change->is_of_lists =
-			lists_differ(&change->lists.stored, &change->policy->lists.loads.items[i]);
+	*changed = change_differs(change);
 	change->is_upkeep = !*changed;
 	if (*changed || attachment->device_gone || control->unsettled ||
 	    members_have_changed(&change->members) || change_missed_clock_step(change->live))
 		return change_commit(change);
-	return capability_check(attachment, change->policy, before);
+	return capability_check(attachment, change->policy, change->policy);
 }
 
 static void print_json(const char *dev, bool changed, const char *limit,
@@ -84,6 +77,8 @@ int live_edit_run(const struct args *args, const struct live_edit *steps, void *
 	TRY(change_begin(attachment, &change));
 	TRY(advice_gather(change->policy, attachment->name, &known));
 	TRY(edit_guarded(change, &guard, steps, request));
+	if (!args->value[OPT_FORCE])
+		TRY(cutoff_guard_check_lists(change, change->policy));
 	TRY(advice_gather(change->policy, attachment->name, &advice));
 	TRY(live_edit_commit(change, &changed));
 	strangers_warn_of_option(change, args->value[OPT_ON]);

@@ -1,6 +1,7 @@
 #include "cmd/prefix_words.h"
 
 #include "cmd/synopsis.h"
+#include "policy/address_text.h"
 
 static int compare_prefixes(const void *one, const void *other)
 {
@@ -13,13 +14,11 @@ int prefix_words_parse(const struct command *command, const struct args *args,
 	for (size_t i = 0; i < args->word_count; i++) {
 		for (const char *rest = args->words[i]; rest;) {
 			struct phrase item = text_next_item(&rest);
-			struct prefix prefix;
 
-			if (prefix_parse(command->name, item.text, &prefix) < 0) {
+			if (prefixes_parse(command->name, item.text, prefixes) < 0) {
 				TRY(synopsis_check_word(command, args, item.text));
-				return prefix_parse(command->name, item.text, &prefix);
+				return prefixes_parse(command->name, item.text, prefixes);
 			}
-			APPEND(prefixes, prefix);
 		}
 	}
 	SORT_DISTINCT(prefixes, compare_prefixes);

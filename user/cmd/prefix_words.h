@@ -3,9 +3,6 @@
 
 #include "cmd/command.h"
 #include "policy/prefix.h"
-#include "util/growing.h"
-
-struct prefixes GROWING(struct prefix);
 
 /* A word may hold several, with commas between. They come out sorted, and without repeats. */
 int prefix_words_parse(const struct command *command, const struct args *args,

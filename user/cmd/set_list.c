@@ -1,5 +1,6 @@
 #include "cmd/command.h"
 #include "cmd/live_edit.h"
+#include "policy/list_reader.h"
 
 struct loading {
 	struct list_load load;
@@ -45,12 +46,13 @@ static int run(const struct args *args)
 const struct command command_set_list = {
 	.name = "set-list",
 	.summary = "load or replace a named list of addresses, for --from @NAME",
-	.usage = "NAME FILE...|- [--as-of DATE]",
+	.usage = "NAME FILE...|- [--as-of DATE] [--force]",
 	.details =
-		"Each line has an address, a prefix or a range A-B. What follows it is ignored, and\n"
-		"# and ; begin comments. A bad line, or no entry at all, keeps the old list.",
+		"Each line has an address, a prefix or a range A-B, and # and ; begin comments. It\n"
+		"also reads start and end columns, CSV, JSON lines and `ipset save`, plain or in gzip\n"
+		"or zstd. A line that is bad or unclear, or an empty file, keeps the old list.",
 	.example = "lbctl set-list drop drop.txt\nlbctl set-rate total 0/s --from @drop",
-	.options = OPTION(AS_OF) | OPTIONS_LIVE_EDIT,
+	.options = OPTION(AS_OF) | OPTION(FORCE) | OPTIONS_LIVE_EDIT,
 	.min_words = 2,
 	.max_words = ARGS_ANY_NUMBER,
 	.run = run,

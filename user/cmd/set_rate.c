@@ -178,7 +178,7 @@ const struct command command_set_rate = {
 		   "lbctl set-rate src 20/s --syn --dport 443 --expire 10min\n"
 		   "lbctl set-rate dst 10mbit --egress\n"
 		   "lbctl set-rate dst 50mbit --egress --for 198.51.100.7,2001:db8:7::/48\n",
-	.options = OPTIONS_SET_RATE | OPTIONS_LIVE_EDIT,
+	.options = OPTIONS_SET_RATE | OPTION(FORCE) | OPTIONS_LIVE_EDIT,
 	.min_words = 2,
 	.max_words = 2,
 	.run = run,

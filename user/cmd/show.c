@@ -11,7 +11,8 @@ static void print_file(struct attachment *attachment, const struct shown *shown)
 	AUTO_GROWING struct bans bans = {0};
 	char remark[256] = "";
 
-	if (live_bans_read(&attachment->maps, NULL, kernel_clock_ns(), &bans) == 0 && bans.count)
+	if (live_bans_read(&attachment->maps, NULL, kernel_clock_ns(), &bans, NULL) == 0 &&
+	    bans.count)
 		text_append(
 			remark, sizeof(remark),
 			"Not in this file: %s, which `lbctl bans` shows and `lbctl save` keeps.",

@@ -1,4 +1,5 @@
 #include "cmd/command.h"
+#include "policy/address_text.h"
 #include "policy/edit.h"
 #include "policy/file.h"
 #include "policy/match.h"

@@ -1,5 +1,6 @@
 #include "cmd/ssh_guard.h"
 
+#include "policy/address_text.h"
 #include "policy/allow.h"
 #include "policy/statement.h"
 #include "policy/units.h"
@@ -9,8 +10,6 @@
 #include "util/kernel_clock.h"
 
 #include <string.h>
-
-#define MAPPED_IPV4 "::ffff:"
 
 /* Takes "ADDRESS PORT" off the front. A link-local address comes with its interface,
  * as in fe80::1%eth0. */
@@ -23,8 +22,6 @@ static int parse_end(char **rest, struct prefix *address, uint16_t *port)
 	if (!service)
 		return refuse("SSH_CONNECTION is too short");
 	*strchrnul(host, '%') = '\0';
-	if (strncasecmp(host, MAPPED_IPV4, strlen(MAPPED_IPV4)) == 0)
-		host += strlen(MAPPED_IPV4);
 	TRY(count_parse("SSH_CONNECTION", service, 0, UINT16_MAX, &number));
 	*port = (uint16_t)number;
 	return prefix_parse("SSH_CONNECTION", host, address);
@@ -71,7 +68,8 @@ static bool is_banned(const struct ssh_guard *guard, struct maps *maps)
 {
 	AUTO_GROWING struct bans bans = {0};
 
-	return live_bans_read(maps, &guard->connection.remote, kernel_clock_ns(), &bans) == 0 &&
+	return live_bans_read(maps, &guard->connection.remote, kernel_clock_ns(), &bans, NULL) ==
+		       0 &&
 	       bans.count;
 }
 

@@ -1,14 +1,18 @@
 #include "cmd/command.h"
 #include "cmd/prefix_words.h"
 #include "report/bans.h"
+#include "report/flow_index.h"
 #include "report/json.h"
 #include "state/bans.h"
 #include "state/change.h"
 #include "state/event_log.h"
 #include "state/observe.h"
 
+#include <string.h>
+
 struct lifting {
 	struct prefixes prefixes; /* none for --all */
+	const char *holder;	  /* NULL for every holder, and for the limits */
 	struct snapshot snapshot;
 	struct live_bans live;
 	struct table_view table;
@@ -34,45 +38,53 @@ static int find_banned_buckets(struct attachment *attachment, struct lifting *li
 	TRY(observe_snapshot(attachment, false, &lifting->snapshot));
 	TRY(maps_table(&attachment->maps, true, &lifting->table));
 	lifting->banned = (struct flow_list){.top = FLOWS_ALL, .live = true, .only_banned = true};
-	flows_collect(&lifting->banned, &lifting->snapshot, &lifting->table, NULL);
+	if (!lifting->holder)
+		flows_collect(&lifting->banned, &lifting->snapshot, &lifting->table, NULL);
 	lifting->chosen = allocate(lifting->banned.count, sizeof(*lifting->chosen));
 	return 0;
 }
 
-/* Chooses the buckets that hold any address of the prefix, or all if that is NULL. Returns whether
- * there is one. */
-static int choose_buckets(struct lifting *lifting, const struct policy *policy,
-			  const struct prefix *prefix)
+static bool is_wanted(const struct lifting *lifting, const struct ban *ban)
 {
-	bool any = false;
-
-	for (size_t i = 0; i < lifting->banned.count; i++) {
-		const struct flow *flow = &lifting->banned.flows[i];
-		int holds = prefix ? flow_holds(flow, flow_sender_field(flow), prefix, policy) : 1;
-
-		TRY(holds);
-		lifting->by_limits += holds && !lifting->chosen[i];
-		lifting->chosen[i] |= holds > 0;
-		any |= holds > 0;
-	}
-	return any;
+	return !lifting->holder ||
+	       strcmp(lifting->live.table.holders.names[ban->holder], lifting->holder) == 0;
 }
 
-/* A ban on a wider prefix stays. `lifted` says whether there is anything else to lift. */
-static int tell_of_wider_ban(struct lifting *lifting, const struct prefix *prefix, bool lifted,
+/* Returns whether there is a manual ban to lift within the prefix. */
+static int choose_manual(struct lifting *lifting, const struct prefix *prefix)
+{
+	AUTO_GROWING struct bans within = {0};
+	const size_t before = lifting->manual.count;
+
+	TRY(ban_table_within(&lifting->live.table, prefix, lifting->snapshot.now, &within));
+	for (struct ban *ban = within.items; ban < within.items + within.count; ban++) {
+		ban->deadline = 0;
+		if (is_wanted(lifting, ban))
+			APPEND(&lifting->manual, *ban);
+	}
+	return lifting->manual.count > before;
+}
+
+/* A ban on a wider prefix stays, and so does another holder's. `lifted` says whether there is
+ * anything else to lift. */
+static int tell_of_other_ban(struct lifting *lifting, const struct prefix *prefix, bool lifted,
 			     bool if_exists)
 {
-	AUTO_GROWING struct bans wider = {0};
+	AUTO_GROWING struct bans others = {0};
 
-	TRY(ban_table_covering(&lifting->live.table, prefix, lifting->snapshot.now, &wider));
-	if (!wider.count && !lifted && !if_exists)
-		return refuse("%s is not banned; `lbctl why` says what else may drop it",
-			      prefix_text(prefix).text);
-	if (!wider.count)
+	TRY(ban_table_covering(&lifting->live.table, prefix, lifting->snapshot.now, &others));
+	if (!others.count && !lifted && !if_exists)
+		return refuse("%s is not banned%s%s; `lbctl why` says what else may drop it",
+			      prefix_text(prefix).text, lifting->holder ? " by " : "",
+			      lifting->holder ?: "");
+	if (!others.count)
 		return 0;
-	error_record("%s stays under the ban on %s; unban that, or `lbctl allow --from %s`",
-		     prefix_text(prefix).text, prefix_text(&wider.items->prefix).text,
-		     prefix_text(prefix).text);
+
+	const char *holder = lifting->live.table.holders.names[others.items->holder];
+
+	error_record("%s stays under the ban on %s%s%s; unban that, or `lbctl allow --from %s`",
+		     prefix_text(prefix).text, prefix_text(&others.items->prefix).text,
+		     *holder ? " by " : "", holder, prefix_text(prefix).text);
 	if (!lifted && !if_exists)
 		return ERROR_INPUT;
 	complain("warning: %s", error_message());
@@ -83,36 +95,49 @@ static int choose_some(struct change *change, struct lifting *lifting, bool if_e
 {
 	const struct prefixes *prefixes = &lifting->prefixes;
 	AUTO_FREE bool *lifted = allocate(prefixes->count, sizeof(*lifted));
-	uint64_t now = lifting->snapshot.now;
+	AUTO_GROWING struct flow_index index = {0};
 
 	TRY(live_bans_open(&change->attachment->maps, &lifting->live));
+	TRY(flow_index_make(&lifting->banned, change->policy, &index));
 	for (size_t i = 0; i < prefixes->count; i++) {
-		size_t before = lifting->manual.count;
-		int by_limit = choose_buckets(lifting, change->policy, &prefixes->items[i]);
+		int by_limit = flow_index_choose(&index, &lifting->banned, change->policy,
+						 &prefixes->items[i], lifting->chosen);
 
 		TRY(by_limit);
-		TRY(ban_table_within(&lifting->live.table, &prefixes->items[i], now,
-				     &lifting->manual));
-		lifted[i] = by_limit || lifting->manual.count > before;
+
+		int by_hand = choose_manual(lifting, &prefixes->items[i]);
+
+		TRY(by_hand);
+		lifted[i] = by_limit || by_hand;
 	}
-	for (size_t i = 0; i < lifting->manual.count; i++)
-		lifting->manual.items[i].deadline = 0;
-	TRY(ban_table_edit(&lifting->live.table, &lifting->manual, now));
+	TRY(ban_table_edit(&lifting->live.table, &lifting->manual, lifting->snapshot.now));
 	for (size_t i = 0; i < prefixes->count; i++)
-		TRY(tell_of_wider_ban(lifting, &prefixes->items[i], lifted[i], if_exists));
+		TRY(tell_of_other_ban(lifting, &prefixes->items[i], lifted[i], if_exists));
 	return 0;
+}
+
+static int choose_all_of_holder(struct change *change, struct lifting *lifting)
+{
+	TRY(live_bans_open(&change->attachment->maps, &lifting->live));
+	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
+		TRY(choose_manual(lifting, &(struct prefix){.family = (uint8_t)family}));
+	return ban_table_edit(&lifting->live.table, &lifting->manual, lifting->snapshot.now);
 }
 
 static int choose_all(struct change *change, struct lifting *lifting)
 {
 	struct live_bans *live = &lifting->live;
 
+	if (lifting->holder)
+		return choose_all_of_holder(change, lifting);
 	lifting->mends = live_bans_open(&change->attachment->maps, live) < 0 ||
 			 ban_table_list(&live->table, lifting->snapshot.now, &lifting->manual) < 0;
 	if (lifting->mends && !address_trees_are_damaged(live->table.trees))
 		return ERROR_FAILED;
 	ban_table_clear(&live->table);
-	return choose_buckets(lifting, change->policy, NULL);
+	for (size_t i = 0; i < lifting->banned.count; i++)
+		lifting->chosen[i] = true;
+	return 0;
 }
 
 static int lift(struct attachment *attachment, struct lifting *lifting, bool if_exists)
@@ -125,10 +150,12 @@ static int lift(struct attachment *attachment, struct lifting *lifting, bool if_
 				    : choose_all(change, lifting));
 	if (lifting->manual.count || lifting->mends)
 		TRY(live_bans_commit(&lifting->live));
-	for (size_t i = 0; i < lifting->banned.count; i++)
+	for (size_t i = 0; i < lifting->banned.count; i++) {
+		lifting->by_limits += lifting->chosen[i];
 		if (lifting->chosen[i])
 			table_lift_ban(&lifting->table, lifting->banned.flows[i].slot,
 				       lifting->banned.flows[i].tag.fingerprint);
+	}
 	if (lifting->manual.count || lifting->by_limits)
 		event_log_command(&attachment->maps, LB_COMMAND_UNBAN);
 	return 0;
@@ -153,7 +180,7 @@ static void report(const char *name, const struct lifting *lifting, bool json)
 
 static int run(const struct args *args)
 {
-	CLEANUP(lifting_free) struct lifting lifting = {0};
+	CLEANUP(lifting_free) struct lifting lifting = {.holder = args->value[OPT_BY]};
 	AUTO_ATTACHMENT struct attachment *attachment = NULL;
 
 	TRY(prefix_words_parse(&command_unban, args, &lifting.prefixes));
@@ -168,12 +195,13 @@ static int run(const struct args *args)
 const struct command command_unban = {
 	.name = "unban",
 	.summary = "lift bans, also those that a limit's --ban made",
-	.usage = "PREFIX... [--if-exists] | --all",
+	.usage = "PREFIX... [--if-exists] | --all\n[--by NAME]",
 	.details =
-		"It lifts every ban within each prefix. A bucket that a limit banned is emptied too.\n",
+		"It lifts every ban within each prefix. A bucket that a limit banned is emptied too.\n"
+		"With --by, it lifts only the bans of that holder.\n",
 	.example = "lbctl unban 198.51.100.7\n"
 		   "lbctl unban --all\n",
-	.options = OPTION(ALL) | OPTION(IF_EXISTS) | OPTION(JSON) | OPTION(DEV),
+	.options = OPTION(ALL) | OPTION(BY) | OPTION(IF_EXISTS) | OPTION(JSON) | OPTION(DEV),
 	.max_words = ARGS_ANY_NUMBER,
 	.run = run,
 };

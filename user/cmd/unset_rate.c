@@ -1,5 +1,6 @@
 #include "cmd/command.h"
 #include "cmd/live_edit.h"
+#include "policy/address_text.h"
 #include "policy/customers.h"
 #include "policy/edit.h"
 #include "policy/member_name.h"

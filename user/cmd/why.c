@@ -1,5 +1,6 @@
 #include "report/why.h"
 #include "cmd/command.h"
+#include "policy/address_text.h"
 #include "state/bans.h"
 #include "state/change.h"
 #include "state/observe.h"
@@ -11,16 +12,17 @@ static int inquire(struct attachment *attachment, const struct prefix *address,
 	AUTO_SNAPSHOT struct snapshot snapshot = {0};
 	AUTO_CHANGE struct change *change = NULL;
 	AUTO_GROWING struct bans bans = {0};
+	struct lb_holders holders;
 	struct table_view table;
 
 	TRY(change_begin(attachment, &change));
 	TRY(observe_snapshot(attachment, false, &snapshot));
-	TRY(live_bans_read(&attachment->maps, address, snapshot.now, &bans));
+	TRY(live_bans_read(&attachment->maps, address, snapshot.now, &bans, &holders));
 	TRY(maps_table(&attachment->maps, true, &table));
 	for (size_t i = 0; i < snapshot.warning_count; i++)
 		complain("warning: %s", snapshot.warnings[i]);
 	return why_document(&(struct inquiry){*address, &snapshot, change->policy,
-					      &change->lists.stored, &bans, &table},
+					      &change->lists.stored, &bans, &holders, &table},
 			    document);
 }
 

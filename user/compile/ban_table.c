@@ -1,15 +1,23 @@
 /* Bans may lie inside each other, and each has its own deadline. The datapath wants one value for
  * an address: the latest deadline of the bans that cover it. Both are in the same boundaries.
  *
- * A ban is a boundary at its first address, with its own deadline and a note of its length. Where a
- * wider ban lasts longer, a boundary without a note follows at the same address, and overrides it.
+ * A ban is a boundary at its first address, with its own deadline and a note of its length and its
+ * holder. Where a wider ban or another holder's lasts longer, a boundary without a note follows at
+ * the same address, and overrides it.
  * Another boundary without a note marks where the ban ends. An edit reads the bans of a few leaves
  * back from their notes, and works out the boundaries of those leaves afresh. */
 #include "compile/ban_table.h"
 
 #include "util/error.h"
 
+#include <string.h>
+
 #define MOST_NESTED 129
+/* Boundaries with one start must fit in a leaf. */
+#define MOST_AT_ONE_ADDRESS 160
+#define HOLDER_SHIFT 8
+
+_Static_assert(MOST_AT_ONE_ADDRESS < LB_IPV6_BOUNDARIES, "one more overrides them");
 
 /* Adds the remedy to the message of a failure, if damage was its cause. */
 static int failed(const struct address_tree *tree)
@@ -30,6 +38,10 @@ static void open_trees(struct ban_table *table, const struct lb_ban_trees *store
 		       struct page_store pages)
 {
 	table->count = stored ? stored->count : 0;
+	memset(&table->holders, 0, sizeof(table->holders));
+	for (size_t number = 1; stored && number < LB_HOLDERS; number++)
+		memcpy(table->holders.names[number], stored->holders.names[number],
+		       LB_HOLDER_SIZE - 1);
 	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
 		address_tree_open(&table->trees[family], stored ? &stored->trees[family] : NULL,
 				  family, pages);
@@ -59,35 +71,43 @@ void ban_table_clear(struct ban_table *table)
 int ban_table_store(struct ban_table *table, struct lb_ban_trees *stored)
 {
 	stored->count = table->count;
+	stored->holders = table->holders;
 	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
 		TRY(address_tree_store(&table->trees[family], LB_SHELF_BANS,
 				       &stored->trees[family]));
 	return 0;
 }
 
-static int compare_bans(const void *one, const void *other)
+static int compare_bans(const void *left, const void *right)
 {
-	return prefix_compare(&((const struct ban *)one)->prefix,
-			      &((const struct ban *)other)->prefix);
+	const struct ban *one = left, *other = right;
+
+	return prefix_compare(&one->prefix, &other->prefix) ?: one->holder - other->holder;
 }
 
-/* Replaces the contents of `bans` with those that begin in the leaves that a span touches. */
-static int read_bans(struct address_tree *tree, struct address_range span, struct bans *bans)
+/* Replaces the contents of `bans` with those that begin in the leaves that a span touches, and
+ * have some address of `wanted`. */
+static int read_bans(struct ban_table *table, enum lb_family family, struct address_range span,
+		     struct address_range wanted, struct bans *bans)
 {
+	struct address_tree *tree = &table->trees[family];
 	AUTO_GROWING struct boundaries boundaries = {0};
+	const uint128 all = range_of_family(family).last;
 
 	bans->count = 0;
 	if (address_tree_read(tree, span, &boundaries) < 0)
 		return failed(tree);
-	for (size_t i = 0; i < boundaries.count; i++) {
-		struct boundary boundary = boundaries.items[i];
-		unsigned note = (unsigned)(boundary.value & LB_BAN_NOTE);
+	for (size_t i = 0; i < boundaries.count && boundaries.items[i].start <= wanted.last; i++) {
+		const struct boundary boundary = boundaries.items[i];
+		const uint8_t note = (uint8_t)boundary.value;
+		const uint8_t holder = (uint8_t)(boundary.value >> HOLDER_SHIFT);
 
-		if (!note)
+		if (!note || (boundary.start | (note > 128 ? 0 : all >> (note - 1))) < wanted.first)
 			continue;
 
-		struct ban ban = {.prefix = prefix_at(boundary.start, tree->family, note - 1),
-				  .deadline = boundary.value - note};
+		struct ban ban = {.prefix = prefix_at(boundary.start, family, note - 1U),
+				  .holder = *table->holders.names[holder] ? holder : 0,
+				  .deadline = boundary.value & ~LB_BAN_NOTE};
 
 		if (range_of(&ban.prefix).first != boundary.start ||
 		    (bans->count && compare_bans(&bans->items[bans->count - 1], &ban) >= 0))
@@ -102,7 +122,7 @@ int ban_table_within(struct ban_table *table, const struct prefix *prefix, uint6
 {
 	AUTO_GROWING struct bans near = {0};
 
-	TRY(read_bans(&table->trees[prefix->family], range_of(prefix), &near));
+	TRY(read_bans(table, prefix->family, range_of(prefix), range_of(prefix), &near));
 	for (size_t i = 0; i < near.count; i++)
 		if (near.items[i].deadline > now && prefix_covers(prefix, &near.items[i].prefix))
 			APPEND(found, near.items[i]);
@@ -132,7 +152,7 @@ int ban_table_covering(struct ban_table *table, const struct prefix *prefix, uin
 		leaf = (struct address_range){start, start};
 		if (address_tree_widen(tree, 0, &leaf) < 0)
 			return failed(tree);
-		TRY(read_bans(tree, leaf, &near));
+		TRY(read_bans(table, prefix->family, leaf, range_of(prefix), &near));
 		for (size_t i = 0; i < near.count; i++)
 			if (near.items[i].deadline > now &&
 			    prefix_covers(&near.items[i].prefix, prefix))
@@ -186,9 +206,14 @@ static void open_ban(struct layout *layout, const struct ban *ban)
 
 	uint64_t deadline = MAX(ban->deadline, deadline_in_force(layout));
 
+	/* Bans that end together take one place, however many holders there are. */
+	if (layout->open_count && layout->open[layout->open_count - 1].last == range.last)
+		layout->open_count--;
 	layout->open[layout->open_count++] = (struct open_ban){range.last, deadline};
 	if (range.first >= layout->span.first)
-		add_boundary(layout, range.first, ban->deadline | (ban->prefix.length + 1U));
+		add_boundary(layout, range.first,
+			     ban->deadline | (uint64_t)ban->holder << HOLDER_SHIFT |
+				     (ban->prefix.length + 1U));
 	add_boundary(layout, MAX(range.first, layout->span.first), deadline);
 }
 
@@ -212,6 +237,22 @@ static void layout_free(struct layout *layout)
 	free(layout->boundaries.items);
 }
 
+static int check_crowding(const struct boundaries *all, enum lb_family family)
+{
+	for (size_t i = MOST_AT_ONE_ADDRESS; i < all->count; i++) {
+		const struct boundary *last = &all->items[i];
+
+		if (last->value & LB_BAN_NOTE && last[-MOST_AT_ONE_ADDRESS].start == last->start)
+			return refuse(
+				"at most %d bans can begin at one address, and %s would have more",
+				MOST_AT_ONE_ADDRESS,
+				address_range_text((struct address_range){last->start, last->start},
+						   family)
+					.text);
+	}
+	return 0;
+}
+
 /* The span is one of whole leaves, and the edits, which are in order, all lie within it. */
 static int rewrite(struct ban_table *table, enum lb_family family, struct address_range span,
 		   struct ban *edits, size_t edit_count, uint64_t now)
@@ -219,7 +260,7 @@ static int rewrite(struct ban_table *table, enum lb_family family, struct addres
 	CLEANUP(layout_free) struct layout layout = {.span = span};
 	AUTO_GROWING struct bans old = {0};
 
-	TRY(read_bans(&table->trees[family], span, &old));
+	TRY(read_bans(table, family, span, span, &old));
 	TRY(begin_layout(table, family, now, &layout));
 	table->count -= MIN(table->count, old.count);
 	for (size_t kept = 0, edited = 0; kept < old.count || edited < edit_count;) {
@@ -240,6 +281,7 @@ static int rewrite(struct ban_table *table, enum lb_family family, struct addres
 		}
 	}
 	close_bans_before(&layout, span.last);
+	TRY(check_crowding(&layout.boundaries, family));
 	address_tree_replace(&table->trees[family], span, &layout.boundaries);
 	return 0;
 }
@@ -282,4 +324,62 @@ int ban_table_check_room(struct ban_table *table, size_t listed, uint64_t now)
 		return refuse(ADDRESS_ENTRIES_REFUSAL ", and this would make %zu",
 			      table->count + listed);
 	return 0;
+}
+
+int holder_check(const char *name)
+{
+	if (strlen(name) >= LB_HOLDER_SIZE)
+		return refuse("--by: '%.20s...' is too long; use at most %d bytes", name,
+			      LB_HOLDER_SIZE - 1);
+	return 0;
+}
+
+int holders_find(const struct lb_holders *holders, const char *name)
+{
+	for (int number = 0; number < LB_HOLDERS; number++)
+		if (strcmp(holders->names[number], name) == 0)
+			return number;
+	return -1;
+}
+
+/* The bans that have lapsed go first, since they still have their holders' numbers. */
+static int forget_idle_holders(struct ban_table *table, uint64_t now)
+{
+	AUTO_GROWING struct bans all = {0};
+	bool holds_some[LB_HOLDERS] = {false};
+
+	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
+		TRY(rewrite(table, family, range_of_family(family), NULL, 0, now));
+	TRY(ban_table_list(table, now, &all));
+	for (size_t i = 0; i < all.count; i++)
+		holds_some[all.items[i].holder] = true;
+	for (size_t number = 0; number < LB_HOLDERS; number++)
+		if (!holds_some[number])
+			memset(table->holders.names[number], 0, LB_HOLDER_SIZE);
+	return 0;
+}
+
+static int find_free_number(const struct lb_holders *holders)
+{
+	for (int number = 1; number < LB_HOLDERS; number++)
+		if (!*holders->names[number])
+			return number;
+	return -1;
+}
+
+int ban_table_enter_holder(struct ban_table *table, const char *name, uint64_t now)
+{
+	int number = holders_find(&table->holders, name);
+
+	if (number >= 0)
+		return number;
+	if (find_free_number(&table->holders) < 0)
+		TRY(forget_idle_holders(table, now));
+	number = find_free_number(&table->holders);
+	if (number < 0)
+		return refuse(
+			"the bans of an interface have at most %d holders; use fewer names for --by",
+			LB_HOLDERS - 1);
+	*stpncpy(table->holders.names[number], name, LB_HOLDER_SIZE - 1) = '\0';
+	return number;
 }

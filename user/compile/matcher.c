@@ -295,13 +295,38 @@ static void build_tables(const struct build *build)
 			     matcher->testing[LB_FIELD_MEMBER];
 }
 
+static bool is_dhcp_port(uint16_t port)
+{
+	return port == LB_DHCP_SERVER || port == LB_DHCP_CLIENT || port == LB_DHCP6_CLIENT ||
+	       port == LB_DHCP6_SERVER;
+}
+
+/* As a limit against rogue servers does. A wide range that happens to hold the ports does not. */
+static bool names_dhcp(const struct match *match, enum option_id option)
+{
+	const struct ranges *ports = &match->values[option - OPT_FIRST_MATCH].ranges;
+
+	for (size_t i = 0; match_has(match, option) && i < ports->count; i++)
+		if (is_dhcp_port(ports->items[i].first) && is_dhcp_port(ports->items[i].last))
+			return true;
+	return false;
+}
+
+static bool spares_dhcp(const struct limit *limit)
+{
+	return limit->rate.kind == RATE_BLOCK && match_names_list(&limit->match, NULL) &&
+	       !names_dhcp(&limit->match, OPT_SPORT) && !names_dhcp(&limit->match, OPT_DPORT);
+}
+
 void matcher_build_limits(const struct limit *const *limits, size_t count,
 			  const struct lb_lists *lists, struct lb_matcher *matcher)
 {
 	struct build build = {.matcher = matcher, .lists = lists};
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		add_rule(&build, &limits[i]->match, false);
+		matcher->sparing |= (uint64_t)spares_dhcp(limits[i]) << i;
+	}
 	build_tables(&build);
 }
 

@@ -72,6 +72,7 @@ int snapshot_fill(struct snapshot *snapshot, const struct lb_policy *image,
 		  const struct lb_counters *per_lane, size_t lanes)
 {
 	AUTO_POLICY struct policy *policy = policy_new();
+	char missing[MISSING_LISTS_SIZE];
 	struct lb_counters sum;
 
 	TRY(image_read(image, policy));
@@ -83,11 +84,9 @@ int snapshot_fill(struct snapshot *snapshot, const struct lb_policy *image,
 		snapshot_warn(
 			snapshot,
 			"the stored lists are damaged; load them again with `lbctl set-list`");
-	else if (policy_missing_list(policy, &image->lists))
-		snapshot_warn(
-			snapshot,
-			"the list @%s is not loaded, so the policy sees it as empty; load it with `lbctl set-list`",
-			policy_missing_list(policy, &image->lists));
+	else if (policy_missing_lists(policy, &image->lists, missing))
+		snapshot_warn(snapshot, "%s; a list is empty until `lbctl set-list` loads it",
+			      missing);
 	snapshot->listed = lists_count_entries(&image->lists);
 	snapshot->limits = allocate(policy->limit_count, sizeof(*snapshot->limits));
 	snapshot->limit_count = policy->limit_count;

@@ -1,11 +1,8 @@
 #include "policy/address_list.h"
 
-#include "policy/text_file.h"
 #include "policy/units.h"
 #include "util/error.h"
 
-#include <arpa/inet.h>
-#include <ctype.h>
 #include <string.h>
 
 #define LONGEST_LIST_NAME 64
@@ -62,114 +59,6 @@ int lists_enter(struct lb_lists *stored, const struct list_load *load)
 	return slot;
 }
 
-/* Logs of dual-stack servers give IPv4 addresses as ::ffff:192.0.2.1, which no packet has. Whole
- * ranges of those are in lists of IPv6 bogons, and do not mean all of IPv4. */
-static bool read_prefix(char *text, bool may_be_mapped, struct prefix *prefix)
-{
-	const char *written = strsep(&text, "/");
-	uint64_t length;
-
-	*prefix = (struct prefix){.family = strchr(written, ':') ? LB_IPV6 : LB_IPV4};
-	length = prefix_full_length(prefix->family);
-	if (inet_pton(prefix->family == LB_IPV6 ? AF_INET6 : AF_INET, written, &prefix->address) !=
-		    1 ||
-	    (text && count_parse("length", text, 0, length, &length) < 0))
-		return false;
-	prefix->length = (uint8_t)length;
-	if (length == prefix_full_length(LB_IPV6) && may_be_mapped &&
-	    IN6_IS_ADDR_V4MAPPED(&prefix->address))
-		*prefix = (struct prefix){.address.words = {prefix->address.words[3]},
-					  .length = prefix_full_length(LB_IPV4)};
-	return true;
-}
-
-/* Ends the text after its first field, and returns what follows a dash behind that, or
- * NULL. With blanks before it, a dash may also begin a remark, which is one unless it looks
- * like an address. */
-static char *cut_field(char *text)
-{
-	char *end = text;
-
-	while (*end && !strchr("#;-", *end) && text_skip_blanks(end) == end)
-		end++;
-
-	char *dash = text_skip_blanks(end);
-	char *second = *dash == '-' ? text_skip_blanks(dash + 1) : NULL;
-	size_t digits = second ? strspn(second, "0123456789abcdefABCDEF") : 0;
-
-	if (second && dash != end && second[digits] != ':' &&
-	    (second[digits] != '.' || !isdigit((unsigned char)*second)))
-		second = NULL;
-	*end = '\0';
-	return second;
-}
-
-static bool read_entry(struct list_reader *reader, char *field)
-{
-	char *second = cut_field(field);
-	struct prefix first, last;
-
-	if (!read_prefix(field, !second, &first))
-		return false;
-
-	struct prefix network = prefix_of(&first.address, first.family, first.length);
-	struct address_range range = range_of(&network);
-
-	if (second) {
-		cut_field(second);
-		if (!read_prefix(second, false, &last) || last.family != first.family ||
-		    range_of(&last).last < range.first)
-			return false;
-		range.last = range_of(&last).last;
-	}
-	if (memcmp(&network.address, &first.address, sizeof(first.address)) != 0 &&
-	    !reader->with_host_bits++)
-		reader->first_with_host_bits = prefix_text(&first);
-	APPEND(&reader->load->ranges[first.family], range);
-	return true;
-}
-
-int list_reader_take(struct list_reader *reader, char *line)
-{
-	char *field = text_skip_blanks(line);
-	char shown[61];
-
-	if (!*field || *field == '#' || *field == ';')
-		return 0;
-	*stpncpy(shown, field, sizeof(shown) - 1) = '\0';
-	if (!read_entry(reader, field))
-		return refuse(
-			"'%s' is not an address, a prefix or a range such as 192.0.2.10-192.0.2.20, so the list was not loaded",
-			shown);
-	return ++reader->load->list.entries > ADDRESS_ENTRIES_MAX ? refuse(ADDRESS_ENTRIES_REFUSAL)
-								  : 0;
-}
-
-int list_reader_finish(struct list_reader *reader)
-{
-	struct list_load *load = reader->load;
-
-	if (!load->list.entries)
-		return refuse(
-			"there is no entry for the list '%s', as after a failed download, so it was not loaded; `lbctl unset-list` removes a list",
-			load->list.name);
-	if (reader->with_host_bits)
-		complain("warning: the host bits of %s were cleared, as in %s",
-			 text_count(reader->with_host_bits, "prefix", "prefixes").text,
-			 reader->first_with_host_bits.text);
-	load->list.digest = TEXT_HASH_START;
-	for (enum lb_family family = 0; family < LB_FAMILIES; family++) {
-		struct address_ranges *ranges = &load->ranges[family];
-
-		address_ranges_join(ranges);
-		load->list.digest = text_hash(load->list.digest + ranges->count, ranges->items,
-					      ranges->count * sizeof(*ranges->items));
-	}
-	if (!load->is_copy)
-		load->list.loaded_at = clock_ns(CLOCK_REALTIME);
-	return 0;
-}
-
 int list_load_date(struct list_load *load, const char *as_of)
 {
 	uint64_t date;
@@ -180,28 +69,6 @@ int list_load_date(struct list_load *load, const char *as_of)
 	load->list.loaded_at = date;
 	load->is_copy = true;
 	return 0;
-}
-
-static int read_file(struct list_reader *reader, const char *path)
-{
-	AUTO_TEXT_FILE struct text_file text = {0};
-	int more;
-
-	TRY(text_file_open(&text, path, "list"));
-	while ((more = text_file_next(&text)) > 0)
-		if (list_reader_take(reader, text.line) < 0)
-			return refuse("%s:%zu: %s", text.name, text.line_number, error_message());
-	return more;
-}
-
-int list_load_read(const char *name, const char *const *paths, size_t count, struct list_load *load)
-{
-	struct list_reader reader = {.load = load};
-
-	TRY(list_name_parse("set-list", name, load->list.name));
-	for (size_t i = 0; i < count; i++)
-		TRY(read_file(&reader, paths[i]));
-	return list_reader_finish(&reader);
 }
 
 void list_load_free(struct list_load *load)

@@ -1,4 +1,4 @@
-/* Named lists of addresses: reading one as it is published, and asking what is in one. */
+/* Named lists of addresses: what a change loads, and what is in one. */
 #pragma once
 
 #include "lb_lists.h"
@@ -34,19 +34,6 @@ int lists_enter(struct lb_lists *stored, const struct list_load *load);
 /* Makes the load a copy, unless `as_of` is NULL. It comes before the entries are read. */
 int list_load_date(struct list_load *load, const char *as_of);
 
-/* Reads a list line by line, into a load that has its name. */
-struct list_reader {
-	struct list_load *load;
-	size_t with_host_bits;
-	struct phrase first_with_host_bits;
-};
-
-int list_reader_take(struct list_reader *reader, char *line);
-int list_reader_finish(struct list_reader *reader);
-
-/* Reads the files as one list. "-" is standard input. */
-int list_load_read(const char *name, const char *const *paths, size_t count,
-		   struct list_load *load);
 void list_load_free(struct list_load *load);
 
 /* The load of that name, or NULL. */

@@ -51,6 +51,25 @@ struct phrase address_range_text(struct address_range range, enum lb_family fami
 	return phrase_of("%s-%s", prefix_text(&first).text, prefix_text(&last).text);
 }
 
+void address_range_split(struct address_range range, enum lb_family family,
+			 struct prefixes *prefixes)
+{
+	for (uint128 host_bits;; range.first += host_bits + 1) {
+		unsigned length = prefix_full_length(family);
+
+		for (host_bits = 0; length; length--) {
+			uint128 wider = host_bits << 1 | 1;
+
+			if (range.first & wider || (range.first | wider) > range.last)
+				break;
+			host_bits = wider;
+		}
+		APPEND(prefixes, prefix_at(range.first, family, length));
+		if ((range.first | host_bits) == range.last)
+			return;
+	}
+}
+
 static int compare_firsts(const void *left, const void *right)
 {
 	const struct address_range *one = left, *other = right;

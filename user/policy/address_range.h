@@ -22,6 +22,10 @@ struct address_range range_of_family(enum lb_family family);
 /* An address or a prefix where the range is one, and otherwise "FIRST-LAST". */
 struct phrase address_range_text(struct address_range range, enum lb_family family);
 
+/* Appends the fewest prefixes that make up the range. */
+void address_range_split(struct address_range range, enum lb_family family,
+			 struct prefixes *prefixes);
+
 struct address_ranges GROWING(struct address_range);
 
 /* Sorts them, and joins those that overlap or touch. */

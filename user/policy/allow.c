@@ -1,6 +1,8 @@
 #include "policy/allow.h"
 
+#include "policy/address_text.h"
 #include "policy/match.h"
+#include "policy/match_judge.h"
 #include "policy/statement.h"
 #include "util/error.h"
 
@@ -99,6 +101,25 @@ int policy_find_prefix_allow(const struct policy *policy, enum lb_direction dire
 	allows_of_rule(&rule, matches);
 	*allow = *matches;
 	return 1;
+}
+
+int policy_find_source_allow(const struct policy *policy, const struct prefix *prefix,
+			     struct match *allow)
+{
+	const struct lb_packet arriving = {
+		.key = {.src = prefix->address,
+			.family = prefix->family,
+			.src_length = prefix->length},
+		.direction = LB_INGRESS,
+		.unread = prefix->length ? ~(1U << LB_FIELD_SRC) : ~0U,
+	};
+	int found = policy_find_prefix_allow(policy, LB_INGRESS, LB_FIELD_SRC, prefix, allow);
+
+	for (size_t i = 0; !found && i < policy->allow_count; i++) {
+		*allow = policy_bind(policy, &policy->allows[i]);
+		found = match_judge_allow(allow, &arriving) == MATCH_YES;
+	}
+	return found;
 }
 
 int policy_allows_source(const struct policy *policy, const struct prefix *source,

@@ -31,6 +31,10 @@ int policy_find_prefix_allow(const struct policy *policy, enum lb_direction dire
 /* Allowing what is allowed already changes nothing. */
 int policy_allow(struct policy *policy, const struct match *match);
 
+/* Returns 1 if one allow takes all that arrives from the prefix, and 0 if not. */
+int policy_find_source_allow(const struct policy *policy, const struct prefix *prefix,
+			     struct match *allow);
+
 /* Its only refusal is that there is no such allow, and that leaves the policy as it was. */
 int policy_unallow(struct policy *policy, const struct match *match);
 

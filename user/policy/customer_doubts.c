@@ -3,7 +3,9 @@
 #include "policy/allow.h"
 #include "policy/match.h"
 #include "policy/match_cover.h"
+#include "policy/scope.h"
 #include "policy/statement.h"
+#include "policy/units.h"
 #include "util/error.h"
 
 static enum lb_field customers_end(const struct limit *limit)
@@ -67,6 +69,26 @@ static int doubt_prefix(const struct policy *policy, const struct limit *limit,
 	return 0;
 }
 
+/* --each keeps the scope's buckets, and the scope may have only one for the whole prefix. */
+static void doubt_each(const struct limit *limit, const struct prefix *prefix,
+		       char doubt[DOUBT_SIZE])
+{
+	const enum lb_field end = customers_end(limit);
+	struct limit meant = *limit;
+	char line[LB_STATEMENT_SIZE];
+
+	if (limit->scope.fields != (end == LB_FIELD_SRC ? SCOPE_SRC : SCOPE_DST) ||
+	    prefix->length == prefix_full_length(prefix->family) ||
+	    prefix->length < scope_length(&limit->scope, end, prefix->family))
+		return;
+	scope_part_addresses(&meant.scope, end, prefix->family);
+	limit_format(&meant, line);
+	text_append(
+		doubt, DOUBT_SIZE,
+		"--each leaves all of %s one bucket, since the scope of limit '%s' is no narrower; give the limit and its --for lines another; you may mean: %s",
+		prefix_text(prefix).text, limit->name, line);
+}
+
 int customers_doubt(const struct policy *policy, const struct rate_request *request,
 		    char doubt[DOUBT_SIZE])
 {
@@ -75,7 +97,10 @@ int customers_doubt(const struct policy *policy, const struct rate_request *requ
 	*doubt = '\0';
 	if (old && !request->customer.count && customers_count(policy, old))
 		doubt_replacement(old, &request->limit, doubt);
-	for (size_t i = 0; old && !*doubt && i < request->customer.count; i++)
+	for (size_t i = 0; old && !*doubt && i < request->customer.count; i++) {
 		TRY(doubt_prefix(policy, old, &request->customer.prefixes[i], doubt));
+		if (!*doubt && request->each && rate_has_bucket(&request->limit.rate))
+			doubt_each(old, &request->customer.prefixes[i], doubt);
+	}
 	return 0;
 }

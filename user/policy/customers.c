@@ -1,5 +1,6 @@
 #include "policy/customers.h"
 
+#include "policy/address_text.h"
 #include "policy/listing.h"
 #include "policy/member_name.h"
 #include "policy/parents.h"

@@ -138,6 +138,30 @@ int date_parse(const char *what, const char *text, uint64_t *date)
 	return 0;
 }
 
+int deadline_parse(const char *what, const char *text, uint64_t now, uint64_t *date)
+{
+	const time_t seconds = (time_t)(now / NS_PER_SECOND);
+	struct tm today = {0};
+
+	if (!strptime(text, "%H:%M", &today))
+		return date_parse(what, text, date);
+	localtime_r(&seconds, &today);
+	/* In another zone it may still be yesterday. */
+	for (int days = -1;; days++) {
+		struct tm fields = today;
+		struct phrase day;
+
+		fields.tm_mday += days;
+		timegm(&fields);
+		strftime(day.text, sizeof(day.text), "%F", &fields);
+
+		int status = date_parse(what, phrase_of("%sT%.60s", day.text, text).text, date);
+
+		if (status < 0 ? days > 0 : *date > now)
+			return status;
+	}
+}
+
 struct phrase date_text(uint64_t date)
 {
 	time_t seconds = (time_t)(date / NS_PER_SECOND);

@@ -32,6 +32,8 @@ struct reader {
 	struct tally bad, repeating, doubtful;
 	struct tally addresses; /* bad lines that begin with an address */
 	bool needs_regroup;
+	bool goes_on;			 /* the last line ended in a backslash */
+	char command[TEXT_LINE_MAX + 1]; /* as it was written, with such lines joined */
 };
 
 static void count_line(const struct reader *reader, struct tally *tally)
@@ -122,16 +124,38 @@ static int refuse_command(struct reader *reader, const char *word)
 		      word);
 }
 
+/* Returns 1 once the command is whole, and then leaves it as the file's line too. */
+static int join_line(struct reader *reader)
+{
+	struct text_file *text = reader->text;
+	const size_t earlier = reader->goes_on ? strlen(reader->command) : 0;
+
+	reader->goes_on = false;
+	if (earlier + text->length > TEXT_LINE_MAX)
+		return refuse("the line is longer than %d bytes; split it", TEXT_LINE_MAX);
+	memcpy(reader->command + earlier, text->line, text->length + 1);
+
+	char *backslash = line_find_continuation(reader->command);
+
+	if (backslash)
+		*backslash = '\0';
+	else if (earlier)
+		memcpy(text->line, reader->command, earlier + text->length + 1);
+	reader->goes_on = backslash;
+	return !backslash;
+}
+
 static int run_line(struct reader *reader)
 {
-	char written[TEXT_LINE_MAX + 1];
 	struct args args;
 
 	if (file_lists_want_entries(&reader->lists))
 		return file_lists_take_entry(&reader->lists, reader->text);
-	if (reader->text->length > TEXT_LINE_MAX)
-		return refuse("the line is longer than %d bytes; split it", TEXT_LINE_MAX);
-	memcpy(written, reader->text->line, reader->text->length + 1);
+
+	int is_whole = join_line(reader);
+
+	if (is_whole <= 0)
+		return is_whole;
 	TRY(line_parse(reader->text->line, &args));
 
 	const char *stray = args_first_of(&args, OPTION(DEV) | OPTION(NETNS) |
@@ -153,7 +177,7 @@ static int run_line(struct reader *reader)
 	if (strcasecmp(args.command, "set-parent") == 0)
 		return run_set_parent(reader, &args);
 	if (strcasecmp(args.command, "set-list") == 0)
-		return file_lists_run(&reader->lists, reader->text, written, &args);
+		return file_lists_run(&reader->lists, reader->text, reader->command, &args);
 	return refuse_command(reader, args.command);
 }
 
@@ -176,6 +200,9 @@ static int run_lines(struct reader *reader)
 			return 0;
 	}
 	TRY(more);
+	if (reader->goes_on)
+		return refuse("%s was cut short, so none of it was used: it ends in a backslash",
+			      reader->text->name);
 	*reader->digest = reader->text->digest;
 	reader->end_marks += marks.ends;
 	if (!reader->text->bytes && !reader->blank_file)

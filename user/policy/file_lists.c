@@ -99,7 +99,7 @@ int file_lists_take_entry(struct file_lists *lists, struct text_file *text)
 	size_t length = strlen(lists->last_word);
 
 	if (strncasecmp(line, lists->last_word, length) != 0 || *text_skip_blanks(line + length))
-		return list_reader_take(&lists->reader, line);
+		return list_reader_take(&lists->reader, text);
 	*lists->last_word = '\0';
 	TRY(list_reader_finish(&lists->reader));
 	add_list(lists, text, lists->first_line);

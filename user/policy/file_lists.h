@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "policy/address_list.h"
+#include "policy/list_reader.h"
 #include "policy/text_file.h"
 #include "util/args.h"
 

@@ -19,8 +19,7 @@ static int take_word(char **cursor)
 		else if (!quote && (*from == '"' || *from == '\''))
 			quote = *from;
 		else if (*from == '\\' && quote != '\'' && !*++from)
-			return refuse(
-				"the line ends in a backslash; write each command on one line");
+			return refuse("the line ends in a backslash, and nothing follows it");
 		else
 			*to++ = *from;
 	}
@@ -46,4 +45,23 @@ int line_parse(char *line, struct args *args)
 			words[count++] = word;
 	}
 	return args_parse(count, words, args);
+}
+
+char *line_find_continuation(char *line)
+{
+	bool begins_word = true;
+	char quote = 0;
+
+	if (!strchr(line, '\\'))
+		return NULL;
+	for (char *next = line; *next && (quote || !begins_word || *next != '#'); next++) {
+		begins_word = text_skip_blanks(next) != next;
+		if (*next == quote)
+			quote = 0;
+		else if (!quote && (*next == '"' || *next == '\''))
+			quote = *next;
+		else if (*next == '\\' && quote != '\'' && !*text_skip_blanks(++next))
+			return next - 1;
+	}
+	return NULL;
 }

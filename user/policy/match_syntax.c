@@ -1,9 +1,9 @@
 /* The syntaxes that suit any field: prefixes, ranges, a number, and a number under a mask. */
 #include "policy/address_list.h"
+#include "policy/address_text.h"
 #include "policy/match_table.h"
 #include "policy/member_name.h"
 #include "policy/packet.h"
-#include "policy/prefix.h"
 #include "policy/units.h"
 #include "util/error.h"
 
@@ -118,7 +118,8 @@ static int parse_number(const struct match_row *row, const char *what, const cha
 {
 	uint64_t number;
 
-	TRY(count_parse(what, text, row->lowest, row->highest, &number));
+	if (!row->number_of || !row->number_of(text, &number))
+		TRY(count_parse(what, text, row->lowest, row->highest, &number));
 	MATCH_VALUE(match, row)->masked.bits = (uint32_t)number << row->shift;
 	MATCH_VALUE(match, row)->masked.mask = UINT32_MAX << row->shift;
 	return 0;

@@ -7,12 +7,14 @@
 /* A number that begins at bit `first_bit` of its field. */
 #define SYNTAX_HIGH_BITS(most, first_bit) SYNTAX_NUMBER(0, most), .shift = (first_bit)
 #define SYNTAX_MASKED (&syntax_masked)
-#define SYNTAX_RANGES(noun, example, most)                     \
+#define SYNTAX_DSCP SYNTAX_HIGH_BITS(63, 2), .number_of = dscp_of_name
+#define SYNTAX_NAMED_RANGES(noun, example, most, namer)        \
 	&syntax_ranges, .domain = &(const struct range_domain) \
 	{                                                      \
-		noun, example, most                            \
+		noun, example, most, namer                     \
 	}
-#define SYNTAX_PORTS SYNTAX_RANGES("port", "80,443,8000-8100", UINT16_MAX)
+#define SYNTAX_RANGES(noun, example, most) SYNTAX_NAMED_RANGES(noun, example, most, NULL)
+#define SYNTAX_PORTS SYNTAX_NAMED_RANGES("port", "80,443,8000-8100", UINT16_MAX, port_of_name)
 #define SYNTAX_ADDRESSES (&syntax_addresses)
 #define SYNTAX_MEMBERS (&syntax_members)
 #define SYNTAX_PROTO (&syntax_proto)

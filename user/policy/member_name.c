@@ -1,5 +1,6 @@
 #include "policy/member_name.h"
 
+#include "policy/address_text.h"
 #include "policy/match_table.h"
 #include "util/error.h"
 
@@ -51,9 +52,9 @@ static struct phrase unescape(const char *text)
 	return name;
 }
 
-static int parse_name(const char *what, const char *text, struct prefix *prefix)
+static int parse_name(const char *what, const char *text, struct prefixes *names)
 {
-	if (prefix_parse(what, text, prefix) == 0)
+	if (prefixes_parse(what, text, names) == 0)
 		return refuse("%s takes names of interfaces here, and '%.80s' is an address; match "
 			      "addresses with --from or --to",
 			      what, text);
@@ -65,12 +66,15 @@ static int parse_name(const char *what, const char *text, struct prefix *prefix)
 	if (strlen(name.text) >= IF_NAMESIZE)
 		return refuse("%s: '%.20s...' is too long; use at most %d characters", what, text,
 			      IF_NAMESIZE - 1);
-	*prefix = member_name_of(name.text);
-	if (strcasecmp(text, prefix_text(prefix).text) != 0)
+
+	const struct prefix name_as_key = member_name_of(name.text);
+
+	APPEND(names, name_as_key);
+	if (strcasecmp(text, prefix_text(&name_as_key).text) != 0)
 		return refuse(
 			"%s: '%s' must begin with an ASCII letter or digit, and hold only those and "
 			"%s; if an interface has that very name, write %s",
-			what, text, MEMBER_NAME_MARKS, prefix_text(prefix).text);
+			what, text, MEMBER_NAME_MARKS, prefix_text(&name_as_key).text);
 	return 0;
 }
 

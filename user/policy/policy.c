@@ -114,14 +114,37 @@ bool policy_names_list(const struct policy *policy, const char *name)
 	return false;
 }
 
-const char *policy_missing_list(const struct policy *policy, const struct lb_lists *loaded)
+/* Leaves room for the words around the names. */
+#define MOST_NAMES_TEXT (MISSING_LISTS_SIZE - 40)
+
+static int compare_names(const void *one, const void *other)
 {
+	return strcmp(*(const char *const *)one, *(const char *const *)other);
+}
+
+bool policy_missing_lists(const struct policy *policy, const struct lb_lists *loaded,
+			  char text[MISSING_LISTS_SIZE])
+{
+	AUTO_GROWING struct GROWING(const char *) names = {0};
 	const struct match *match;
+	size_t shown = 0;
 
 	for (size_t i = 0; (match = policy_nth_match(policy, i)); i++)
 		FOR_EACH_GIVEN(row, match)
 			if (match_list_of(match, row) &&
 			    lists_find(loaded, match_list_of(match, row)) < 0)
-				return match_list_of(match, row);
-	return NULL;
+				APPEND(&names, match_list_of(match, row));
+	SORT_DISTINCT(&names, compare_names);
+	snprintf(text, MISSING_LISTS_SIZE, "the list%s", names.count > 1 ? "s" : "");
+	for (; shown < names.count && strlen(text) + strlen(names.items[shown]) < MOST_NAMES_TEXT;
+	     shown++)
+		text_append(text, MISSING_LISTS_SIZE, "%s @%s",
+			    !shown		      ? ""
+			    : shown + 1 < names.count ? ","
+						      : " and",
+			    names.items[shown]);
+	if (shown < names.count)
+		text_append(text, MISSING_LISTS_SIZE, " and %zu more", names.count - shown);
+	text_append(text, MISSING_LISTS_SIZE, " %s not loaded", names.count > 1 ? "are" : "is");
+	return names.count;
 }

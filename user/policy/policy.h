@@ -57,5 +57,8 @@ const struct match *policy_nth_match(const struct policy *policy, size_t nth);
 struct match policy_bind(const struct policy *policy, const struct match *match);
 /* Whether a limit or an allow names that list. */
 bool policy_names_list(const struct policy *policy, const char *name);
-/* The first list that the policy names, and that is not among the loaded ones; or NULL. */
-const char *policy_missing_list(const struct policy *policy, const struct lb_lists *loaded);
+/* Whether it names lists that are not among the loaded ones. The text then says which: "the lists
+ * @a and @b are not loaded". */
+#define MISSING_LISTS_SIZE 180
+bool policy_missing_lists(const struct policy *policy, const struct lb_lists *loaded,
+			  char text[MISSING_LISTS_SIZE]);

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "policy/limit.h"
+#include "util/growing.h"
 #include "util/text.h"
 
-/* "192.0.2.0/24", "2001:db8::1". Refuses bits past the length. */
-int prefix_parse(const char *what, const char *text, struct prefix *prefix);
+struct prefixes GROWING(struct prefix);
+
 /* The marks that an interface's name can show as they are. None needs quoting, so each may stand in
  * the name of a limit. */
 #define MEMBER_NAME_MARKS "._-+=@"
@@ -36,8 +37,4 @@ struct prefix_list {
 	struct prefix prefixes[PREFIX_LIST_MAX];
 };
 
-int prefix_list_parse(const char *what, const char *text, struct prefix_list *list);
-typedef int prefix_parser(const char *what, const char *text, struct prefix *prefix);
-int prefix_list_parse_with(prefix_parser *parse, const char *what, const char *text,
-			   struct prefix_list *list);
 void prefix_list_print(const struct prefix_list *list, FILE *out);

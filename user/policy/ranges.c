@@ -5,6 +5,12 @@
 
 #include <string.h>
 
+static bool parse_end(const char *text, const struct range_domain *domain, uint64_t *number)
+{
+	return count_parse(domain->noun, text, 0, domain->highest, number) == 0 ||
+	       (domain->number_of && domain->number_of(text, number));
+}
+
 static int parse_range(const char *what, const char *text, const struct range_domain *domain,
 		       struct range *range)
 {
@@ -12,12 +18,15 @@ static int parse_range(const char *what, const char *text, const struct range_do
 	char *second = copy.text;
 	uint64_t first, last;
 
-	/* iptables writes a range with a colon. */
-	if (count_parse(what, strsep(&second, "-:"), 0, domain->highest, &first) < 0 ||
-	    count_parse(what, second ?: copy.text, first, domain->highest, &last) < 0)
+	/* A name may have a dash in it, and iptables writes a range with a colon. */
+	if (parse_end(text, domain, &first))
+		last = first;
+	else if (!parse_end(strsep(&second, strchr(text, ':') ? ":" : "-"), domain, &first) ||
+		 !second || !parse_end(second, domain, &last) || last < first)
 		return refuse(
-			"%s: '%.80s' is not a %s from 0 to %u or a rising range; write a list such as %s",
-			what, text, domain->noun, domain->highest, domain->example);
+			"%s: '%.80s' is not a %s from 0 to %u%s or a rising range; write a list such as %s",
+			what, text, domain->noun, domain->highest,
+			domain->number_of ? ", a name in /etc/services" : "", domain->example);
 	*range = (struct range){(uint16_t)first, (uint16_t)last};
 	return 0;
 }

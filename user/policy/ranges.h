@@ -2,12 +2,14 @@
 #pragma once
 
 #include "policy/limit.h"
+#include "policy/number_names.h"
 
 /* What the numbers are, for the parser and its messages. */
 struct range_domain {
 	const char *noun; /* "port" */
 	const char *example;
 	uint16_t highest;
+	number_namer *number_of; /* NULL if the numbers have no names */
 };
 
 int ranges_parse(const char *what, const char *text, const struct range_domain *domain,

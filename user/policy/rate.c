@@ -278,9 +278,10 @@ static bool burst_is_in_range(const struct rate *rate, const struct burst *burst
 
 	if (burst->kind == BURST_TIME)
 		return burst->amount >= SHORTEST_BURST && burst->amount <= TIME_LONGEST;
+	/* The amount of 100GB/30d is rounded down, and 100GB must still be 30 days of it. */
 	if (burst->kind == BURST_UNITS)
 		return burst->amount > 0 &&
-		       burst->amount <= (uint128)rate->amount * days / RATE_ONE_PER_DAY;
+		       burst->amount <= ((uint128)rate->amount + 1) * days / RATE_ONE_PER_DAY;
 	return burst->kind == BURST_DEFAULT;
 }
 

@@ -8,6 +8,21 @@ int scope_parse(const char *text, struct scope *scope);
 /* The same for equal scopes, however they were spelled. */
 struct phrase scope_text(const struct scope *scope);
 
+/* Of the address at that end, which is LB_FIELD_SRC or LB_FIELD_DST. */
+static inline uint8_t scope_length(const struct scope *scope, enum lb_field end,
+				   enum lb_family family)
+{
+	return (end == LB_FIELD_SRC ? scope->src_length : scope->dst_length)[family];
+}
+
+/* Gives each address of the family at that end a bucket of its own. */
+static inline void scope_part_addresses(struct scope *scope, enum lb_field end,
+					enum lb_family family)
+{
+	(end == LB_FIELD_SRC ? scope->src_length : scope->dst_length)[family] =
+		family == LB_IPV4 ? 32 : 128;
+}
+
 /* Whether --for has a field to apply to. That is the interface, if the scope has it. */
 static inline bool scope_takes_customers(const struct scope *scope)
 {

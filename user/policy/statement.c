@@ -71,7 +71,7 @@ int expiry_from_args(const struct args *args, uint64_t wall_clock, uint64_t *unt
 
 	TRY(args_exclude(args, OPT_EXPIRE, OPT_UNTIL));
 	if (args->value[OPT_UNTIL])
-		return date_parse("--until", args->value[OPT_UNTIL], until);
+		return deadline_parse("--until", args->value[OPT_UNTIL], wall_clock, until);
 	if (!args->value[OPT_EXPIRE])
 		return 0;
 	TRY(time_parse("--expire", args->value[OPT_EXPIRE], NS_PER_MS, LONGEST_EXPIRY, &span));

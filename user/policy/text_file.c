@@ -2,7 +2,9 @@
 
 #include "util/error.h"
 #include "util/text.h"
+#include "util/unpack.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -15,11 +17,25 @@ int text_file_open(struct text_file *text, const char *path, const char *kind)
 	return text->file ? 0 : refuse("cannot open %s: %m", path);
 }
 
+int text_file_open_packed(struct text_file *text, const char *path, const char *kind)
+{
+	TRY(text_file_open(text, path, kind));
+	text->packed = text->file;
+	text->file = unpack_open(fileno(text->packed), &text->is_cut);
+	return text->file ? 0 : refuse("cannot read %s: %m", text->name);
+}
+
+static void close_stream(FILE **file)
+{
+	if (*file && *file != stdin)
+		fclose(*file);
+	*file = NULL;
+}
+
 void text_file_close(struct text_file *text)
 {
-	if (text->file && text->file != stdin)
-		fclose(text->file);
-	text->file = NULL;
+	close_stream(&text->file);
+	close_stream(&text->packed);
 }
 
 static size_t most_bytes(const struct text_file *text)
@@ -51,33 +67,50 @@ static int read_byte(struct text_file *text)
 	return byte;
 }
 
+/* `text->line` has the bytes before the NUL. */
+static int refuse_binary(struct text_file *text)
+{
+	static const char *const archives[][2] = {{"PK\3\4", "zip"},
+						  {"BZh", "bzip2"},
+						  {"\xfd"
+						   "7zXZ",
+						   "xz"}};
+
+	for (size_t i = 0; text->line_number == 1 && i < COUNT_OF(archives); i++)
+		if (strncmp(text->line, archives[i][0], strlen(archives[i][0])) == 0)
+			return refuse("%s is compressed with %s; unpack it first", text->name,
+				      archives[i][1]);
+	return refuse("%s:%zu: a NUL byte: this is binary or UTF-16; save the %s as UTF-8 text",
+		      text->name, text->line_number, text->kind);
+}
+
 int text_file_next(struct text_file *text)
 {
+	const size_t most = most_bytes(text);
 	struct stat status;
+	size_t length = 0;
 	int byte;
 
-	if (!text->line_number++ && fstat(fileno(text->file), &status) == 0 &&
-	    (size_t)status.st_size > most_bytes(text))
+	if (!text->line_number++ && fstat(fileno(text->packed ?: text->file), &status) == 0 &&
+	    (size_t)status.st_size > most)
 		return refuse_size(text);
-	for (text->length = 0;; text->length++) {
-		byte = read_byte(text);
-		if (text->bytes > most_bytes(text))
-			return refuse_size(text);
-		if (byte == '\n' || byte == EOF)
-			break;
-		if (byte == '\0')
-			return refuse(
-				"%s:%zu: a NUL byte: this is binary or UTF-16; save the %s as UTF-8 text",
-				text->name, text->line_number, text->kind);
-		if (text->length < TEXT_LINE_MAX)
-			text->line[text->length] = (char)byte;
-	}
-	if (ferror(text->file))
+	for (; (byte = read_byte(text)) > 0 && byte != '\n' && text->bytes <= most; length++)
+		text->line[MIN(length, TEXT_LINE_MAX)] = (char)byte;
+	text->line[MIN(length, TEXT_LINE_MAX)] = '\0';
+	text->length = length;
+	if (text->bytes > most)
+		return refuse_size(text);
+	if (byte == '\0')
+		return refuse_binary(text);
+	if (byte == EOF && (text->is_cut || (ferror(text->file) && errno == EBADMSG)))
+		return refuse("%s is compressed, and is %s, so none of it was used", text->name,
+			      text->is_cut ? "cut short" : "damaged");
+	if (byte == EOF && ferror(text->file))
 		return refuse("cannot read %s: %m", text->name);
-	text->line[MIN(text->length, TEXT_LINE_MAX)] = '\0';
-	text->digest = text_hash(text->digest ?: TEXT_HASH_START, text->line,
-				 MIN(text->length, TEXT_LINE_MAX) + 1);
-	return byte != EOF || text->length > 0;
+	if (!text->packed)
+		text->digest = text_hash(text->digest ?: TEXT_HASH_START, text->line,
+					 MIN(length, TEXT_LINE_MAX) + 1);
+	return byte != EOF || length > 0;
 }
 
 char *text_skip_blanks(char *text)

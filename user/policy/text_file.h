@@ -8,17 +8,21 @@
 
 struct text_file {
 	FILE *file;
+	FILE *packed; /* what `file` unpacks, or NULL */
+	bool is_cut;  /* the compressed data ended too soon */
 	const char *name;
 	const char *kind;  /* "policy" or "list" */
 	size_t most_bytes; /* TEXT_FILE_MAX if it is 0 */
 	size_t bytes, line_number;
-	uint64_t digest; /* of the lines so far, without their endings */
+	uint64_t digest; /* of the lines so far, without their endings; not of a packed file */
 	size_t length;	 /* of the line, which may be more than was kept */
 	char line[TEXT_LINE_MAX + 1];
 };
 
 /* Opens `path`, or takes standard input for "-". */
 int text_file_open(struct text_file *text, const char *path, const char *kind);
+/* The same for a file that may be compressed. Its limits hold for what it unpacks to. */
+int text_file_open_packed(struct text_file *text, const char *path, const char *kind);
 void text_file_close(struct text_file *text);
 #define AUTO_TEXT_FILE CLEANUP(text_file_close)
 

@@ -17,7 +17,7 @@ static const struct unit time_units[] = {
 	{"min m mins minute minutes", 60 * NS_PER_SECOND},
 	{"s sec secs second seconds", NS_PER_SECOND},
 	{"ms msec", NS_PER_MS},
-	{"us usec", 1000},
+	{"us usec µs", 1000},
 	{"ns", 1},
 };
 
@@ -36,23 +36,40 @@ int count_parse(const char *what, const char *text, uint64_t min, uint64_t max, 
 	return 0;
 }
 
+/* Adds up parts such as those of "1h30m", whose units must fall. */
+static bool read_time(const char *text, uint64_t *time)
+{
+	uint128 sum = 0;
+
+	for (int unit, earlier = -1; *text || earlier < 0; earlier = unit) {
+		struct decimal number;
+		const char *name = decimal_parse(text, &number);
+		size_t length = name ? strcspn(name, " .0123456789") : 0;
+
+		unit = name ? unit_find(time_units, COUNT_OF(time_units), name, length) : -1;
+		if (unit <= earlier)
+			return false;
+		sum += decimal_times(&number, time_units[unit].size);
+		text = name + length + strspn(name + length, " ");
+	}
+	*time = (uint64_t)MIN(sum, UINT64_MAX);
+	return true;
+}
+
 int time_parse(const char *what, const char *text, uint64_t min, uint64_t max, uint64_t *time)
 {
 	struct decimal number;
 	const char *name = decimal_parse(text, &number);
-	int unit = name ? unit_find(time_units, COUNT_OF(time_units), name, strlen(name)) : -1;
+	uint64_t value;
 
 	if (name && !*name)
 		return refuse(
 			"%s: '%.40s' is not a time; write %.40ss for seconds, %.40smin for minutes or %.40sh for hours",
 			what, text, text, text, text);
-	if (unit < 0)
+	if (!read_time(text, &value))
 		return refuse(
-			"%s: '%.80s' is not a time; write a number and ms, s, min, h or d, such as 30s",
+			"%s: '%.80s' is not a time; write a number and ms, s, min, h or d, such as 30s or 1h30m",
 			what, text);
-
-	uint64_t value = decimal_times(&number, time_units[unit].size);
-
 	if (value < min || value > max)
 		return refuse("%s: '%.80s' is out of range; give from %s to %s", what, text,
 			      time_text(min).text, time_text(max).text);

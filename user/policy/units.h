@@ -15,12 +15,14 @@ int count_parse(const char *what, const char *text, uint64_t min, uint64_t max, 
 /* Refuses a name unless it has only ASCII letters and digits, and `marks` after the first. */
 int name_check(const char *what, const char *name, const char *marks, size_t longest);
 
-/* "250ms", "1.5h": to nanoseconds. */
+/* "250ms", "1.5h", "1h30m": to nanoseconds. */
 int time_parse(const char *what, const char *text, uint64_t min, uint64_t max, uint64_t *time);
 struct phrase time_text(uint64_t time);
 
 /* ISO 8601, in local time unless it has a zone: to CLOCK_REALTIME nanoseconds, in whole ms. */
 int date_parse(const char *what, const char *text, uint64_t *date);
+/* The same, or a time of day such as "07:00", which is the first after `now`. */
+int deadline_parse(const char *what, const char *text, uint64_t now, uint64_t *date);
 struct phrase date_text(uint64_t date);
 
 int rate_parse(const char *text, struct rate *rate);

@@ -8,6 +8,7 @@ enum {
 	BANNED,
 	INTERFACE,
 	CAUSE,
+	BY,
 	LEFT,
 	DROPPED
 };
@@ -16,15 +17,26 @@ static const struct grid_column columns[] = {
 	[BANNED] = {.title = "BANNED"},
 	[INTERFACE] = {.title = "DEV"},
 	[CAUSE] = {.title = "CAUSE"},
+	[BY] = {.title = "BY"},
 	[LEFT] = {.title = "LEFT", .right = true},
 	[DROPPED] = {.title = "DROPPED", .right = true},
 };
 
 void ban_report_add(struct ban_report *report, const struct snapshot *snapshot,
-		    const struct bans *manual, const struct table_view *table)
+		    const struct bans *manual, const struct lb_holders *holders,
+		    const struct table_view *table)
 {
-	for (size_t i = 0; i < manual->count; i++)
-		APPEND(&report->manual, (struct manual_ban){snapshot, manual->items[i]});
+	struct lb_holders *kept = allocate(1, sizeof(*kept));
+
+	*kept = *holders;
+	APPEND(&report->holders, kept);
+	for (size_t i = 0; i < manual->count; i++) {
+		const struct ban *ban = &manual->items[i];
+
+		APPEND(&report->manual,
+		       (struct manual_ban){snapshot, *ban,
+					   ban->holder ? kept->names[ban->holder] : NULL});
+	}
 	report->by_limits.top = FLOWS_ALL;
 	report->by_limits.live = report->by_limits.only_banned = true;
 	flows_collect(&report->by_limits, snapshot, table, NULL);
@@ -32,6 +44,9 @@ void ban_report_add(struct ban_report *report, const struct snapshot *snapshot,
 
 void ban_report_free(struct ban_report *report)
 {
+	for (size_t i = 0; i < report->holders.count; i++)
+		free(report->holders.items[i]);
+	free(report->holders.items);
 	free(report->manual.items);
 	flows_free(&report->by_limits);
 }
@@ -53,6 +68,8 @@ static void add_manual_row(struct grid *grid, const struct manual_ban *manual)
 	grid_add_row(grid);
 	grid_set_text(grid, BANNED, prefix_text(&ban->prefix).text);
 	grid_set(grid, CAUSE, "manual");
+	if (manual->holder)
+		grid_set_text(grid, BY, manual->holder);
 	grid_set_text(grid, LEFT,
 		      ban->deadline == LB_BAN_FOREVER
 			      ? "no end"
@@ -94,6 +111,8 @@ static void add_manual_json(json_object *object, const struct manual_ban *manual
 	json_add_text(object, "interface", manual->snapshot->name);
 	json_add_text(object, "cause", "manual");
 	json_add_text(object, "src", prefix_text(&manual->ban.prefix).text);
+	if (manual->holder)
+		json_add_text(object, "by", manual->holder);
 	if (manual->ban.deadline != LB_BAN_FOREVER)
 		json_add_seconds(object, "seconds_left",
 				 manual->ban.deadline - manual->snapshot->now);

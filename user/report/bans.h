@@ -8,16 +8,19 @@
 struct manual_ban {
 	const struct snapshot *snapshot;
 	struct ban ban;
+	const char *holder; /* NULL if it has none */
 };
 
 /* Start with {0}. The snapshots must outlive it. */
 struct ban_report {
 	struct manual_bans GROWING(struct manual_ban) manual;
 	struct flow_list by_limits;
+	struct GROWING(struct lb_holders *) holders; /* of each interface */
 };
 
 void ban_report_add(struct ban_report *report, const struct snapshot *snapshot,
-		    const struct bans *manual, const struct table_view *table);
+		    const struct bans *manual, const struct lb_holders *holders,
+		    const struct table_view *table);
 void ban_report_free(struct ban_report *report);
 
 void ban_report_print(const struct ban_report *report, bool with_interface, FILE *out);

@@ -239,14 +239,19 @@ enum lb_field flow_sender_field(const struct flow *flow)
 	return flow->limit->limit.scope.fields & SCOPE_SRC ? LB_FIELD_SRC : LB_FIELD_DST;
 }
 
+struct prefix flow_address(const struct flow *flow, enum lb_field field)
+{
+	const struct lb_key *key = &flow->key;
+
+	return field == LB_FIELD_SRC ? prefix_of(&key->src, key->family & 1, key->src_length)
+				     : prefix_of(&key->dst, key->family & 1, key->dst_length);
+}
+
 int flow_holds(const struct flow *flow, enum lb_field field, const struct prefix *prefix,
 	       const struct policy *policy)
 {
 	const struct limit *limit = &flow->limit->limit;
-	const struct lb_key *key = &flow->key;
-	struct prefix own = field == LB_FIELD_SRC
-				    ? prefix_of(&key->src, key->family & 1, key->src_length)
-				    : prefix_of(&key->dst, key->family & 1, key->dst_length);
+	const struct prefix own = flow_address(flow, field);
 	struct prefix_rule rule, own_rule;
 
 	if (!(limit->scope.fields & (field == LB_FIELD_SRC ? SCOPE_SRC : SCOPE_DST)))

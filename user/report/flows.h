@@ -46,6 +46,9 @@ void flows_free(struct flow_list *list);
 /* The address by which a flow is known: LB_FIELD_SRC, or LB_FIELD_DST if its key has no source. */
 enum lb_field flow_sender_field(const struct flow *flow);
 
+/* The prefix that its key has at that end. */
+struct prefix flow_address(const struct flow *flow, enum lb_field field);
+
 /* 1 if the flow's key has that address, and its bucket counts packets with some address of the
  * prefix there; 0 if not. The policy tells which prefixes share a bucket. */
 int flow_holds(const struct flow *flow, enum lb_field field, const struct prefix *prefix,

@@ -16,11 +16,18 @@ void prometheus_print_label(const char *separator, const char *name, const char 
 {
 	if (!value)
 		return;
+
+	/* The format has no escape for a control character, and metrics are read at terminals too.
+	 */
+	locale_t before = uselocale(text_utf8_locale());
+	AUTO_FREE char *harmless = text_harmless(value);
+
+	uselocale(before);
 	fprintf(out, "%s%s=\"", separator, name);
-	for (; *value; value++) {
-		if (strchr("\\\"\n", *value))
+	for (const char *next = harmless; *next; next++) {
+		if (*next == '\\' || *next == '"')
 			fputc('\\', out);
-		fputc(*value == '\n' ? 'n' : *value, out);
+		fputc(*next, out);
 	}
 	fputc('"', out);
 }

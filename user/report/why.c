@@ -101,6 +101,8 @@ static void add_bans_and_lists(const struct inquiry *inquiry, json_object *docum
 		json_object *object = json_append_object(bans);
 
 		json_add_text(object, "src", prefix_text(&ban->prefix).text);
+		if (ban->holder)
+			json_add_text(object, "by", inquiry->holders->names[ban->holder]);
 		if (ban->deadline != LB_BAN_FOREVER)
 			json_add_seconds(object, "seconds_left",
 					 ban->deadline - inquiry->snapshot->now);

@@ -12,6 +12,7 @@ struct inquiry {
 	const struct policy *policy; /* with its lists on offer */
 	const struct lb_lists *lists;
 	const struct bans *bans; /* those of `lbctl ban` that cover the address */
+	const struct lb_holders *holders;
 	const struct table_view *table;
 };
 

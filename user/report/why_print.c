@@ -81,7 +81,10 @@ void why_print(json_object *document, FILE *out)
 		findings++;
 	}
 	JSON_FOR_EACH(ban, document, "/bans") {
-		fprintf(out, "  %s is banned %s%s%s.\n", json_text_at(ban, "/src"),
+		AUTO_FREE char *holder = text_harmless(json_text_at(ban, "/by") ?: "");
+
+		fprintf(out, "  %s is banned %s%s%s%s%s%s.\n", json_text_at(ban, "/src"),
+			*holder ? "by " : "", holder, *holder ? " " : "",
 			json_at(ban, "/seconds_left") ? "for another " : "until `lbctl unban`",
 			json_at(ban, "/seconds_left") ? time_at(ban, "/seconds_left").text : "",
 			is_allowed ? ", but the allow wins" : ", so what it sends is dropped");

@@ -2,9 +2,9 @@
 
 #include "sim/copies.h"
 #include "sim/link_types.h"
-#include "sim/unpack.h"
 #include "util/error.h"
 #include "util/text.h"
+#include "util/unpack.h"
 
 #include <errno.h>
 #include <fcntl.h>

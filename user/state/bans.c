@@ -42,13 +42,16 @@ int live_bans_commit(struct live_bans *bans)
 	return 0;
 }
 
-int live_bans_read(struct maps *maps, const struct prefix *prefix, uint64_t now, struct bans *found)
+int live_bans_read(struct maps *maps, const struct prefix *prefix, uint64_t now, struct bans *found,
+		   struct lb_holders *holders)
 {
 	for (int tries = 0; tries < READ_TRIES; tries++) {
 		AUTO_LIVE_BANS struct live_bans bans = {0};
 		int status = live_bans_open(maps, &bans);
 
 		found->count = 0;
+		if (holders)
+			*holders = bans.table.holders;
 		if (status == 0)
 			status = prefix ? ban_table_covering(&bans.table, prefix, now, found)
 					: ban_table_list(&bans.table, now, found);

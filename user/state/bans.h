@@ -23,6 +23,6 @@ void live_bans_close(struct live_bans *bans);
 int live_bans_commit(struct live_bans *bans);
 
 /* Without the lock. Replaces the contents of `found` with the bans in force, in order: those that
- * cover `prefix`, or all of them if that is NULL. */
-int live_bans_read(struct maps *maps, const struct prefix *prefix, uint64_t now,
-		   struct bans *found);
+ * cover `prefix`, or all of them if that is NULL. `holders` may be NULL. */
+int live_bans_read(struct maps *maps, const struct prefix *prefix, uint64_t now, struct bans *found,
+		   struct lb_holders *holders);

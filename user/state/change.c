@@ -2,6 +2,7 @@
 
 #include "compile/image.h"
 #include "compile/sweep.h"
+#include "policy/difference.h"
 #include "policy/replacement.h"
 #include "state/bans.h"
 #include "state/capability.h"
@@ -76,6 +77,19 @@ int change_check_replacement(struct attachment *attachment, const struct policy 
 
 	return change_begin(attachment, &change) < 0 ? 0
 						     : replacement_check(change->policy, policy);
+}
+
+bool change_differs(struct change *change)
+{
+	const struct list_loads *loads = &change->policy->lists.loads;
+	AUTO_POLICY struct policy *before = policy_new();
+
+	if (image_open(change->live, maps_pages(&change->attachment->maps), before) < 0 ||
+	    members_follow(&change->members, before) < 0 || !policy_same(change->policy, before))
+		return true;
+	for (size_t i = 0; i < loads->count; i++)
+		change->is_of_lists |= lists_differ(&change->lists.stored, &loads->items[i]);
+	return change->is_of_lists;
 }
 
 void change_end(struct change **change)
@@ -182,6 +196,7 @@ static int check_lists(struct maps *maps, const struct lb_policy *live, const st
 	struct lb_lists after = lists_are_sound(&live->lists) ? live->lists : (struct lb_lists){0};
 	const struct list_loads *loads = &policy->lists.loads;
 	AUTO_LIVE_BANS struct live_bans bans = {0};
+	char missing[MISSING_LISTS_SIZE];
 
 	for (size_t i = 0; i < loads->count; i++)
 		if (lists_differ(&after, &loads->items[i]))
@@ -192,10 +207,8 @@ static int check_lists(struct maps *maps, const struct lb_policy *live, const st
 		TRY(ban_table_check_room(&bans.table, lists_count_entries(&after),
 					 kernel_clock_ns()));
 	}
-	if (warns && policy_missing_list(policy, &after))
-		complain(
-			"warning: the list @%s is not loaded, so it is empty until `lbctl set-list` loads it",
-			policy_missing_list(policy, &after));
+	if (warns && policy_missing_lists(policy, &after, missing))
+		complain("warning: %s; a list is empty until `lbctl set-list` loads it", missing);
 	return 0;
 }
 

@@ -51,5 +51,7 @@ int change_install(struct attachment *attachment, struct policy *policy,
 /* levels_pour(), into the live table. It takes no lock. */
 int change_pour_levels(struct attachment *attachment, const struct levels *levels, uint64_t offset);
 
+/* Whether a commit would change the policy or a list. Notes it if only lists would change. */
+bool change_differs(struct change *change);
 void change_end(struct change **change);
 #define AUTO_CHANGE CLEANUP(change_end)

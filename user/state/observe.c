@@ -171,7 +171,7 @@ static void count_bans(struct attachment *attachment, struct snapshot *snapshot)
 {
 	AUTO_GROWING struct bans bans = {0};
 
-	if (live_bans_read(&attachment->maps, NULL, snapshot->now, &bans) < 0)
+	if (live_bans_read(&attachment->maps, NULL, snapshot->now, &bans, NULL) < 0)
 		snapshot_warn(snapshot, "%s", error_message());
 	snapshot->manual_bans = bans.count;
 }

@@ -179,12 +179,14 @@ static int take_lists(struct bytes rest, struct state *state)
 static int put_bans(const struct state *state, FILE *out)
 {
 	PUT_ARRAY(out, &state->bans);
+	PUT_ARRAY(out, &state->holders);
 	return 0;
 }
 
 static int take_bans(struct bytes rest, struct state *state)
 {
 	TAKE_ARRAY(&rest, &state->bans);
+	TAKE_ARRAY(&rest, &state->holders);
 	return 0;
 }
 

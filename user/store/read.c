@@ -143,7 +143,13 @@ static int decode_bans(const struct stored_copy *copy, struct state *state)
 		       (struct state_ban){ban->prefix.address,
 					  ban->deadline == LB_BAN_FOREVER ? 0
 									  : ban->deadline + offset,
-					  ban->prefix.family, ban->prefix.length});
+					  ban->prefix.family, ban->prefix.length, ban->holder});
+	for (size_t number = 0; bans.count && number < LB_HOLDERS; number++) {
+		struct state_holder holder;
+
+		memcpy(holder.name, table.holders.names[number], sizeof(holder.name));
+		APPEND(&state->holders, holder);
+	}
 	return 0;
 }
 

@@ -13,6 +13,7 @@ void state_free(struct state *state)
 	free(state->parents.items);
 	free(state->members.items);
 	free(state->bans.items);
+	free(state->holders.items);
 	free(state->regulars.items);
 	free(state->levels.items);
 	usage_book_free(&state->usage);

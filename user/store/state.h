@@ -8,6 +8,7 @@
 
 #include "compile/levels.h"
 #include "compile/usage_book.h"
+#include "lb_bans.h"
 #include "lb_origin.h"
 #include "policy/policy.h"
 
@@ -56,6 +57,11 @@ struct state_ban {
 	union lb_address address;
 	uint64_t until; /* 0 if it lasts until it is lifted */
 	uint32_t family, length;
+	uint64_t holder; /* its number among the state's holders */
+};
+
+struct state_holder {
+	char name[LB_HOLDER_SIZE];
 };
 
 struct state_regular {
@@ -74,6 +80,7 @@ struct state {
 	struct GROWING(struct state_parent) parents;
 	struct GROWING(struct state_member) members;
 	struct GROWING(struct state_ban) bans;
+	struct GROWING(struct state_holder) holders;
 	struct GROWING(struct state_regular) regulars;
 	struct levels levels;
 	struct usage_book usage;

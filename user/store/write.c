@@ -94,6 +94,7 @@ static int write_bans(const struct state *state, struct maps *maps)
 			APPEND(&bans, (struct ban){
 					      .prefix = {ban->address, (uint8_t)ban->family,
 							 (uint8_t)ban->length},
+					      .holder = (uint8_t)ban->holder,
 					      .deadline = ban->until ? ban->until - offset
 								     : LB_BAN_FOREVER,
 				      });
@@ -101,6 +102,9 @@ static int write_bans(const struct state *state, struct maps *maps)
 	if (!bans.count)
 		return 0;
 	TRY(live_bans_open(maps, &live));
+	for (size_t number = 1; number < MIN(state->holders.count, LB_HOLDERS); number++)
+		memcpy(live.table.holders.names[number], state->holders.items[number].name,
+		       LB_HOLDER_SIZE - 1);
 	TRY(ban_table_edit(&live.table, &bans, now));
 	return live_bans_commit(&live);
 }

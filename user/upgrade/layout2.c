@@ -44,6 +44,15 @@ struct layout2_policy {
 	__u8 padding[32];
 };
 
+/* Today's buffers go on with the holders' names. Without those, every ban reads as nobody's. */
+struct layout2_bans {
+	__u64 generation;
+	struct {
+		__u64 count;
+		struct lb_tree trees[LB_FAMILIES];
+	} buffers[2];
+};
+
 struct layout2_label {
 	struct lb_usage baseline;
 	char label[LB_LABEL_SIZE];
@@ -85,14 +94,14 @@ static int copy_stored(const struct state_source *source, struct stored_copy *co
 {
 	const int *fds = former_fds(source);
 	AUTO_FREE struct layout2_policy *old = NULL;
-	AUTO_FREE struct lb_bans *bans = allocate(1, sizeof(*bans));
+	AUTO_FREE struct layout2_bans *bans = allocate(1, sizeof(*bans));
 
 	TRY(former_read_buffer(source, sizeof(*old), (void **)&old));
 	TRY(map_read_record(fds[FORMER_BANS], bans, sizeof(*bans)));
 	convert_catalog(old, &copy->image->catalog);
 	copy->image->prefixes = old->prefixes;
 	copy->image->lists = old->lists;
-	copy->bans = bans->buffers[bans->generation & 1];
+	memcpy(&copy->bans, &bans->buffers[bans->generation & 1], sizeof(*bans->buffers));
 	TRY(page_maps_copy(page_maps_open(fds[FORMER_FIRST_PAGES], fds[FORMER_PREFIXES]),
 			   &copy->prefix_pages));
 	TRY(page_maps_copy(page_maps_open(-1, fds[FORMER_LIST_PAGES]), &copy->list_pages));
@@ -147,7 +156,7 @@ const struct former_layout layout2 = {
 		 [FORMER_FIRST_PAGES] = {"lb_first_pages", sizeof(struct lb_prefix_page)},
 		 [FORMER_PREFIXES] = {"lb_prefixes", sizeof(struct lb_prefix_page)},
 		 [FORMER_LIST_PAGES] = {"lb_list_pages", sizeof(union lb_tree_page)},
-		 [FORMER_BANS] = {"lb_bans", sizeof(struct lb_bans)},
+		 [FORMER_BANS] = {"lb_bans", sizeof(struct layout2_bans)},
 		 [FORMER_BAN_PAGES] = {"lb_ban_pages", sizeof(union lb_tree_page)},
 		 [FORMER_COUNTERS] = {"lb_lanes", LANE_SIZE},
 		 [FORMER_LABELS] = {"lb_labels", sizeof(struct layout2_label)}},

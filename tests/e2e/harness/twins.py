@@ -56,6 +56,7 @@ def in_order(rows):
 class Twins:
     def __init__(self, net, seed, is_zone, release=None):
         self.net, self.chance, self.is_zone = net, random.Random(seed), is_zone
+        self.has_holders = release not in ("0.1", "0.2")
         self.name = "guests" if is_zone else "eth0"
         self.devs = ["eth0", "eth1"] if is_zone else ["eth0"]
         self.host, self.control = net.host(), net.host()
@@ -98,6 +99,9 @@ class Twins:
             * self.is_zone,
             f"allow --from {chance.choice(SOURCES)}", "allow --proto udp --sport 22"]))
         self.both("ban 192.0.2.64/28 2001:db8:bad::/48")
+        if self.has_holders:
+            self.both("ban 192.0.2.64/28 192.0.2.99 --by jail --expire 3h")
+            self.both("ban 192.0.2.99 2001:db8:bad::/64 --by 'the other'")
 
     def _gain_regulars(self):
         """A source is one once it has come twice, over two seconds apart."""

@@ -1,4 +1,4 @@
-#include "sim/unpack.h"
+#include "util/unpack.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -1,0 +1,12 @@
+/* Keeps a ban or a blocked list from cutting the host off: by covering its gateway, or all of IPv4
+ * or IPv6. The caller leaves both checks out under --force. */
+#pragma once
+
+#include "policy/prefix.h"
+#include "state/change.h"
+
+/* The prefixes are in order. */
+int cutoff_guard_check_bans(const struct change *change, const struct prefixes *prefixes);
+/* For the policy that is to replace the live one. What is cut off already is not its doing, so a
+ * list that was forced once can be refreshed. */
+int cutoff_guard_check_lists(const struct change *change, const struct policy *policy);

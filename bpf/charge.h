@@ -39,7 +39,10 @@ LB_INLINE void charge_prepare(const struct lb_way *way, const struct lb_limit *l
 	if (LB_LIKELY(packet->segments == 1 && !way_extras(way, step, LB_STEP_UNDER) &&
 		      (step->need >= LB_EXACT_COST || check_fixed_cost(way, limit, step))))
 		return;
-	step->cost = cost_dithered(&step->terms, cost_units(&step->terms, limit, packet),
+
+	const struct lb_terms *terms = way_terms(way, limit, step);
+
+	step->cost = cost_dithered(terms, cost_units(terms, limit, packet),
 				   (step->word + step->now) ^ step->hash);
 	if (way_extras(way, step, LB_STEP_UNDER))
 		step->cost = cost_squeezed(step->cost, step->pressure);

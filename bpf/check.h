@@ -64,7 +64,7 @@ LB_INLINE __u32 check_locate(const struct lb_way *way, const struct lb_limit *li
 	step->need = check_fixed_cost(way, limit, step);
 	if (LB_LIKELY(step->need))
 		return 0;
-	step->need = cost_of_a_segment(&step->terms, limit, way->packet);
+	step->need = cost_of_a_segment(way_terms(way, limit, step), limit, way->packet);
 	if (way_extras(way, step, LB_STEP_UNDER))
 		step->need = cost_squeezed(step->need, step->pressure);
 	return 0;
@@ -156,7 +156,7 @@ LB_INLINE __u32 check_bucket(const struct lb_way *way, const struct lb_limit *li
 	__u64 word = step->word = LB_READ(bucket->word);
 	union lb_tag tag = {.whole = LB_READ(LB_AFTER(word, bucket)->tag.whole)};
 	bool is_ready = tag.fingerprint == (__u32)step->hash && tag.history != LB_HISTORY_UNNAMED &&
-			rescale_is_current(tag, word, &step->terms);
+			rescale_is_current(tag, word, way_terms(way, limit, step));
 
 	step->history = tag.history;
 	if (LB_UNLIKELY(!is_ready || (word & LB_WORD_BANNED))) {

@@ -43,6 +43,10 @@ LB_INLINE void fetch_lines(const struct lb_way *way, const struct lb_limit *limi
 
 	if (set)
 		(void)LB_READ(set->ways[0].word);
+	/* If the last packet's key was new, as in a forged flood, this one's may well be new too.
+	 */
+	if (LB_UNLIKELY(step->slot == LB_NO_SLOT))
+		(void)spill_is_live(way->memory, step);
 }
 
 /* Gives each of the first steps its limit and its place. */

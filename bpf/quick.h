@@ -58,7 +58,8 @@ LB_INLINE enum lb_quick_verdict quick_match(const struct lb_way *way, __u64 *ind
 	__u64 limits = policy->directions[direction_of(packet)];
 
 	if (policy->fields) {
-		limits = match_tables(&policy->limit_matcher, packet, policy->fields, false, limits);
+		limits =
+			match_tables(&policy->limit_matcher, packet, policy->fields, false, limits);
 		if (limits & policy->searched)
 			return LB_QUICK_UNMATCHED;
 	}
@@ -139,8 +140,8 @@ LB_FUNCTION __u32 quick_admit_new_key(lb_memory memory, const struct lb_policy *
 	return LB_QUICK_PASS;
 }
 
-LB_INLINE enum lb_quick_verdict quick_judge_bucket(const struct lb_way *way,
-						   const struct lb_limit *limit, struct lb_step *step)
+LB_INLINE enum lb_quick_verdict
+quick_judge_bucket(const struct lb_way *way, const struct lb_limit *limit, struct lb_step *step)
 {
 	const enum lb_quick_verdict handed_over =
 		way->instance == LB_SOLE ? LB_QUICK_UNMATCHED : LB_QUICK_MATCHED;
@@ -175,7 +176,8 @@ LB_INLINE enum lb_quick_verdict quick_judge_bucket(const struct lb_way *way,
 }
 
 /* Takes what quick_begin() returned. */
-LB_INLINE enum lb_quick_verdict quick_finish(const struct lb_way *way, enum lb_quick_verdict verdict,
+LB_INLINE enum lb_quick_verdict quick_finish(const struct lb_way *way,
+					     enum lb_quick_verdict verdict,
 					     const struct lb_limit *limit, struct lb_step *step)
 {
 	if (verdict == LB_QUICK_LOCATED)

@@ -62,7 +62,15 @@ LB_INLINE __u32 way_flags(const struct lb_way *way, const struct lb_limit *limit
 	return limit->flags & (way->instance == LB_SOLE ? LB_SOLE_FLAGS : LB_QUICK_FLAGS);
 }
 
-/* Likewise, which of these LB_STEP_ extras the step has. */
+/* A quick instance never changes the step's terms. Reading them from the limit where they are used
+ * spares it from keeping each of their fields on the stack. */
+LB_INLINE const struct lb_terms *way_terms(const struct lb_way *way, const struct lb_limit *limit,
+					   const struct lb_step *step)
+{
+	return way_has_lane(way) ? &step->terms : &limit->terms;
+}
+
+/* Which of these LB_STEP_ extras the step has. */
 LB_INLINE __u32 way_extras(const struct lb_way *way, const struct lb_step *step, __u32 extras)
 {
 	return way_is_general(way) ? step->extras & extras : 0;

@@ -109,7 +109,7 @@ struct lb_lane {
 	union {
 		struct {
 			__u8 earlier_count;
-			__u8 quick_count;   /* the first earlier steps, which several_check() made */
+			__u8 quick_count; /* the first earlier steps, which several_check() made */
 			__u8 charged_count; /* the first of those, which several_pass() charged */
 			__u8 visited_count;
 		};

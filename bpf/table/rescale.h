@@ -18,10 +18,18 @@ LB_INLINE __u16 rescale_phase(__u64 word)
 	return word & LB_WORD_PHASE ? LB_SCALE_PHASE : 0;
 }
 
+_Static_assert(offsetof(struct lb_terms, scale) - offsetof(struct lb_terms, cost) ==
+			       offsetof(union lb_tag, scale) &&
+		       offsetof(struct lb_terms, depth) - offsetof(struct lb_terms, cost) ==
+			       offsetof(union lb_tag, depth),
+	       "the two are compared as whole words");
+
 LB_INLINE bool rescale_is_current(union lb_tag tag, __u64 word, const struct lb_terms *terms)
 {
-	return (tag.scale ^ terms->scale) == ((word >> LB_PHASE_SHIFT) & LB_SCALE_PHASE) &&
-	       tag.depth == terms->depth;
+	const union lb_tag compared = {.scale = 0xffff, .depth = 0xff};
+	const union lb_tag phase = {.scale = (word >> LB_PHASE_SHIFT) & LB_SCALE_PHASE};
+
+	return ((tag.whole ^ terms->cost) & compared.whole) == phase.whole;
 }
 
 /* Converts a level from one cost to another, so that it holds the same number of packets or bytes.

@@ -124,7 +124,8 @@ static void randomize_sole(struct model *model)
 	snprintf(limit->name, sizeof(limit->name), "sole");
 	limit->scope = random_scope();
 	limit->match = random_match(1000);
-	limit->terms = random_terms(PICK(RATE_PACKETS, RATE_PACKETS, RATE_BYTES, RATE_BYTES, RATE_BLOCK, RATE_UNLIMITED));
+	limit->terms = random_terms(PICK(RATE_PACKETS, RATE_PACKETS, RATE_BYTES, RATE_BYTES,
+					 RATE_BLOCK, RATE_UNLIMITED));
 }
 
 static void randomize(struct model *model)
@@ -348,8 +349,8 @@ static unsigned compare_verdicts(struct model *model, struct engine *engines[ENG
 				load_text(engines[each], now, text);
 			CHECK(is_dropped_by(instance, engines[each], &built.frame, now) ==
 				      (culprit != NULL),
-			      "%sengine %u: packet %u, from %s to %s, should be dropped by %s", text,
-			      each, i, packet.sketch.src, packet.sketch.dst,
+			      "%sengine %u: packet %u, from %s to %s, should be dropped by %s",
+			      text, each, i, packet.sketch.src, packet.sketch.dst,
 			      culprit ? culprit->name : "nothing");
 		}
 		drops += culprit != NULL;

@@ -39,10 +39,8 @@ LB_INLINE void charge_prepare(const struct lb_way *way, const struct lb_limit *l
 	if (LB_LIKELY(packet->segments == 1 && !way_extras(way, step, LB_STEP_UNDER) &&
 		      (step->need >= LB_EXACT_COST || check_fixed_cost(way, limit, step))))
 		return;
-
-	const struct lb_terms *terms = way_terms(way, limit, step);
-
-	step->cost = cost_dithered(terms, cost_units(terms, limit, packet),
+	way_renew_terms(way, limit, step);
+	step->cost = cost_dithered(&step->terms, cost_units(&step->terms, limit, packet),
 				   (step->word + step->now) ^ step->hash);
 	if (way_extras(way, step, LB_STEP_UNDER))
 		step->cost = cost_squeezed(step->cost, step->pressure);
@@ -138,13 +136,14 @@ LB_FUNCTION __u32 charge_until_settled(lb_memory memory, struct lb_lane *lane,
 
 /* Claims a slot in the near set. Returns NULL if none is free, or if the key must
  * be recorded now. */
-LB_INLINE struct lb_bucket *charge_open_near(lb_memory memory, const struct lb_limit *limit,
+LB_INLINE struct lb_bucket *charge_open_near(const struct lb_way *way, const struct lb_limit *limit,
 					     struct lb_step *step)
 {
-	struct lb_set *near = memory_set(memory, step->near);
+	struct lb_set *near = memory_set(way->memory, step->near);
 
 	if (!near || charge_must_name(step))
 		return NULL;
+	way_renew_terms(way, limit, step);
 	return claim_near(near, claim_earliest(near) % LB_WAYS, charge_flags(limit), step);
 }
 
@@ -155,7 +154,7 @@ LB_INLINE bool charge_at_once(const struct lb_way *way, const struct lb_limit *l
 {
 	charge_prepare(way, limit, step);
 	if (!bucket)
-		bucket = charge_open_near(way->memory, limit, step);
+		bucket = charge_open_near(way, limit, step);
 	if (LB_UNLIKELY(!bucket || !bucket_try_pour(bucket, step->word, step)))
 		return false;
 	spill_note(way->memory, step, step->start + step->cost);

@@ -59,12 +59,13 @@ LB_INLINE __u32 check_locate(const struct lb_way *way, const struct lb_limit *li
 			return stop;
 	}
 	/* fetch.h has placed the steps of LB_SEVERAL. */
-	if (way_is_general(way) ? !step->is_cut : !way_has_lane(way))
+	if (way_is_general(way) ? !step->is_cut : !way_uses_lane(way))
 		check_place(way->memory, limit, way->packet, step);
 	step->need = check_fixed_cost(way, limit, step);
 	if (LB_LIKELY(step->need))
 		return 0;
-	step->need = cost_of_a_segment(way_terms(way, limit, step), limit, way->packet);
+	way_renew_terms(way, limit, step);
+	step->need = cost_of_a_segment(&step->terms, limit, way->packet);
 	if (way_extras(way, step, LB_STEP_UNDER))
 		step->need = cost_squeezed(step->need, step->pressure);
 	return 0;
@@ -128,16 +129,25 @@ LB_INLINE bool check_is_banned(lb_memory memory, struct lb_lane *lane, struct lb
 	return step->slot != LB_NO_SLOT && (step->word & LB_WORD_BANNED);
 }
 
+/* The word is hidden, or clang would keep the parts of an earlier test on the stack. */
+LB_INLINE bool check_fits_later(const struct lb_step *step, __u64 now)
+{
+	__u64 word = step->word;
+
+	LB_OPAQUE(word);
+	return bucket_fits_at(word, step, now);
+}
+
 /* Before refusing, this takes the time again. Another CPU may have poured since the step's time was
  * read, going by a later time, and the bucket would then look fuller than it is. */
 LB_INLINE bool check_fits(lb_memory memory, struct lb_step *step)
 {
 	if (LB_LIKELY(bucket_fits(step->word, step)))
 		return true;
-	if (!bucket_fits_at(step->word, step, clock_cached(memory) + memory_clock_lag(memory)))
+	if (!check_fits_later(step, clock_cached(memory) + memory_clock_lag(memory)))
 		return false;
 	step->now = clock_read(memory);
-	return bucket_fits(step->word, step);
+	return check_fits_later(step, step->now);
 }
 
 /* A key that has no bucket yet gets LB_NO_SLOT and NULL, and fits. Returns an enum lb_reason, or
@@ -150,13 +160,14 @@ LB_INLINE __u32 check_bucket(const struct lb_way *way, const struct lb_limit *li
 
 	if (!bucket)
 		return LB_REASON_NONE;
+	way_renew_terms(way, limit, step);
 
 	/* The tag is read last. If it still has this key's fingerprint, the word
 	 * was this key's. */
 	__u64 word = step->word = LB_READ(bucket->word);
 	union lb_tag tag = {.whole = LB_READ(LB_AFTER(word, bucket)->tag.whole)};
 	bool is_ready = tag.fingerprint == (__u32)step->hash && tag.history != LB_HISTORY_UNNAMED &&
-			rescale_is_current(tag, word, way_terms(way, limit, step));
+			rescale_is_current(tag, word, &step->terms);
 
 	step->history = tag.history;
 	if (LB_UNLIKELY(!is_ready || (word & LB_WORD_BANNED))) {
@@ -173,6 +184,7 @@ LB_INLINE __u32 check_bucket(const struct lb_way *way, const struct lb_limit *li
 			return LB_REASON_NONE;
 		}
 	}
+	way_renew_terms(way, limit, step);
 	if (!check_fits(memory, step))
 		return !way_is_general(way) && (way_flags(way, limit) & LB_AT_REFUSAL)
 			       ? LB_STEP_HANDED_OVER
@@ -196,6 +208,7 @@ LB_INLINE __u32 check_begin(const struct lb_way *way, const struct lb_limit *lim
 LB_INLINE __u32 check_finish(const struct lb_way *way, const struct lb_limit *limit,
 			     struct lb_step *step, struct lb_bucket **bucket)
 {
+	way_renew_terms(way, limit, step);
 	if (LB_LIKELY(step_has_bucket(step)))
 		return check_bucket(way, limit, step, bucket);
 	step->slot = LB_NO_SLOT;

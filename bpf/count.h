@@ -31,20 +31,9 @@ LB_INLINE void count_drop(const struct lb_way *way, const struct lb_limit *limit
 	way->outcome->limit_id = limit->id;
 	if (LB_UNLIKELY(way_extras(way, step, LB_STEP_LABELLED)))
 		usage_count(way->memory, way->packet, step, true);
-	if (way_has_lane(way) && LB_UNLIKELY(way->packet->is_first_fragment))
+	if (way_uses_lane(way) && LB_UNLIKELY(way->packet->is_first_fragment))
 		fragment_note(way->memory, way->lane);
 	count_refusal(way, limit, step, bucket, &tally_cell(way->memory, limit)->counters.dropped);
-}
-
-LB_INLINE void count_dry_refusal(const struct lb_way *way, const struct lb_limit *limit,
-				 struct lb_step *step, struct lb_bucket *bucket)
-{
-	if (!way->outcome->reason) {
-		way->outcome->reason = step->reason;
-		way->outcome->limit_id = limit->id;
-	}
-	count_refusal(way, limit, step, bucket,
-		      &tally_cell(way->memory, limit)->counters.would_drop);
 }
 
 LB_FUNCTION int count_would_drop(lb_memory memory, struct lb_lane *lane,
@@ -56,7 +45,12 @@ LB_FUNCTION int count_would_drop(lb_memory memory, struct lb_lane *lane,
 	const struct lb_way way = way_in_lane(LB_GENERAL, memory, NULL, lane);
 
 	step->reason = (__u8)reason;
-	count_dry_refusal(&way, limit, step, table_bucket(memory, step->slot));
+	if (!lane->outcome.reason) {
+		lane->outcome.reason = step->reason;
+		lane->outcome.limit_id = limit->id;
+	}
+	count_refusal(&way, limit, step, table_bucket(memory, step->slot),
+		      &tally_cell(memory, limit)->counters.would_drop);
 	return 0;
 }
 
@@ -97,8 +91,7 @@ LB_INLINE void count_pass(const struct lb_way *way, const struct lb_limit *limit
 /* Counts a packet that passes, for those of the matching limits that only count. */
 LB_INLINE void count_only(const struct lb_way *way)
 {
-	__u64 limits =
-		LB_READ(memory_counters(way->memory)->own.matched) & way->policy->only_counting;
+	__u64 limits = LB_READ(way->lane->matched) & way->policy->only_counting;
 
 	LB_NO_UNROLL
 	for (__u64 i = 0; i < LB_ONLY_COUNTING_LIMITS && limits; i++, limits &= limits - 1)

@@ -5,7 +5,7 @@
 #include "bpf/maps.h"
 #include "bpf/parse/socket_buffer.h"
 #include "bpf/parse/tunnel.h"
-#include "bpf/quick.h"
+#include "bpf/sole.h"
 #include "bpf/verdict.h"
 
 #include <linux/pkt_cls.h>
@@ -77,7 +77,7 @@ LB_FUNCTION int xdp_mark(struct xdp_md *context)
 }
 
 LB_INLINE int xdp_judge_in_lane(struct xdp_md *context, lb_memory memory,
-				const struct lb_policy *policy, bool is_matched)
+				const struct lb_policy *policy)
 {
 	struct lb_lane *lane = lane_scratch(memory);
 
@@ -98,7 +98,7 @@ LB_INLINE int xdp_judge_in_lane(struct xdp_md *context, lb_memory memory,
 	}
 	if (frozen.is_of_zone)
 		packet->ifindex = context->ingress_ifindex;
-	verdict_decide(memory, policy, lane, is_usual, is_matched);
+	verdict_decide(memory, policy, lane, is_usual);
 	if (sample_is_wanted(memory, lane))
 		xdp_sample(context, memory, lane);
 	if (lane->outcome.drop)
@@ -108,36 +108,16 @@ LB_INLINE int xdp_judge_in_lane(struct xdp_md *context, lb_memory memory,
 	return XDP_PASS;
 }
 
-/* These return an enum lb_quick_verdict. As functions, they share no stack with the general way. */
-LB_FUNCTION __u32 xdp_judge_sole(struct xdp_md *context, lb_memory memory,
-				 const struct lb_policy *policy)
-{
-	const struct lb_frame frame = xdp_frame(context);
-
-	return quick_judge_frame(LB_SOLE, memory, policy, &frame);
-}
-
-LB_FUNCTION __u32 xdp_judge_alone(struct xdp_md *context, lb_memory memory,
-				  const struct lb_policy *policy)
-{
-	const struct lb_frame frame = xdp_frame(context);
-
-	return quick_judge_frame(LB_ALONE, memory, policy, &frame);
-}
-
 LB_INLINE int xdp_judge(struct xdp_md *context, lb_memory memory, const struct lb_policy *policy)
 {
-	enum lb_instance first = quick_pick(memory, policy, LB_INGRESS);
-	__u32 quick = LB_QUICK_UNMATCHED;
+	if (sole_applies(memory, policy, LB_INGRESS)) {
+		const struct lb_frame frame = xdp_frame(context);
+		enum lb_sole_verdict sole = sole_judge(memory, policy, &frame);
 
-	if (first == LB_SOLE)
-		quick = xdp_judge_sole(context, memory, policy);
-	else if (first == LB_ALONE)
-		quick = xdp_judge_alone(context, memory, policy);
-	quick = quick_conclude(memory, policy, quick);
-	if (quick_is_final(quick))
-		return quick == LB_QUICK_DROP ? XDP_DROP : XDP_PASS;
-	return xdp_judge_in_lane(context, memory, policy, quick == LB_QUICK_MATCHED);
+		if (sole != LB_SOLE_HANDED_OVER)
+			return sole == LB_SOLE_DROP ? XDP_DROP : XDP_PASS;
+	}
+	return xdp_judge_in_lane(context, memory, policy);
 }
 
 SEC("xdp.frags")
@@ -219,7 +199,7 @@ LB_FUNCTION int tc_measure_tunnel(struct __sk_buff *skb, struct lb_lane *lane)
 
 /* It passes with TC_ACT_UNSPEC, so that the filters behind it run too. */
 LB_INLINE int tc_judge_in_lane(struct __sk_buff *skb, lb_memory memory,
-			       const struct lb_policy *policy, bool is_matched)
+			       const struct lb_policy *policy)
 {
 	struct lb_lane *lane = lane_scratch(memory);
 
@@ -241,7 +221,7 @@ LB_INLINE int tc_judge_in_lane(struct __sk_buff *skb, lb_memory memory,
 		lane->packet.ifindex = skb->ifindex;
 	if (tunnel_is_possible(&lane->packet))
 		tc_measure_tunnel(skb, lane);
-	verdict_decide(memory, policy, lane, is_usual, is_matched);
+	verdict_decide(memory, policy, lane, is_usual);
 	if (sample_is_wanted(memory, lane))
 		tc_sample(skb, memory, lane);
 	if (lane->outcome.drop)
@@ -253,37 +233,16 @@ LB_INLINE int tc_judge_in_lane(struct __sk_buff *skb, lb_memory memory,
 	return TC_ACT_UNSPEC;
 }
 
-LB_FUNCTION __u32 tc_judge_sole(struct __sk_buff *skb, lb_memory memory,
-				const struct lb_policy *policy)
-{
-	const struct lb_frame frame = tc_frame(skb, 0);
-
-	return quick_judge_frame(LB_SOLE, memory, policy, &frame);
-}
-
-LB_FUNCTION __u32 tc_judge_alone(struct __sk_buff *skb, lb_memory memory,
-				 const struct lb_policy *policy)
-{
-	const struct lb_frame frame = tc_frame(skb, 0);
-
-	return quick_judge_frame(LB_ALONE, memory, policy, &frame);
-}
-
 LB_INLINE int tc_judge(struct __sk_buff *skb, lb_memory memory, const struct lb_policy *policy)
 {
-	enum lb_instance first = frozen.has_leftover_header
-					 ? LB_GENERAL
-					 : quick_pick(memory, policy, frozen.config.direction);
-	__u32 quick = LB_QUICK_UNMATCHED;
+	if (!frozen.has_leftover_header && sole_applies(memory, policy, frozen.config.direction)) {
+		const struct lb_frame frame = tc_frame(skb, 0);
+		enum lb_sole_verdict sole = sole_judge(memory, policy, &frame);
 
-	if (first == LB_SOLE)
-		quick = tc_judge_sole(skb, memory, policy);
-	else if (first == LB_ALONE)
-		quick = tc_judge_alone(skb, memory, policy);
-	quick = quick_conclude(memory, policy, quick);
-	if (quick_is_final(quick))
-		return quick == LB_QUICK_DROP ? TC_ACT_SHOT : TC_ACT_UNSPEC;
-	return tc_judge_in_lane(skb, memory, policy, quick == LB_QUICK_MATCHED);
+		if (sole != LB_SOLE_HANDED_OVER)
+			return sole == LB_SOLE_DROP ? TC_ACT_SHOT : TC_ACT_UNSPEC;
+	}
+	return tc_judge_in_lane(skb, memory, policy);
 }
 
 SEC("tc")

@@ -210,10 +210,17 @@ LB_FUNCTION __u64 match_fields(lb_memory memory, const struct lb_lists *lists,
 	return rules;
 }
 
+/* It makes a call only for the limits that need a search. */
 LB_INLINE __u64 match_limits(lb_memory memory, const struct lb_policy *policy,
 			     const struct lb_packet *packet)
 {
-	return policy->fields
+	__u64 limits = policy->directions[direction_of(packet)];
+
+	if (!policy->fields)
+		return limits;
+	limits = match_tables(&policy->limit_matcher, packet, policy->fields & ~packet->unread,
+			      false, limits);
+	return LB_UNLIKELY(limits & policy->searched)
 		       ? match_fields(memory, &policy->lists, &policy->limit_matcher, packet, false)
-		       : policy->directions[packet->direction & 1];
+		       : limits;
 }

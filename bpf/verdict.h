@@ -12,11 +12,6 @@
 #include "bpf/feature/manual_ban.h"
 #include "bpf/feature/top.h"
 
-LB_INLINE __u64 *verdict_matched(lb_memory memory)
-{
-	return &memory_counters(memory)->own.matched;
-}
-
 /* What comes before the limits, for an unusual frame or an interface with other duties. Returns
  * whether that has settled the outcome. */
 LB_FUNCTION int verdict_before_limits(lb_memory memory, const struct lb_policy *policy,
@@ -28,7 +23,7 @@ LB_FUNCTION int verdict_before_limits(lb_memory memory, const struct lb_policy *
 	struct lb_interface_counters *counters = &memory_counters(memory)->interface;
 	const struct lb_packet *packet = &lane->packet;
 
-	*verdict_matched(memory) = 0;
+	lane->matched = 0;
 	if (packet->exempt) {
 		tally_add(&counters->exempt, packet);
 		return true;
@@ -51,7 +46,8 @@ LB_FUNCTION int verdict_before_limits(lb_memory memory, const struct lb_policy *
 	lane->notes = 0;
 	clock_begin(memory);
 	if (policy->counting_dropped)
-		*verdict_matched(memory) = match_limits(memory, policy, packet);
+		lane->matched =
+			match_fields(memory, &policy->lists, &policy->limit_matcher, packet, false);
 	return true;
 }
 
@@ -59,7 +55,7 @@ LB_FUNCTION int verdict_before_limits(lb_memory memory, const struct lb_policy *
 LB_INLINE void verdict_charge_dropped(lb_memory memory, const struct lb_policy *policy,
 				      struct lb_lane *lane)
 {
-	lane->pending = *verdict_matched(memory) & policy->counting_dropped;
+	lane->pending = lane->matched & policy->counting_dropped;
 	LB_NO_UNROLL
 	for (__u64 i = 0; i < LB_LIMITS && LB_READ(lane->pending); i++) {
 		earlier_check(memory, policy, lane, 0);
@@ -128,19 +124,18 @@ LB_INLINE __u64 verdict_match(const struct lb_way *way)
 }
 
 /* Judges lane->packet, and leaves the result in lane->outcome. A frame is usual if parse_common()
- * could read it. `is_matched` says that quick_judge() has returned LB_QUICK_MATCHED. */
+ * could read it. */
 LB_INLINE void verdict_decide(lb_memory memory, const struct lb_policy *policy,
-			      struct lb_lane *lane, bool is_usual, bool is_matched)
+			      struct lb_lane *lane, bool is_usual)
 {
 	const struct lb_way way = way_in_lane(LB_GENERAL, memory, policy, lane);
 
 	lane->outcome.whole = 0;
-	if (is_matched || LB_LIKELY(is_usual && !memory_control(memory)->duties) ||
+	if (LB_LIKELY(is_usual && !memory_control(memory)->duties) ||
 	    !verdict_before_limits(memory, policy, lane)) {
-		if (!is_matched)
-			*verdict_matched(memory) = verdict_match(&way);
+		lane->matched = verdict_match(&way);
 
-		__u64 judging = *verdict_matched(memory) & ~policy->only_counting;
+		__u64 judging = lane->matched & ~policy->only_counting;
 
 		if (!judging || verdict_of_limits(&way, judging))
 			count_only(&way);

@@ -1,9 +1,9 @@
 /* The code that checks, charges and counts a packet is written once, and compiled into each program
- * several times. Each copy is an instance. A constant tells it which one it is, so the compiler
+ * three times. Each copy is an instance. A constant tells it which one it is, so the compiler
  * leaves out all that it does not need.
  *
- * All instances but the general one are called quick. They know only a few of a limit's flags, and
- * call no function that needs a step in memory. When they meet anything else, they stop before they
+ * The two besides the general one are called quick. They know only a few of a limit's flags, and
+ * make no call for a usual packet. When they meet anything else, they stop before they
  * have charged or counted it, and hand the work over to the general instance. So a new feature
  * needs no change to them. */
 #pragma once
@@ -12,8 +12,7 @@
 
 enum lb_instance {
 	LB_GENERAL, /* any packet and any limit, with both in the lane */
-	LB_SOLE,    /* a direction's only limit, if it is plain and meets every packet: quick.h */
-	LB_ALONE,   /* a packet's only bucket, in any policy: quick.h */
+	LB_SOLE,    /* a direction's only limit, if it is plain and meets every packet: sole.h */
 	LB_SEVERAL, /* the first of a packet's several limits, in the lane: several.h */
 };
 
@@ -24,7 +23,7 @@ struct lb_way {
 	const struct lb_policy *policy;
 	const struct lb_packet *packet;
 	struct lb_outcome *outcome;
-	struct lb_lane *lane; /* NULL for LB_SOLE and LB_ALONE */
+	struct lb_lane *lane; /* NULL for LB_SOLE */
 };
 
 LB_INLINE struct lb_way way_in_lane(enum lb_instance instance, lb_memory memory,
@@ -44,9 +43,9 @@ LB_INLINE struct lb_way way_in_loop(lb_memory memory, const struct lb_policy *po
 	return way_in_lane(LB_SEVERAL, memory, policy, lane);
 }
 
-LB_INLINE bool way_has_lane(const struct lb_way *way)
+LB_INLINE bool way_uses_lane(const struct lb_way *way)
 {
-	return way->instance == LB_GENERAL || way->instance == LB_SEVERAL;
+	return way->instance != LB_SOLE;
 }
 
 LB_INLINE bool way_is_general(const struct lb_way *way)
@@ -62,12 +61,13 @@ LB_INLINE __u32 way_flags(const struct lb_way *way, const struct lb_limit *limit
 	return limit->flags & (way->instance == LB_SOLE ? LB_SOLE_FLAGS : LB_QUICK_FLAGS);
 }
 
-/* A quick instance never changes the step's terms. Reading them from the limit where they are used
- * spares it from keeping each of their fields on the stack. */
-LB_INLINE const struct lb_terms *way_terms(const struct lb_way *way, const struct lb_limit *limit,
-					   const struct lb_step *step)
+/* LB_SOLE never changes the step's terms. Reading them from the limit again, just before
+ * they are used, spares it from keeping each of their fields on the stack. */
+LB_INLINE void way_renew_terms(const struct lb_way *way, const struct lb_limit *limit,
+			       struct lb_step *step)
 {
-	return way_has_lane(way) ? &step->terms : &limit->terms;
+	if (!way_uses_lane(way))
+		step->terms = limit->terms;
 }
 
 /* Which of these LB_STEP_ extras the step has. */

@@ -57,13 +57,7 @@ struct lb_lane_own {
 	__u32 clock_is_fresh; /* `clock` was read for this very packet */
 	__u32 index;	      /* these two only where a CPU has several lanes */
 	__u64 taken;
-	__u64 matched;	   /* the limits that the packet meets */
-	__u32 general_run; /* the packets in a row that have gone the general way */
-	/* For quick_admit_new_key(): the packet's size, its limit's index, its cost and its key. */
-	__u32 bytes;
-	__u32 limit;
-	__u32 cost;
-	__u64 hash;
+	__u64 unused[4];
 };
 
 struct lb_counters {

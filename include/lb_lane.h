@@ -115,6 +115,7 @@ struct lb_lane {
 		};
 		__u32 notes;
 	};
+	__u64 matched;
 	struct lb_outcome outcome;
 	struct lb_packet packet;
 	struct lb_step last;

@@ -47,8 +47,7 @@ LB_INLINE bool allow_prefix_may_cover(const struct lb_way *way, __u8 section)
 				section);
 }
 
-/* False for most packets that no allow covers, which spares them the call below. The general
- * instance leaves the rules to that call. */
+/* False for most packets that no allow covers, which spares them the call below. */
 LB_INLINE bool allow_may_cover(const struct lb_way *way)
 {
 	const struct lb_policy *policy = way->policy;
@@ -63,9 +62,8 @@ LB_INLINE bool allow_may_cover(const struct lb_way *way)
 	if ((allows & LB_ALLOWS_LOCAL) && allow_prefix_may_cover(way, LB_SECTION_ALLOW_LOCAL))
 		return true;
 	return (allows & LB_ALLOWS_RULES) &&
-	       (way_is_general(way) ||
-		match_tables(matcher, packet, matcher->fields, packet->direction == LB_EGRESS,
-			     matcher->directions[direction_of(packet)]));
+	       match_tables(matcher, packet, matcher->fields, packet->direction == LB_EGRESS,
+			    matcher->directions[direction_of(packet)]);
 }
 
 LB_FUNCTION int allow_covers(lb_memory memory, const struct lb_policy *policy, struct lb_lane *lane)

@@ -6,22 +6,28 @@
 #include "bpf/bits.h"
 #include "bpf/platform.h"
 
-/* The 32-bit words of an address. Loops over them always count to LB_IPV6_WORDS and skip the rest,
- * because clang unrolls a loop before it knows the family. */
+/* The 32-bit words of an address. */
 #define LB_IPV4_WORDS 1
 #define LB_IPV6_WORDS 4
+
+LB_INLINE union lb_address key_mask_address(const union lb_address *address,
+					    const union lb_address *mask)
+{
+	return (union lb_address){.halves = {address->halves[0] & mask->halves[0],
+					     address->halves[1] & mask->halves[1]}};
+}
 
 LB_INLINE void key_cut_words(struct lb_key *key, const struct lb_key *mask,
 			     const struct lb_packet *packet, __u32 address_words)
 {
 	const struct lb_key lengths = {.src_length = 0xff, .dst_length = 0xff};
 
-	LB_UNROLL
-	for (__u32 i = 0; i < LB_IPV6_WORDS; i++) {
-		if (i >= address_words)
-			continue;
-		key->src.words[i] = packet->key.src.words[i] & mask->src.words[i];
-		key->dst.words[i] = packet->key.dst.words[i] & mask->dst.words[i];
+	if (address_words == LB_IPV4_WORDS) {
+		key->src.words[0] = packet->key.src.words[0] & mask->src.words[0];
+		key->dst.words[0] = packet->key.dst.words[0] & mask->dst.words[0];
+	} else {
+		key->src = key_mask_address(&packet->key.src, &mask->src);
+		key->dst = key_mask_address(&packet->key.dst, &mask->dst);
 	}
 	key->rest_words[0] = packet->key.rest_words[0] & mask->rest_words[0];
 	key->rest_words[1] =
@@ -76,6 +82,19 @@ LB_INLINE void key_join_group(struct lb_key *key, const struct lb_limit *limit, 
 		key->family = 0;
 }
 
+/* Adds two words of an IPv6 address. They are hidden until now, or clang would split all four
+ * halves at once, and keep the words on the stack. */
+LB_INLINE __u64 key_add_half(__u64 sum, __u64 half, const __u64 *keys)
+{
+	LB_OPAQUE(half);
+
+	const union lb_address address = {.halves = {half}};
+
+	sum += address.words[0] * keys[0] + address.words[1] * keys[2];
+	LB_OPAQUE(sum);
+	return sum;
+}
+
 /* Multilinear hashing: whatever two keys are picked without the secret, their fingerprints are
  * equal with odds of 2^-32. */
 LB_INLINE __u64 key_sum(const struct lb_hashing *hashing, const struct lb_key *key,
@@ -83,15 +102,13 @@ LB_INLINE __u64 key_sum(const struct lb_hashing *hashing, const struct lb_key *k
 {
 	__u64 sum = key->rest_words[0] * hashing->keys[1] + key->rest_words[1] * hashing->keys[2];
 
-	LB_UNROLL
-	for (__u32 i = 0; i < LB_IPV6_WORDS; i++) {
-		if (i >= address_words)
-			continue;
-		sum += key->src.words[i] * hashing->keys[3 + 2 * i] +
-		       key->dst.words[i] * hashing->keys[4 + 2 * i];
-		LB_OPAQUE(sum);
-	}
-	return sum;
+	if (address_words == LB_IPV4_WORDS)
+		return sum + key->src.words[0] * hashing->keys[3] +
+		       key->dst.words[0] * hashing->keys[4];
+	sum = key_add_half(sum, key->src.halves[0], &hashing->keys[3]);
+	sum = key_add_half(sum, key->dst.halves[0], &hashing->keys[4]);
+	sum = key_add_half(sum, key->src.halves[1], &hashing->keys[7]);
+	return key_add_half(sum, key->dst.halves[1], &hashing->keys[8]);
 }
 
 /* The sum of key_cut()'s key, without the words that IPv4 leaves zero. */

@@ -13,7 +13,7 @@ FLOWS = 20
 BURST = 40
 LIMIT = f"set-rate src 1/hour --burst {BURST}"
 WIDE = "1000000/s --burst 1000000"
-# With each of these beside it, another instance judges the limit.
+# What stands beside the limit decides which instance judges it.
 NEIGHBOURS = [
     "",
     "allow --from 203.0.113.0/24",
@@ -35,11 +35,3 @@ def test_a_change_of_instance_under_traffic_loses_no_level_and_no_count(tap, mod
             break
     assert traffic.wait().count == offered
     assert tap.lbctl.counts("src") == (FLOWS * BURST, offered - FLOWS * BURST)
-
-
-def test_a_run_of_packets_for_the_general_instance_changes_no_verdict(tap, mode):
-    """After such a run, everyday packets go the general way too, for a while."""
-    tap.attach(LIMIT, "set-rate total 1/hour --burst 5 --dport 53", mode=mode)
-    assert tap.ingress.passed([udp("192.0.2.7", dport=53)] * 20) == 5
-    assert tap.ingress.passed([udp("192.0.2.7", dport=54)] * 200) == BURST - 5
-    assert tap.lbctl.counts("src") == (BURST, 200 - (BURST - 5))

@@ -1,7 +1,7 @@
 /* Random policies and traffic, through each instance of the datapath and through the plain model.
  * Every packet or byte costs whole nanoseconds here, so all must agree even where a packet only
  * just fits. */
-#include "bpf/quick.h"
+#include "bpf/way.h"
 #include "compile/host.h"
 #include "compile/instances.h"
 #include "datapath.h"
@@ -313,16 +313,16 @@ static bool is_dropped_by(enum lb_instance instance, struct engine *engine,
 		instances_pick(image, 0);
 	if (instance != LB_SOLE)
 		memset(image->sole_limits, 0, sizeof(image->sole_limits));
-	host->counters.own.general_run =
-		instance == LB_SOLE || instance == LB_ALONE ? 1 : LB_QUICK_PATIENCE;
+	lane.packet.segments =
+		0; /* only the instances that use the lane are given the packet there */
 	host->now = now;
 	lane.notes = 0;
 	engine_parse(frame, &packet);
 
 	bool drop = engine_decide_on(engine, host, &lane, &packet).drop;
 
-	if (!host->counters.own.general_run)
-		judged[image->sole_limits[packet.direction] ? LB_SOLE : LB_ALONE]++;
+	if (!lane.packet.segments && image->directions[packet.direction])
+		judged[LB_SOLE]++;
 	else if (lane.earlier_count)
 		judged[lane.quick_count ? LB_SEVERAL : LB_GENERAL]++;
 	return drop;

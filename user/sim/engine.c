@@ -1,7 +1,7 @@
 #include "sim/engine.h"
 
 #include "bpf/parse/tunnel.h"
-#include "bpf/quick.h"
+#include "bpf/sole.h"
 #include "bpf/verdict.h"
 #include "compile/image.h"
 #include "compile/lists.h"
@@ -147,7 +147,7 @@ void engine_parse(const struct lb_frame *frame, struct lb_packet *packet)
 	}
 }
 
-/* Whether the packet is like those that the hooks give to quick_judge(). */
+/* Whether the packet is like those that sole_judge() reads. */
 static bool is_everyday(const struct lb_packet *packet)
 {
 	return (packet->key.proto == LB_PROTO_TCP || packet->key.proto == LB_PROTO_UDP) &&
@@ -160,21 +160,21 @@ struct lb_outcome engine_decide_on(const struct engine *engine, struct host *cpu
 {
 	const struct lb_policy *image = __atomic_load_n(&engine->image, __ATOMIC_ACQUIRE);
 	struct lb_outcome outcome = {0};
-	enum lb_quick_verdict quick = LB_QUICK_UNMATCHED;
 
 	if (!image->directions[packet->direction])
 		return outcome;
+	if (sole_applies(cpu, image, packet->direction) && is_everyday(packet)) {
+		const struct lb_way way = {LB_SOLE, cpu, image, packet, &outcome, NULL};
+		const struct lb_limit *limit = sole_limit(image, packet->direction);
+		struct lb_step step = {0};
 
-	enum lb_instance first = quick_pick(cpu, image, packet->direction);
-
-	if (first != LB_GENERAL && is_everyday(packet))
-		quick = quick_judge(&(struct lb_way){first, cpu, image, packet, &outcome, NULL});
-	quick = quick_conclude(cpu, image, quick);
-	if (quick_is_final(quick))
-		return outcome;
+		sole_begin(&way, limit, &step);
+		if (sole_finish(&way, limit, &step) != LB_SOLE_HANDED_OVER)
+			return outcome;
+	}
 	lane->packet = *packet;
 	lane->outcome.departure = 0;
-	verdict_decide(cpu, image, lane, false, quick == LB_QUICK_MATCHED);
+	verdict_decide(cpu, image, lane, false);
 	return lane->outcome;
 }
 

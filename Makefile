@@ -16,7 +16,8 @@ BPF_HEADERS ?= /usr/include/$(shell $(CC) -print-multiarch)
 BPF_FLAGS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -Iinclude -I. -idirafter $(BPF_HEADERS)
 
 SOURCES := $(wildcard user/*.c user/*/*.c)
-BPF_SOURCES := bpf/hooks.bpf.c $(sort $(wildcard bpf/*.h bpf/*/*.h include/*.h include/*/*.h))
+SKELETONS := $(BUILD)/lbctl.skel.h $(BUILD)/accept.skel.h
+BPF_SOURCES := $(sort $(wildcard bpf/*.bpf.c bpf/*.h bpf/*/*.h include/*.h include/*/*.h))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
 .PHONY: all libraries clean
@@ -29,7 +30,7 @@ libraries:
 		echo "With apt, 'sudo tests/install-packages build' installs it. See README.md." >&2; \
 		exit 1; }
 
-$(OBJECTS) $(BUILD)/lbctl.bpf.o: | libraries
+$(OBJECTS) $(BUILD)/lbctl.bpf.o $(BUILD)/accept.bpf.o: | libraries
 
 $(BUILD)/lbctl: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)
@@ -38,19 +39,29 @@ $(BUILD)/user/%.o: user/%.c
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/user/state/program.o: $(BUILD)/lbctl.skel.h
+$(BUILD)/user/state/program.o: $(SKELETONS)
 $(BUILD)/user/fleet/pool.o: $(BUILD)/pool.lua.h
 
 $(BUILD)/pool.lua.h: user/fleet/pool.lua
 	@mkdir -p $(@D)
 	od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 
-# These two rules are patterns, since the tests build with each clang in a folder of its own.
-%/lbctl.bpf.o: $(BPF_SOURCES) | $(BUILD)/stack_use
-	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -fdebug-prefix-map=$(CURDIR)=. -c -o $@.debug $<
-	$(BPFTOOL) gen object $@ $@.debug
-	@$(BUILD)/stack_use $@
+define compile_bpf
+@mkdir -p $(@D)
+$(CLANG) $(BPF_FLAGS) $(WARNINGS) -fdebug-prefix-map=$(CURDIR)=. -c -o $@.debug $<
+$(BPFTOOL) gen object $@ $@.debug
+@$(BUILD)/stack_use $@
+endef
+
+# These rules are patterns, since the tests build with each clang in a folder of its own.
+%/lbctl.bpf.o: bpf/hooks.bpf.c $(BPF_SOURCES) | $(BUILD)/stack_use
+	$(compile_bpf)
+
+%/accept.bpf.o: bpf/accept.bpf.c $(BPF_SOURCES) | $(BUILD)/stack_use
+	$(compile_bpf)
+
+%/accept.skel.h: %/accept.bpf.o
+	$(BPFTOOL) gen skeleton $< name accept_bpf > $@
 
 %/lbctl.skel.h: %/lbctl.bpf.o
 	$(BPFTOOL) gen skeleton $< name lbctl_bpf > $@

@@ -64,8 +64,8 @@ LB_FUNCTION int count_dropped_elsewhere(lb_memory memory, struct lb_lane *lane,
 		return 0;
 	if (limit->id == lane->outcome.limit_id)
 		step->reason = LB_STEP_LAPSED;
-	if (step->reason == LB_REASON_FULL)
-		features_at_overflow(memory, table_bucket(memory, step->slot), limit, step);
+	if (step->reason == LB_REASON_FULL || step->reason == LB_REASON_UNPROVED)
+		features_at_overflow(memory, lane, table_bucket(memory, step->slot), limit, step);
 	return 0;
 }
 

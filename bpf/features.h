@@ -15,6 +15,7 @@
 #include "bpf/feature/early.h"
 #include "bpf/feature/fair.h"
 #include "bpf/feature/member.h"
+#include "bpf/feature/proof.h"
 #include "bpf/feature/sparse.h"
 #include "bpf/feature/usage.h"
 #include "bpf/way.h"
@@ -25,8 +26,8 @@
 #define LB_AT_TERMS                                                                    \
 	(LB_NEED_PRECISE_CLOCK | LB_LIMIT_EXPIRES | LB_LIMIT_UNDER | LB_LIMIT_LEASED | \
 	 LB_LIMIT_FOR_SRC | LB_LIMIT_FOR_DST | LB_LIMIT_PER_MEMBER)
-#define LB_AT_ROOM (LB_LIMIT_FAIR | LB_LIMIT_EARLY)
-#define LB_AT_PASS (LB_LIMIT_FAIR | LB_LIMIT_EARLY | LB_LIMIT_DELAY)
+#define LB_AT_ROOM (LB_LIMIT_PROVES | LB_LIMIT_FAIR | LB_LIMIT_EARLY)
+#define LB_AT_PASS (LB_LIMIT_PROVES | LB_LIMIT_FAIR | LB_LIMIT_EARLY | LB_LIMIT_DELAY)
 #define LB_AT_REFUSAL (LB_LIMIT_FAIR | LB_LIMIT_EARLY | LB_LIMIT_BAN)
 
 /* Before the bucket is looked for. A feature may change the step's terms. Returns 0, or
@@ -44,7 +45,7 @@ LB_INLINE __u32 features_at_terms(const struct lb_way *way, const struct lb_limi
 	if (limit->flags & LB_NEED_PRECISE_CLOCK)
 		step->now = clock_precise(memory);
 	if (limit->flags & LB_LIMIT_FAIR)
-		fair_begin(step);
+		fair_begin(limit, way->packet, step);
 	if (limit->flags & LB_LIMIT_LEASED) /* sync writes these words while packets read them */
 		step->terms.cost = clock_has_reached(memory, step, limit->lease_end)
 					   ? LB_READ(limit->terms.cost)
@@ -70,8 +71,12 @@ LB_INLINE enum lb_reason features_at_room(lb_memory memory, struct lb_lane *lane
 {
 	const struct lb_packet *packet = &lane->packet;
 
+	if ((limit->flags & LB_LIMIT_PROVES) && proof_lacks_room(memory, limit, packet, step))
+		return LB_REASON_UNPROVED;
 	if (limit->flags & LB_LIMIT_FAIR)
 		return fair_check(memory, limit, packet, step);
+	if (!(limit->flags & LB_LIMIT_EARLY))
+		return LB_REASON_NONE;
 	if (limit->flags & LB_LIMIT_DELAY) {
 		int sparseness = sparse_judge(memory, packet, step);
 
@@ -104,6 +109,8 @@ LB_FUNCTION int features_at_pass(lb_memory memory, struct lb_lane *lane,
 		fair_passed(memory, lane, limit, step);
 	if (limit->flags & LB_LIMIT_DRY_RUN)
 		return 0;
+	if (limit->flags & LB_LIMIT_PROVES)
+		proof_passed(memory, limit, &lane->packet);
 	if (step->mark) {
 		tally_cell(memory, limit)->counters.marked += lane->packet.segments;
 		lane->outcome.mark = true;
@@ -115,10 +122,16 @@ LB_FUNCTION int features_at_pass(lb_memory memory, struct lb_lane *lane,
 	return 0;
 }
 
-LB_INLINE void features_at_overflow(lb_memory memory, struct lb_bucket *bucket,
-				    const struct lb_limit *limit, struct lb_step *step)
+/* The limit has refused the packet, or would have if another had not dropped it first. */
+LB_INLINE void features_at_overflow(lb_memory memory, struct lb_lane *lane,
+				    struct lb_bucket *bucket, const struct lb_limit *limit,
+				    struct lb_step *step)
 {
-	if ((limit->flags & LB_LIMIT_BAN) && ban_begin(memory, bucket, limit, step))
+	if (limit->flags & LB_LIMIT_PROVES)
+		proof_refused(lane, limit, step);
+	if ((limit->flags & LB_LIMIT_BAN) &&
+	    (step->reason == LB_REASON_FULL || step->reason == LB_REASON_UNFAIR) &&
+	    proof_allows_ban(limit, &lane->packet) && ban_begin(memory, bucket, limit, step))
 		tally_cell(memory, limit)->counters.bans++;
 }
 
@@ -130,6 +143,5 @@ LB_INLINE void features_at_refusal(lb_memory memory, struct lb_lane *lane, struc
 		fair_refused(memory, lane, limit, step);
 	if (step->reason == LB_REASON_EARLY)
 		tally_cell(memory, limit)->counters.early_drops += lane->packet.segments;
-	if (step->reason == LB_REASON_FULL || step->reason == LB_REASON_UNFAIR)
-		features_at_overflow(memory, bucket, limit, step);
+	features_at_overflow(memory, lane, bucket, limit, step);
 }

@@ -5,6 +5,7 @@
 #include "bpf/maps.h"
 #include "bpf/parse/socket_buffer.h"
 #include "bpf/parse/tunnel.h"
+#include "bpf/proof/send.h"
 #include "bpf/sole.h"
 #include "bpf/verdict.h"
 
@@ -36,11 +37,6 @@ LB_INLINE struct lb_frame xdp_frame(const struct xdp_md *context)
 		.has_ethernet = frozen.config.has_ethernet,
 		.direction = LB_INGRESS,
 	};
-}
-
-LB_INLINE bool xdp_read(void *context, __u32 offset, void *to, __u32 size)
-{
-	return bpf_xdp_load_bytes(context, offset, to, size) == 0;
 }
 
 LB_FUNCTION int xdp_parse_unusual(struct xdp_md *context, struct lb_lane *lane)
@@ -98,11 +94,16 @@ LB_INLINE int xdp_judge_in_lane(struct xdp_md *context, lb_memory memory,
 	}
 	if (frozen.is_of_zone)
 		packet->ifindex = context->ingress_ifindex;
+	if (LB_UNLIKELY(examine_is_due(memory, policy, packet)) &&
+	    xdp_examine(context, memory, lane))
+		return XDP_DROP;
 	verdict_decide(memory, policy, lane, is_usual);
+	if (lane->asker)
+		xdp_draft_answer(context, memory, policy, lane);
 	if (sample_is_wanted(memory, lane))
 		xdp_sample(context, memory, lane);
 	if (lane->outcome.drop)
-		return XDP_DROP;
+		return lane->answer ? xdp_send_answer(context, lane) : XDP_DROP;
 	if (LB_UNLIKELY(lane->outcome.mark))
 		xdp_mark(context);
 	return XDP_PASS;
@@ -221,11 +222,16 @@ LB_INLINE int tc_judge_in_lane(struct __sk_buff *skb, lb_memory memory,
 		lane->packet.ifindex = skb->ifindex;
 	if (tunnel_is_possible(&lane->packet))
 		tc_measure_tunnel(skb, lane);
+	if (tc_can_answer() && LB_UNLIKELY(examine_is_due(memory, policy, &lane->packet)) &&
+	    tc_examine(skb, memory, lane))
+		return TC_ACT_SHOT;
 	verdict_decide(memory, policy, lane, is_usual);
+	if (tc_can_answer() && lane->asker)
+		tc_draft_answer(skb, memory, policy, lane);
 	if (sample_is_wanted(memory, lane))
 		tc_sample(skb, memory, lane);
 	if (lane->outcome.drop)
-		return TC_ACT_SHOT;
+		return tc_can_answer() && lane->answer ? tc_send_answer(skb, lane) : TC_ACT_SHOT;
 	if (LB_UNLIKELY(lane->outcome.mark))
 		tc_mark(skb);
 	if (frozen.config.shaped && lane->outcome.is_delayed)
@@ -249,7 +255,7 @@ SEC("tc")
 int lbctl_tc(struct __sk_buff *skb)
 {
 	const struct lb_policy *policy = policy_in_force();
-	lb_memory memory = on_duty(policy, frozen.config.direction) ? lane_take() : NULL;
+	lb_memory memory = on_duty(policy, frozen.config.direction) && !tc_is_own_answer(skb) ? lane_take() : NULL;
 
 	return memory ? lane_leave(memory, tc_judge(skb, memory, policy)) : TC_ACT_UNSPEC;
 }

@@ -126,6 +126,11 @@ LB_INLINE struct lb_profile *memory_profile(LB_NO_MEMORY, __u32 cell)
 	return map_entry(&lb_profiles, cell);
 }
 
+LB_INLINE struct lb_proofs *memory_proofs(LB_NO_MEMORY)
+{
+	return map_entry(&lb_proofs, 0);
+}
+
 LB_INLINE __u64 *memory_datagram(LB_NO_MEMORY, __u32 place)
 {
 	return map_entry(&lb_datagrams, place);

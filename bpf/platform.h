@@ -66,6 +66,7 @@ LB_INLINE struct lb_spills *memory_spills(lb_memory memory);
 LB_INLINE struct lb_shares *memory_shares(lb_memory memory);
 LB_INLINE struct lb_source_set *memory_sources(lb_memory memory, __u32 set);
 LB_INLINE struct lb_profile *memory_profile(lb_memory memory, __u32 cell);
+LB_INLINE struct lb_proofs *memory_proofs(lb_memory memory);
 LB_INLINE __u64 *memory_datagram(lb_memory memory, __u32 place);
 LB_INLINE struct lb_events *memory_events(lb_memory memory);
 

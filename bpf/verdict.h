@@ -11,6 +11,7 @@
 #include "bpf/feature/allow.h"
 #include "bpf/feature/manual_ban.h"
 #include "bpf/feature/top.h"
+#include "bpf/proof/examine.h"
 
 /* What comes before the limits, for an unusual frame or an interface with other duties. Returns
  * whether that has settled the outcome. */
@@ -117,6 +118,8 @@ LB_INLINE __u64 verdict_match(const struct lb_way *way)
 	if (LB_UNLIKELY(limits & way->policy->searched) &&
 	    (limits & way->policy->limit_matcher.sparing) && dhcp_is_on_link(way->packet))
 		limits &= ~way->policy->limit_matcher.sparing;
+	if (LB_UNLIKELY(way->packet->proof == LB_PROVED_BY_HANDSHAKE))
+		limits &= ~examine_limits_on_length(way->policy);
 	if (!limits || !allow_may_cover(way) || !allow_covers(way->memory, way->policy, way->lane))
 		return limits;
 	tally_add(&memory_counters(way->memory)->interface.allowed, way->packet);
@@ -130,7 +133,7 @@ LB_INLINE void verdict_decide(lb_memory memory, const struct lb_policy *policy,
 {
 	const struct lb_way way = way_in_lane(LB_GENERAL, memory, policy, lane);
 
-	lane->outcome.whole = 0;
+	lane->outcome.whole = lane->asking = 0;
 	if (LB_LIKELY(is_usual && !memory_control(memory)->duties) ||
 	    !verdict_before_limits(memory, policy, lane)) {
 		lane->matched = verdict_match(&way);
@@ -142,4 +145,6 @@ LB_INLINE void verdict_decide(lb_memory memory, const struct lb_policy *policy,
 	}
 	if (LB_UNLIKELY(policy->counting_dropped) && lane->outcome.drop)
 		verdict_charge_dropped(memory, policy, lane);
+	if (LB_UNLIKELY(proof_is_given(&lane->packet)))
+		examine_settle(memory, lane);
 }

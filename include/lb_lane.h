@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lb_policy.h"
+#include "lb_proof.h"
 
 #define LB_NO_SLOT 0xffffffffU
 
@@ -115,6 +116,13 @@ struct lb_lane {
 		};
 		__u32 notes;
 	};
+	union {
+		struct {
+			__u8 asker;  /* the cell, plus one, of a limit that wants it answered */
+			__u8 answer; /* enum lb_answer */
+		};
+		__u16 asking;
+	};
 	__u64 matched;
 	struct lb_outcome outcome;
 	struct lb_packet packet;
@@ -128,4 +136,5 @@ struct lb_lane {
 	/* The keys of the parents that have counted this packet. */
 	__u64 visited[LB_VISITED_PARENTS];
 	__u64 top_word, top_chance;
+	struct lb_draft draft;
 };

@@ -15,6 +15,7 @@
 #include "lb_lane.h"
 #include "lb_members.h"
 #include "lb_pages.h"
+#include "lb_proof.h"
 #include "lb_state.h"
 #include "lb_top.h"
 #include "lb_usage.h"
@@ -52,6 +53,7 @@
 	MAP(SOURCES, lb_sources, ARRAY, __u32, struct lb_source_set, LB_SOURCE_SETS, \
 	    BPF_F_MMAPABLE, 2) \
 	MAP(PROFILES, lb_profiles, ARRAY, __u32, struct lb_profile, LB_CELLS, BPF_F_MMAPABLE, 2) \
+	MAP(PROOFS, lb_proofs, ARRAY, __u32, struct lb_proofs, 1, BPF_F_MMAPABLE, LB_PRIVATE) \
 	MAP(DATAGRAMS, lb_datagrams, ARRAY, __u32, __u64, LB_DATAGRAMS, 0, 2) \
 	MAP(SAMPLES, lb_samples, ARRAY, __u32, struct lb_samples, 1, BPF_F_MMAPABLE, LB_PRIVATE) \
 	MAP(EVENTS, lb_events, ARRAY, __u32, struct lb_events, 1, BPF_F_MMAPABLE, 2)

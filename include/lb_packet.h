@@ -84,6 +84,7 @@ struct lb_packet {
 	__u8 kind;
 	__u8 exempt;
 	__u8 is_first_fragment;
+	__u8 proof;	/* enum lb_proof */
 	__u32 datagram; /* the identification of a fragment */
 	__u32 ifindex;	/* in a zone; otherwise 0 */
 };

@@ -129,6 +129,8 @@ struct lb_prefix_index {
 #define LB_LIMIT_EXPIRES 0x200U
 #define LB_LIMIT_BOOSTS 0x400U
 #define LB_LIMIT_UNDER 0x800U
+#define LB_LIMIT_PROVES 0x1000U
+#define LB_LIMIT_ONE_SOURCE 0x2000U /* in each bucket; set only with LB_LIMIT_FAIR */
 #define LB_LIMIT_PER_MEMBER 0x10000U
 #define LB_LIMIT_FOR_MEMBER 0x20000U
 
@@ -243,6 +245,8 @@ struct lb_policy {
 	__u64 only_counting; /* limits that refuse nothing, and need no step */
 	__u64 dry_runs;
 	__u64 counting_dropped; /* --count-dropped */
+	__u64 proving;		/* the limits with LB_LIMIT_PROVES */
+	__u64 blocking;		/* those that drop all that they match, for good */
 	__u64 clock_offset;	/* from the datapath's clock to CLOCK_REALTIME */
 	struct lb_limit limits[LB_LIMITS];
 	struct lb_matcher limit_matcher;

@@ -77,6 +77,7 @@ struct lb_control {
 		struct {
 			__u8 has_bans;	 /* of `lbctl ban` */
 			__u8 is_watched; /* by `lbctl top` */
+			__u8 awaits_replies; /* to its answers; the datapath sets and clears it */
 		};
 		__u32 duties; /* 0 if packets need only the limits */
 	};
@@ -100,6 +101,7 @@ enum lb_reason {
 	LB_REASON_FLOOD,
 	LB_REASON_FRAGMENT,
 	LB_REASON_PARENT,
+	LB_REASON_UNPROVED,
 	LB_REASONS,
 };
 
@@ -118,7 +120,8 @@ struct lb_sample {
 	__u32 mark;
 	__u32 ifindex; /* in a zone */
 	__u8 has_ethernet;
-	__u8 unused[7];
+	__u8 answer; /* enum lb_answer */
+	__u8 unused[6];
 	__u8 frame[LB_SAMPLE_BYTES];
 };
 

@@ -11,7 +11,7 @@ COMPILER_RUNS := compilers-host compilers-6.1 compilers-6.12
 clang_path = $(if $(filter $1,$(CONDA_CLANGS)),$(CACHE)/clang-$1/bin/)clang-$1
 
 .PHONY: all-compilers compilers compilers-build compilers-stack $(COMPILER_RUNS)
-.PRECIOUS: %/lbctl.bpf.o %/lbctl.skel.h
+.PRECIOUS: %/lbctl.bpf.o %/lbctl.skel.h %/accept.bpf.o %/accept.skel.h
 
 all-compilers:
 	$(MAKE) compilers CLANGS="$(sort $(DEBIAN_CLANGS) $(CONDA_CLANGS))"
@@ -20,7 +20,7 @@ compilers: compilers-stack $(COMPILER_RUNS)
 
 compilers-build: $(COMPILED_BINARIES)
 
-compilers-stack: $(CLANGS:%=$(COMPILED)/%/lbctl.bpf.o)
+compilers-stack: $(CLANGS:%=$(COMPILED)/%/lbctl.bpf.o) $(CLANGS:%=$(COMPILED)/%/accept.bpf.o)
 	@status=0; for object in $^; do \
 		echo $$object; $(BUILD)/stack_use $$object $(MOST_STACK_BYTES) || status=1; \
 	done; exit $$status
@@ -33,13 +33,14 @@ $(COMPILER_RUNS): compilers-%: $(COMPILED_BINARIES) tools
 
 $(COMPILED)/%: override CLANG = $(call clang_path,$(notdir $(@D)))
 
-# Only program.c holds the BPF object, so every other file is compiled once for all.
-$(COMPILED)/%/lbctl: user/state/program.c $(COMPILED)/%/lbctl.skel.h $(OBJECTS)
+# Only program.c holds the BPF objects, so every other file is compiled once for all.
+$(COMPILED)/%/lbctl: user/state/program.c $(COMPILED)/%/lbctl.skel.h $(COMPILED)/%/accept.skel.h $(OBJECTS)
 	$(CC) -isystem $(@D) $(USER_FLAGS) $(WARNINGS) -o $@ $< \
 		$(filter-out $(BUILD)/user/state/program.o,$(OBJECTS)) $(USER_LIBS)
 
 $(foreach version,$(CONDA_CLANGS), \
-	$(eval $(COMPILED)/$(version)/lbctl.bpf.o: | $(call clang_path,$(version))))
+	$(eval $(COMPILED)/$(version)/lbctl.bpf.o $(COMPILED)/$(version)/accept.bpf.o: \
+		| $(call clang_path,$(version))))
 
 $(foreach version,$(CONDA_CLANGS),$(call clang_path,$(version))):
 	micromamba create --yes --quiet --channel conda-forge --prefix $(dir $(@D)) $(@F)

@@ -21,7 +21,7 @@ $(SANITIZED)/user/%.o: user/%.c
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(WARNINGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
-$(SANITIZED)/user/state/program.o: $(BUILD)/lbctl.skel.h
+$(SANITIZED)/user/state/program.o: $(SKELETONS)
 $(SANITIZED)/user/fleet/pool.o: $(BUILD)/pool.lua.h
 
 # --- Unit tests: `make unit` runs all, `make unit-NAME` runs tests/unit/test_NAME.c ---
@@ -92,7 +92,7 @@ $(BUILD)/tests/lbctl-other-layout: tests/tools/other_layout.h $(OBJECTS)
 # A stand-in for another build of this layout, such as the next version.
 $(BUILD)/tests/lbctl-other-build: $(OBJECTS)
 	@mkdir -p $(@D)/other-build
-	sed 's/^#define LBCTL_BUILD .*/#define LBCTL_BUILD 1/' $(BUILD)/lbctl.skel.h \
+	sed 's/^#define LBCTL_BUILD .*/#define LBCTL_BUILD 1/' $(SKELETONS) \
 		>$(@D)/other-build/lbctl.skel.h
 	$(CC) -isystem $(@D)/other-build $(USER_FLAGS) -o $@ user/state/program.c \
 		$(filter-out %/state/program.o,$(OBJECTS)) $(USER_LIBS)
@@ -272,5 +272,5 @@ $(TIDY_TARGETS): tidy-%:
 	@clang-tidy --quiet $* -- -fno-caret-diagnostics \
 		$(if $(filter %.bpf.c,$*),$(BPF_FLAGS),$(USER_FLAGS))
 
-tidy-user/state/program.c: $(BUILD)/lbctl.skel.h
+tidy-user/state/program.c: $(SKELETONS)
 tidy-user/fleet/pool.c: $(BUILD)/pool.lua.h

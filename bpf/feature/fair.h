@@ -10,10 +10,15 @@
  * may fill that bucket, so those of low rank are refused first. Strangers who try again rank
  * highest, and the rest rank by how little they look like the flood (looks.h).
  *
+ * All that is guesswork, for packets that cannot be proved or are not yet. A proved one (proof.h) is
+ * held only to a share of its own, which no forger can spend. A bucket with one source has nobody
+ * to choose between.
+ *
  * All of this only refuses more packets than the limit's own bucket would, so the rate holds. */
 #pragma once
 
 #include "bpf/feature/looks.h"
+#include "bpf/feature/proof.h"
 #include "bpf/feature/regular.h"
 #include "bpf/feature/share.h"
 #include "bpf/feature/visit.h"
@@ -42,19 +47,24 @@ struct lb_trace {
 	__u32 hash;
 };
 
-/* A source is an IPv4 address or an IPv6 /64. */
+/* A source is an IPv4 address or an IPv6 /64. `name` is that of the limit's profile. */
+LB_INLINE void fair_trace_source(lb_memory memory, __u64 name, const struct lb_key *key,
+				 struct lb_trace *trace)
+{
+	__u64 secret = memory_hashing(memory)->keys[1] + name + key->family;
+	__u64 hash = bits_stir(bits_stir(bits_stir(secret) ^ key->src.halves[0]));
+
+	trace->set = memory_sources(memory, (hash >> 32) % LB_SOURCE_SETS);
+	trace->hash = (__u32)(bits_stir(hash) >> 32);
+}
+
 LB_INLINE bool fair_trace(lb_memory memory, const struct lb_limit *limit,
 			  const struct lb_packet *packet, struct lb_trace *trace)
 {
 	trace->profile = memory_profile(memory, limit->cell);
 	if (!trace->profile)
 		return false;
-
-	__u64 secret = memory_hashing(memory)->keys[1] + trace->profile->name + packet->key.family;
-	__u64 hash = bits_stir(bits_stir(bits_stir(secret) ^ packet->key.src.halves[0]));
-
-	trace->set = memory_sources(memory, (hash >> 32) % LB_SOURCE_SETS);
-	trace->hash = (__u32)(bits_stir(hash) >> 32);
+	fair_trace_source(memory, trace->profile->name, &packet->key, trace);
 	return trace->set;
 }
 
@@ -179,6 +189,17 @@ LB_INLINE bool fair_crowd_admits(const __u64 *word, const struct lb_trace *trace
 	       fair_rank(trace->profile, packet, retries, step);
 }
 
+/* Shares of proved packets begin to shrink where the others have stopped, at three quarters. */
+LB_INLINE enum lb_reason fair_choose_proved(lb_memory memory, const struct lb_packet *packet,
+					    struct lb_step *step)
+{
+	__u64 twice = 2 * bucket_level(step->word, step->now);
+
+	step->choice.pressure =
+		(__u16)share_pressure(step, twice - bits_min(step->terms.capacity, twice));
+	return share_admits(memory, packet, step) ? LB_REASON_NONE : LB_REASON_UNFAIR;
+}
+
 /* Decides on a packet whose bucket is over half full, or has no room. Returns an enum lb_reason. */
 LB_FUNCTION int fair_choose(lb_memory memory, const struct lb_limit *limit,
 			    const struct lb_packet *packet, struct lb_step *step)
@@ -187,8 +208,10 @@ LB_FUNCTION int fair_choose(lb_memory memory, const struct lb_limit *limit,
 
 	if (!limit || !packet || !step)
 		return LB_REASON_NONE;
-	step->choice.pressure = (__u16)share_pressure(step, bucket_level(step->word, step->now));
 	step->choice.made = true;
+	if (proof_is_given(packet))
+		return (int)fair_choose_proved(memory, packet, step);
+	step->choice.pressure = (__u16)share_pressure(step, bucket_level(step->word, step->now));
 	if (!fair_trace(memory, limit, packet, &trace))
 		return share_admits(memory, packet, step) ? LB_REASON_NONE : LB_REASON_UNFAIR;
 
@@ -225,9 +248,13 @@ LB_FUNCTION int fair_choose(lb_memory memory, const struct lb_limit *limit,
 	return (int)reason;
 }
 
-LB_INLINE void fair_begin(struct lb_step *step)
+/* A proved packet has been turned away and has come back, and so counts as a retry. */
+LB_INLINE void fair_begin(const struct lb_limit *limit, const struct lb_packet *packet,
+			  struct lb_step *step)
 {
-	step->choice = (struct lb_choice){.source_class = LB_CLASS_STRANGER};
+	step->choice = (struct lb_choice){
+		.source_class = proof_is_given(packet) ? LB_CLASS_RETRY : LB_CLASS_STRANGER,
+		.made = (limit->flags & LB_LIMIT_ONE_SOURCE) != 0};
 }
 
 /* Judges a packet that fits. If it is checked again after a lost race, the first choice stands. */
@@ -245,11 +272,34 @@ LB_INLINE void fair_count(__u64 counts[LB_CLASSES], const struct lb_packet *pack
 	counts[step->choice.source_class % LB_CLASSES] += packet->segments;
 }
 
+/* Keeps the reports true where no choice among strangers is made. */
+LB_FUNCTION int fair_note_refusal(lb_memory memory, const struct lb_limit *limit,
+				  const struct lb_packet *packet, const struct lb_step *step)
+{
+	if (!memory || !limit || !packet || !step)
+		return 0;
+
+	struct lb_profile *profile = memory_profile(memory, limit->cell);
+
+	if (!profile)
+		return 0;
+	fair_disturb(profile, step);
+	if (proof_is_given(packet) || (limit->flags & LB_LIMIT_ONE_SOURCE))
+		return 0;
+	looks_keep_time(profile, step->now);
+	looks_note_crowd(profile, packet, step->need, false,
+			 tally_cell(memory, limit)->counters.dropped.packets * LB_GOLDEN, step->now);
+	return 0;
+}
+
 /* A packet that did not fit has no class yet, and its source has not been noted. */
 LB_INLINE void fair_refused(lb_memory memory, struct lb_lane *lane, const struct lb_limit *limit,
 			    struct lb_step *step)
 {
-	if (LB_UNLIKELY(!step->choice.made))
+	if (step->reason == LB_REASON_UNPROVED || proof_is_given(&lane->packet) ||
+	    (limit->flags & LB_LIMIT_ONE_SOURCE))
+		fair_note_refusal(memory, limit, &lane->packet, step);
+	else if (LB_UNLIKELY(!step->choice.made))
 		fair_choose(memory, limit, &lane->packet, step);
 	lane->source_class = step->choice.source_class;
 	fair_count(tally_cell(memory, limit)->counters.refused_by_class, &lane->packet, step);
@@ -297,7 +347,8 @@ LB_INLINE void fair_passed(lb_memory memory, struct lb_lane *lane, const struct 
 {
 	const struct lb_packet *packet = &lane->packet;
 
-	if (!step->choice.made || step->choice.source_class == LB_CLASS_REGULAR)
+	if ((!step->choice.made && !proof_is_given(packet)) ||
+	    step->choice.source_class == LB_CLASS_REGULAR)
 		fair_learn(memory, limit, packet, step);
 	fair_count(tally_cell(memory, limit)->counters.passed_by_class, packet, step);
 	if (step->choice.pressure)

@@ -42,6 +42,7 @@ LB_INLINE void sample_keep(lb_memory memory, lb_reader *read, void *source, __u3
 	sample->direction = frozen.config.direction;
 	sample->reason = outcome->reason;
 	sample->source_class = (__u8)lane->source_class;
+	sample->answer = lane->answer;
 	sample->vlan = lane->packet.vlan;
 	sample->mark = lane->packet.mark;
 	sample->ifindex = lane->packet.ifindex;

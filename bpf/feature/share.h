@@ -7,6 +7,7 @@
  * spent its share. */
 #pragma once
 
+#include "bpf/feature/proof.h"
 #include "bpf/table/bucket.h"
 
 #define LB_SHARE_HALVINGS 12
@@ -20,7 +21,7 @@ LB_INLINE bool share_find(lb_memory memory, const struct lb_packet *packet,
 			  const struct lb_step *step, struct lb_share *share)
 {
 	struct lb_shares *shares = memory_shares(memory);
-	__u64 secret = memory_hashing(memory)->keys[0] + step->hash;
+	__u64 secret = memory_hashing(memory)->keys[0] + step->hash + proof_is_given(packet);
 	__u64 hash = bits_stir(bits_stir(bits_stir(secret) ^ packet->key.src.halves[0]));
 
 	if (!shares)

@@ -56,7 +56,13 @@
 	ROW(BY_CLASS, refused_by_class, FAIR, "packets dropped", \
 	    .json = {"dropped", .within = "fair"}, \
 	    .metric = {"fair_dropped_packets_total", \
-		       "Packets dropped, by the class of their source."})
+		       "Packets dropped, by the class of their source."}) \
+	ROW(COUNT, answered, PROOF, "the dropped packets that it answered, to ask for proof", \
+	    .json = {"answered"}, .title = "ANSWERED", \
+	    .metric = {"answered_packets_total", "Dropped packets that were asked for proof."}) \
+	ROW(COUNT, proved, PROOF, "the passed packets that came with a proof", \
+	    .json = {"proved"}, .title = "PROVED", \
+	    .metric = {"proved_packets_total", "Passed packets that came with a proof."})
 
 #define LB_INTERFACE_COUNTERS(ROW) \
 	ROW(TALLY, exempt, EXEMPT, "non-IP frames, neighbour discovery and MLD", \

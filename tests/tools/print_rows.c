@@ -46,7 +46,8 @@ static void add_counter(json_object *counter, const struct counter_row *row)
 						    [TOPIC_BAN] = "--ban",
 						    [TOPIC_DELAY] = "--delay",
 						    [TOPIC_EARLY] = "--drop early",
-						    [TOPIC_FAIR] = "--drop fair"};
+						    [TOPIC_FAIR] = "--drop fair",
+[TOPIC_PROOF] = "--drop fair` or `--syn --ban"};
 
 	json_add_text(counter, "kind", kinds[row->kind]);
 	json_add_flag(counter, "of_limit", topic_is_of_limit(row->topic));

@@ -5,6 +5,7 @@
 #include "policy/match.h"
 #include "policy/match_cover.h"
 #include "policy/match_judge.h"
+#include "policy/proof.h"
 #include "policy/scope.h"
 #include "policy/statement.h"
 #include "policy/units.h"
@@ -54,15 +55,14 @@ static void check_bucket_options(struct adviser *adviser, const struct limit *li
 
 static void check_fair(struct adviser *adviser, const struct limit *limit)
 {
-	const uint8_t *lengths = limit->scope.src_length;
 	struct limit meant = *limit;
 
 	meant.scope = (struct scope){0};
-	if (limit->drop == DROP_FAIR && rate_has_bucket(&limit->rate) && lengths[LB_IPV4] == 32 &&
-	    lengths[LB_IPV6] >= 64)
+	if (limit->drop == DROP_FAIR && rate_has_bucket(&limit->rate) && scope_has_one_source(&limit->scope) &&
+	    !match_can_be_answered(&limit->match))
 		advise_instead(
 			adviser, limit,
-			"has one source in each bucket, so --drop fair has none to choose between and only halves the burst",
+			"has one source in each bucket, and no SYN or DNS query arrives there to be asked for proof, so --drop fair has no effect",
 			meant);
 }
 

@@ -1,6 +1,7 @@
 #include "advice/own_addresses.h"
 
 #include "policy/prefix.h"
+#include "util/error.h"
 
 #include <fcntl.h>
 #include <ifaddrs.h>
@@ -34,7 +35,7 @@ static bool read_address(const struct sockaddr *socket, struct prefix *prefix)
 	if (socket->sa_family == AF_INET) {
 		memcpy(&prefix->address, &ipv4->sin_addr, sizeof(ipv4->sin_addr));
 		prefix->family = LB_IPV4;
-	} else if (socket->sa_family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&ipv6->sin6_addr)) {
+	} else if (socket->sa_family == AF_INET6) {
 		memcpy(&prefix->address, &ipv6->sin6_addr, sizeof(ipv6->sin6_addr));
 		prefix->family = LB_IPV6;
 	} else {
@@ -42,6 +43,12 @@ static bool read_address(const struct sockaddr *socket, struct prefix *prefix)
 	}
 	prefix->length = prefix_full_length(prefix->family);
 	return true;
+}
+
+static bool is_link_local(const struct prefix *prefix)
+{
+	return prefix->family == LB_IPV6 && prefix->address.bytes[0] == 0xfe &&
+	       (prefix->address.bytes[1] & 0xc0) == 0x80;
 }
 
 static bool is_private(const struct prefix *address)
@@ -71,7 +78,7 @@ void own_addresses_read(const char *dev, struct own_addresses *own, struct place
 		struct own_address found = {0};
 
 		if (!entry->ifa_addr || entry->ifa_flags & IFF_LOOPBACK ||
-		    !read_address(entry->ifa_addr, &found.address))
+		    !read_address(entry->ifa_addr, &found.address) || is_link_local(&found.address))
 			continue;
 		counts[found.address.family]++;
 		if (!dev || is_on(entry, dev))
@@ -93,4 +100,27 @@ void own_addresses_read(const char *dev, struct own_addresses *own, struct place
 
 		own->items[i].is_in_every_packet = counts[family] == 1 && !forwards(family);
 	}
+}
+
+int own_addresses_list_all(struct own_prefixes *all)
+{
+	struct ifaddrs *entries;
+
+	if (getifaddrs(&entries) < 0)
+		return fail("cannot list this host's addresses: %m");
+	for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next) {
+		struct prefix address = {0}, mask = {0};
+
+		if (!entry->ifa_addr || !read_address(entry->ifa_addr, &address))
+			continue;
+		APPEND(all, address);
+		/* A network of one or two addresses has no broadcast. */
+		if (address.family == LB_IPV4 && read_address(entry->ifa_netmask, &mask) &&
+		    ~ntohl(mask.address.words[0]) > 1) {
+			address.address.words[0] |= ~mask.address.words[0];
+			APPEND(all, address);
+		}
+	}
+	freeifaddrs(entries);
+	return 0;
 }

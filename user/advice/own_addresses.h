@@ -25,3 +25,8 @@ struct place {
 
 /* Those of one interface, or of all if `dev` is NULL. There are none if they cannot be read. */
 void own_addresses_read(const char *dev, struct own_addresses *own, struct place *place);
+
+struct own_prefixes GROWING(struct prefix);
+
+/* Those of all interfaces, the loopback included, and the broadcast addresses of their networks. */
+int own_addresses_list_all(struct own_prefixes *all);

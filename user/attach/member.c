@@ -1,5 +1,6 @@
 #include "attach/member.h"
 
+#include "attach/cookie_hooks.h"
 #include "attach/hooks.h"
 #include "attach/shape.h"
 #include "attach/tc_hook.h"
@@ -179,6 +180,7 @@ static int install_hooks(struct programs *programs, struct member_plan *member)
 		TRY(fall_back_to_tc(member, error_message()));
 		TRY(hooks_install_ingress(programs, link, LB_MODE_TC));
 	}
+	TRY(cookie_hooks_install(programs, link));
 	return programs->attachment->config.shaped ? install_shaping(programs->attachment, link)
 						   : 0;
 }
@@ -229,6 +231,7 @@ static int remove_hooks(int ifindex)
 	hooks_list_owners(ifindex, &owners);
 	TRY(shape_tear_down(ifindex));
 	xdp_pins_sweep(ifindex, &owners);
+	TRY(cookie_hooks_remove(ifindex));
 	TRY(hooks_remove(ifindex));
 	xdp_pins_sweep(ifindex, &owners);
 	return 0;

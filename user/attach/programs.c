@@ -2,6 +2,7 @@
 
 #include "state/device.h"
 #include "state/pins.h"
+#include "state/tc_status.h"
 #include "util/error.h"
 
 #include <fcntl.h>
@@ -21,7 +22,7 @@ uint32_t programs_serial(const struct programs *programs, enum program_hook hook
 
 static struct phrase pin_of(enum program_hook hook, enum framing framing)
 {
-	static const char *const hooks[PROGRAM_HOOKS] = {"tc_ingress", "tc_egress", "xdp"};
+	static const char *const hooks[PROGRAM_HOOKS] = {"tc_ingress", "tc_egress", "xdp", "accept", "learn"};
 	static const char *const framings[FRAMINGS] = {"ethernet", "bare_ip", "leftover_header"};
 
 	return phrase_of("%s_%s", hooks[hook], framings[framing]);
@@ -63,20 +64,54 @@ static int load(const struct programs *programs, enum program_hook hook, const s
 	return fd < 0 ? fail("cannot keep the BPF program open: %m") : fd;
 }
 
-int programs_load(struct programs *programs, enum program_hook hook, const struct link *link)
+/* It is open if it was loaded before, by this command or for the zone. */
+static struct loaded_program *find(struct programs *programs, enum program_hook hook,
+				   const struct link *link)
 {
 	struct loaded_program *program = &programs->all[hook][framing_of(link)];
 
-	if (program->is_open)
-		return program->fd;
-	program->fd = programs->reuses_pins ? pins_open_roots(programs->attachment->ifindex,
-							      pin_of(hook, framing_of(link)).text)
-					    : -1;
-	program->is_pinned = program->fd >= 0;
-	if (!program->is_pinned)
+	if (!program->is_open && programs->reuses_pins) {
+		program->fd = pins_open_roots(programs->attachment->ifindex,
+					      pin_of(hook, framing_of(link)).text);
+		program->is_open = program->is_pinned = program->fd >= 0;
+	}
+	return program;
+}
+
+int programs_load(struct programs *programs, enum program_hook hook, const struct link *link)
+{
+	struct loaded_program *program = find(programs, hook, link);
+
+	if (!program->is_open)
 		TRY(program->fd = load(programs, hook, link));
 	program->is_open = true;
 	return program->fd;
+}
+
+int programs_load_for_cookies(struct programs *programs, const struct link *link,
+			      int fds[LB_DIRECTIONS])
+{
+	struct loaded_program *pair[] = {find(programs, HOOK_ACCEPT, link),
+					 find(programs, HOOK_LEARN, link)};
+
+	if (!pair[LB_INGRESS]->is_open || !pair[LB_EGRESS]->is_open) {
+		int is_loaded = tcx_exists(link->ifindex)
+					? program_load_for_cookies(&programs->attachment->maps,
+								   device_has_ethernet(link), fds)
+					: false;
+
+		if (is_loaded <= 0)
+			return is_loaded;
+		for (enum lb_direction direction = 0; direction < LB_DIRECTIONS; direction++) {
+			if (pair[direction]->is_open)
+				close(fds[direction]);
+			else
+				*pair[direction] = (struct loaded_program){true, .fd = fds[direction]};
+		}
+	}
+	for (enum lb_direction direction = 0; direction < LB_DIRECTIONS; direction++)
+		fds[direction] = pair[direction]->fd;
+	return true;
 }
 
 /* One that cannot be pinned is merely loaded again for the next member. */

@@ -11,6 +11,8 @@ enum program_hook {
 	HOOK_TC_INGRESS,
 	HOOK_TC_EGRESS,
 	HOOK_XDP,
+	HOOK_ACCEPT, /* these two are for cookies, in the order of enum lb_direction */
+	HOOK_LEARN,
 	PROGRAM_HOOKS,
 };
 
@@ -35,6 +37,9 @@ struct programs programs_of(struct attachment *attachment, bool reuses_pins);
 
 /* Returns a descriptor that lasts as long as `programs`. */
 int programs_load(struct programs *programs, enum program_hook hook, const struct link *link);
+/* Likewise, by direction. Returns whether this kernel can run them, or a failure. */
+int programs_load_for_cookies(struct programs *programs, const struct link *link,
+			      int fds[LB_DIRECTIONS]);
 /* For libxdp, which does the loading itself. */
 int programs_open(const struct programs *programs, enum program_hook hook, const struct link *link,
 		  struct program *program);

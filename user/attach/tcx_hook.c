@@ -11,9 +11,6 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-/* BPF_F_BEFORE, which 6.1's headers lack. */
-#define ATTACH_FIRST (1U << 3)
-
 /* Followed by the direction and the link's id. */
 #define ROOTS_PIN SHARED_BPFFS "/lbctl-"
 

@@ -13,16 +13,18 @@ static int inquire(struct attachment *attachment, const struct prefix *address,
 	AUTO_CHANGE struct change *change = NULL;
 	AUTO_GROWING struct bans bans = {0};
 	struct lb_holders holders;
+	struct fair_sources sources = {.hashing = &attachment->config.hashing};
 	struct table_view table;
 
 	TRY(change_begin(attachment, &change));
 	TRY(observe_snapshot(attachment, false, &snapshot));
 	TRY(live_bans_read(&attachment->maps, address, snapshot.now, &bans, &holders));
 	TRY(maps_table(&attachment->maps, true, &table));
+	TRY(MAPS_MAP(&attachment->maps, MAP_SOURCES, &sources.sets));
 	for (size_t i = 0; i < snapshot.warning_count; i++)
 		complain("warning: %s", snapshot.warnings[i]);
 	return why_document(&(struct inquiry){*address, &snapshot, change->policy,
-					      &change->lists.stored, &bans, &holders, &table},
+					      &change->lists.stored, &bans, &holders, &table, &sources},
 			    document);
 }
 

@@ -1,9 +1,16 @@
 #include "compile/fair.h"
 
+#include "bpf/feature/fair.h"
+#include "compile/host.h"
 #include "util/text.h"
 
 #include <netinet/in.h>
 #include <string.h>
+
+static uint64_t profile_name(const struct limit *limit)
+{
+	return text_hash(TEXT_HASH_START, limit->name, strlen(limit->name));
+}
 
 /* A profile goes with the limit's name, even if that was gone for a while and has another cell. */
 static void provide_profile(struct lb_profile *profiles, size_t cell, uint64_t name)
@@ -28,9 +35,7 @@ void fair_provide(struct lb_profile *profiles, const struct policy *policy,
 		while (compiled->section != limit->section)
 			compiled++;
 		if (limit->drop == DROP_FAIR)
-			provide_profile(
-				profiles, compiled->cell % LB_CELLS,
-				text_hash(TEXT_HASH_START, limit->name, strlen(limit->name)));
+			provide_profile(profiles, compiled->cell % LB_CELLS, profile_name(limit));
 	}
 }
 
@@ -69,6 +74,24 @@ struct fair_summary fair_summarize(const struct lb_profile *profile, uint64_t no
 	summary.has_trait[LB_TRAIT_WINDOW] &=
 		(profile->marks[LB_TRAIT_PROTO].value & UINT8_MAX) == IPPROTO_TCP;
 	return summary;
+}
+
+enum lb_class fair_class_of(const struct fair_sources *sources, const struct limit *limit,
+			    const struct prefix *address, uint64_t now)
+{
+	AUTO_FREE struct host *host = allocate(1, sizeof(*host));
+	const struct lb_key key = {.src = address->address, .family = address->family};
+	struct lb_trace trace;
+
+	host->hashing = *sources->hashing;
+	host->sources = sources->sets;
+	fair_trace_source(host, profile_name(limit), &key, &trace);
+	if (regular_is_current(regular_entry(trace.set, trace.hash), now))
+		return LB_CLASS_REGULAR;
+
+	uint32_t visit = visit_find(trace.set, trace.hash);
+
+	return visit && !(visit & LB_VISIT_ADMITTED) ? LB_CLASS_RETRY : LB_CLASS_STRANGER;
 }
 
 const char *fair_state_name(enum fair_state state)

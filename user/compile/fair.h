@@ -25,5 +25,15 @@ void fair_provide(struct lb_profile *profiles, const struct policy *policy,
 
 struct fair_summary fair_summarize(const struct lb_profile *profile, uint64_t now);
 
+/* What --drop fair knows of sources: an attachment's LB_SOURCE_SETS, and their hash keys. */
+struct fair_sources {
+	struct lb_source_set *sets;
+	const struct lb_hashing *hashing;
+};
+
+/* The class that the limit would give the address's next packet, unless that looks like a flood. */
+enum lb_class fair_class_of(const struct fair_sources *sources, const struct limit *limit,
+			    const struct prefix *address, uint64_t now);
+
 /* "calm", "busy" or "flood". */
 const char *fair_state_name(enum fair_state state);

@@ -12,6 +12,7 @@ struct host {
 	struct lb_shares *shares;
 	struct lb_source_set *sources;
 	struct lb_profile *profiles;
+	struct lb_proofs *proofs;
 	__u64 *datagrams;
 	struct lb_sparse *sparse;
 	struct lb_parent_state *parents; /* by index */
@@ -126,6 +127,11 @@ LB_INLINE struct lb_source_set *memory_sources(lb_memory host, __u32 set)
 LB_INLINE struct lb_profile *memory_profile(lb_memory host, __u32 cell)
 {
 	return &host->profiles[cell];
+}
+
+LB_INLINE struct lb_proofs *memory_proofs(lb_memory host)
+{
+	return host->proofs;
 }
 
 LB_INLINE __u64 *memory_datagram(lb_memory host, __u32 place)

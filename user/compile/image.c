@@ -9,6 +9,8 @@
 #include "lb_members.h"
 #include "policy/customers.h"
 #include "policy/parents.h"
+#include "policy/proof.h"
+#include "policy/scope.h"
 #include "policy/statement.h"
 #include "policy/units.h"
 #include "util/error.h"
@@ -80,8 +82,11 @@ static uint32_t flags_of(const struct limit *limit, bool has_customers)
 		(limit->drop == DROP_FAIR ? LB_LIMIT_FAIR : 0) |
 		(limit->drop == DROP_EARLY ? LB_LIMIT_EARLY : 0) |
 		(limit->dry_run ? LB_LIMIT_DRY_RUN : 0) | (limit->ban ? LB_LIMIT_BAN : 0) |
-		(limit->until ? LB_LIMIT_EXPIRES : 0);
+		(limit->until ? LB_LIMIT_EXPIRES : 0) |
+		(limit_asks_for_proof(limit) ? LB_LIMIT_PROVES : 0);
 
+	if (limit->drop == DROP_FAIR && scope_has_one_source(&limit->scope) && !has_customers)
+		flags |= LB_LIMIT_ONE_SOURCE;
 	if (limit->scope.fields & SCOPE_DEV)
 		flags |= LB_LIMIT_PER_MEMBER | (has_customers ? LB_LIMIT_FOR_MEMBER : 0);
 	else if (has_customers)
@@ -281,6 +286,11 @@ static void compile_limit(struct build *build, const struct limit *limit, size_t
 		build->pooled |= UINT64_C(1) << index;
 	if (limit->dry_run)
 		build->image->dry_runs |= UINT64_C(1) << index;
+	if (compiled->flags & LB_LIMIT_PROVES)
+		build->image->proving |= UINT64_C(1) << index;
+	if (limit->rate.kind == RATE_BLOCK && !limit->dry_run && !limit->until &&
+	    !customers_count(build->policy, limit))
+		build->image->blocking |= UINT64_C(1) << index;
 }
 
 static void compile_limits(struct build *build)

@@ -98,3 +98,8 @@ struct phrase scope_text(const struct scope *scope)
 	}
 	return text;
 }
+
+bool scope_has_one_source(const struct scope *scope)
+{
+	return scope->src_length[LB_IPV4] == 32 && scope->src_length[LB_IPV6] >= 64;
+}

@@ -33,3 +33,6 @@ static inline bool scope_has_dev(const struct scope *scope)
 {
 	return scope->fields & SCOPE_DEV;
 }
+
+/* Whether all packets of a bucket are from one IPv4 address or one IPv6 /64. */
+bool scope_has_one_source(const struct scope *scope);

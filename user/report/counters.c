@@ -1,5 +1,6 @@
 #include "report/counters.h"
 
+#include "policy/proof.h"
 #include "report/facts.h"
 
 #define ROW_IN(structure, kind, member, topic, manual, ...) \
@@ -30,6 +31,7 @@ bool limit_has_topic(const struct limit *limit, enum counter_topic topic)
 		[TOPIC_DELAY] = limit->delay,
 		[TOPIC_EARLY] = limit->drop == DROP_EARLY,
 		[TOPIC_FAIR] = limit->drop == DROP_FAIR,
+		[TOPIC_PROOF] = limit_asks_for_proof(limit),
 	};
 
 	return has[topic];

@@ -20,6 +20,7 @@ enum counter_topic {
 	TOPIC_DELAY,
 	TOPIC_EARLY,
 	TOPIC_FAIR,
+	TOPIC_PROOF,
 	/* Of an interface. The text of stats has the first in its line "table:", and the others in
 	 * this order in its line "packets:". */
 	TOPIC_TABLE,

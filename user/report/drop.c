@@ -14,6 +14,13 @@ static const char *const reason_words[LB_REASONS] = {
 	[LB_REASON_UNFAIR] = "unfair",	   [LB_REASON_EARLY] = "early",
 	[LB_REASON_STRANGER] = "stranger", [LB_REASON_FLOOD] = "flood",
 	[LB_REASON_FRAGMENT] = "fragment", [LB_REASON_PARENT] = "parent",
+	[LB_REASON_UNPROVED] = "unproved",
+};
+
+static const char *const answer_words[LB_ANSWERS] = {
+	[LB_ANSWER_COOKIE] = "cookie",
+	[LB_ANSWER_CHALLENGE] = "challenge",
+	[LB_ANSWER_TRUNCATED] = "truncated",
 };
 
 static const char *const kind_words[LB_KINDS] = {
@@ -38,6 +45,11 @@ struct lb_packet drop_packet(const struct drop *drop)
 	packet.mark = drop->sample.mark;
 	packet.key.src_length = packet.key.dst_length = prefix_full_length(packet.key.family);
 	return packet;
+}
+
+static const char *answer_of(const struct drop *drop)
+{
+	return answer_words[drop->sample.answer % LB_ANSWERS];
 }
 
 static bool was_read(const struct lb_packet *packet, enum lb_field field)
@@ -78,6 +90,8 @@ void drop_print(const struct drop *drop, FILE *out)
 	fprintf(out, ", %u bytes%s", drop->sample.length, packet.unread ? ", truncated" : "");
 	if (drop->has_class)
 		fprintf(out, ", class %s", class_word(drop->sample.source_class));
+	if (answer_of(drop))
+		fprintf(out, ", answer %s", answer_of(drop));
 	fputc('\n', out);
 }
 
@@ -96,6 +110,8 @@ void drop_print_json(const struct drop *drop, FILE *out)
 	json_add_text(object, "reason", reason_words[drop->sample.reason]);
 	if (drop->has_class)
 		json_add_text(object, "class", class_word(drop->sample.source_class));
+	if (answer_of(drop))
+		json_add_text(object, "answer", answer_of(drop));
 	json_add_flag(object, "dry_run", drop->sample.dry_run);
 	key_add_json_on(object, drop->member, &packet.key, known_fields(&packet));
 	if (kind_words[packet.kind])

@@ -85,6 +85,8 @@ static void add_features(json_object *object, const struct limit_snapshot *entry
 		add_delay(object, entry);
 	if (limit->drop == DROP_EARLY)
 		counters_add_json(object, TOPIC_EARLY, &entry->counters);
+	if (limit_has_topic(limit, TOPIC_PROOF))
+		counters_add_json(object, TOPIC_PROOF, &entry->counters);
 	if (limit->drop == DROP_FAIR)
 		add_fair(object, entry);
 	if (limit->pool[0])

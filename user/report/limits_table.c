@@ -104,6 +104,7 @@ static void add_limit(struct table *table, const struct limit_snapshot *entry, b
 	put_figure(table, "BURST", 0, true, burst_figure(limit));
 	put_figure(table, "FOR", 0, entry->customers, digits(entry->customers));
 	put_counters(table, entry, TOPIC_LIMIT, TOPIC_DRY_RUN);
+	put_counters(table, entry, TOPIC_PROOF, TOPIC_PROOF);
 	put_counters(table, entry, TOPIC_BAN, TOPIC_BAN);
 	put_text(table, "STATE", limit_status(entry).text);
 }

@@ -24,6 +24,7 @@ static const struct metric metric_list[] = {
 	{PER_LIMIT, "fair_regulars", "Sources that a limit knows as regulars.",
 	 .path = "/fair/regulars"},
 	{.topic = TOPIC_FAIR},
+	{.topic = TOPIC_PROOF},
 	{PER_LIMIT, "fair_flood_header", "A header's value that sets the flood apart.",
 	 .path = "/fair/flood/%s",
 	 VARIANTS("field", "ttl", "length", "tcp_window", "sport", "dport", "proto")},

@@ -6,8 +6,10 @@
 #include "policy/match.h"
 #include "policy/match_judge.h"
 #include "policy/parents.h"
+#include "policy/scope.h"
 #include "policy/statement.h"
 #include "policy/units.h"
+#include "report/counters.h"
 #include "report/facts.h"
 #include "report/flows_print.h"
 #include "report/human.h"
@@ -173,6 +175,22 @@ static void add_parent(const struct inquiry *inquiry, json_object *object, uint6
 		}
 }
 
+/* A limit tells sources apart by an IPv4 address or an IPv6 /64. */
+static void add_standing(const struct inquiry *inquiry, json_object *object,
+			 const struct limit_snapshot *entry)
+{
+	const struct prefix *address = &inquiry->address;
+	const struct limit *limit = &entry->limit;
+
+	if (limit->drop == DROP_FAIR && !scope_has_one_source(&limit->scope) &&
+	    address->length >= (address->family == LB_IPV4 ? 32 : 64))
+		json_add_text(object, "class",
+			      class_word(fair_class_of(inquiry->sources, limit, address,
+						       inquiry->snapshot->now)));
+	if (limit_has_topic(limit, TOPIC_PROOF))
+		counters_add_json(object, TOPIC_PROOF, &entry->counters);
+}
+
 static int add_limit(const struct inquiry *inquiry, const struct limit_snapshot *entry,
 		     const struct flow_list *flows, json_object *limits)
 {
@@ -210,6 +228,8 @@ static int add_limit(const struct inquiry *inquiry, const struct limit_snapshot 
 		json_add_text(object, "label", customer.label);
 	add_parent(inquiry, object,
 		   (is_customer ? customer.under : 0) ?: parent_key(limit->child.under));
+	if (end == LB_FIELD_SRC)
+		add_standing(inquiry, object, entry);
 	add_buckets(inquiry, object, entry, flows);
 	return 0;
 }

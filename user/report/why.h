@@ -14,6 +14,7 @@ struct inquiry {
 	const struct bans *bans; /* those of `lbctl ban` that cover the address */
 	const struct lb_holders *holders;
 	const struct table_view *table;
+	const struct fair_sources *sources;
 };
 
 /* The document that `why --json` prints. */

@@ -28,6 +28,19 @@ static void print_bucket(json_object *bucket, bool dry_run, FILE *out)
 			.text);
 }
 
+static void print_standing(json_object *limit, FILE *out)
+{
+	size_t answered = (size_t)json_number_at(limit, "/answered");
+	size_t proved = (size_t)json_number_at(limit, "/proved");
+
+	if (json_text_at(limit, "/class"))
+		fprintf(out, "    Its class there is %s.\n", json_text_at(limit, "/class"));
+	if (answered)
+		fprintf(out, "    From all sources, the limit has answered %s, and %s come back with proof.\n",
+			text_count(answered, "packet", "packets").text,
+			text_count(proved, "has", "have").text);
+}
+
 static void print_limit(json_object *limit, FILE *out)
 {
 	const char *rate = json_text_at(limit, "/rate"), *state = json_text_at(limit, "/state");
@@ -56,6 +69,7 @@ static void print_limit(json_object *limit, FILE *out)
 		fputs("    Its packets are only counted.\n", out);
 	else if (!count)
 		fputs("    No bucket of it is in use.\n", out);
+	print_standing(limit, out);
 	JSON_FOR_EACH(bucket, limit, "/buckets") {
 		print_bucket(bucket, dry_run, out);
 		shown++;

@@ -179,7 +179,8 @@ int traffic_from_capture(const char *path, const struct capture_options *options
 	struct capture *capture = allocate(1, sizeof(*capture));
 
 	*capture = (struct capture){
-		.traffic = {.start = capture_start,
+		.traffic = {.shows_handshakes = true,
+			    .start = capture_start,
 			    .next = capture_next,
 			    .fraction_read = capture_fraction_read,
 			    .release = capture_release},

@@ -1,6 +1,7 @@
 #include "sim/engine.h"
 
 #include "bpf/parse/tunnel.h"
+#include "bpf/proof/answer.h"
 #include "bpf/sole.h"
 #include "bpf/verdict.h"
 #include "compile/image.h"
@@ -39,14 +40,18 @@ static void allocate_sets(struct engine *engine)
 	prefer_huge_pages(engine->host.table.sets, engine->host.table.count * line);
 }
 
+static uint64_t next_key(uint64_t *seed)
+{
+	*seed += LB_GOLDEN;
+	return bits_stir(bits_stir(bits_stir(*seed))) ^ *seed >> 32;
+}
+
 struct engine *engine_new(uint32_t flows, uint64_t seed)
 {
 	struct engine *engine = allocate_aligned(sizeof(*engine));
 
-	for (size_t i = 0; i < LB_HASH_KEYS; i++) {
-		seed += LB_GOLDEN;
-		engine->host.hashing.keys[i] = bits_stir(bits_stir(bits_stir(seed))) ^ seed >> 32;
-	}
+	for (size_t i = 0; i < LB_HASH_KEYS; i++)
+		engine->host.hashing.keys[i] = next_key(&seed);
 	engine->flows = flows;
 	table_set_size(&engine->host.hashing, flows);
 	engine->image = image_new();
@@ -58,6 +63,9 @@ struct engine *engine_new(uint32_t flows, uint64_t seed)
 	engine->host.shares = allocate(1, sizeof(*engine->host.shares));
 	engine->host.sources = allocate(LB_SOURCE_SETS, sizeof(*engine->host.sources));
 	engine->host.profiles = allocate(LB_CELLS, sizeof(*engine->host.profiles));
+	engine->host.proofs = allocate(1, sizeof(*engine->host.proofs));
+	for (size_t i = 0; i < LB_PROOF_KEYS; i++)
+		engine->host.proofs->keys[i] = next_key(&seed);
 	engine->host.datagrams = allocate(LB_DATAGRAMS, sizeof(*engine->host.datagrams));
 	engine->host.sparse = allocate(1, sizeof(*engine->host.sparse));
 	engine->host.parents = allocate(LB_PARENTS, sizeof(*engine->host.parents));
@@ -73,6 +81,7 @@ void engine_free(struct engine **engine)
 	free((*engine)->host.parents);
 	free((*engine)->host.sparse);
 	free((*engine)->host.datagrams);
+	free((*engine)->host.proofs);
 	free((*engine)->host.profiles);
 	free((*engine)->host.sources);
 	free((*engine)->host.shares);
@@ -182,6 +191,45 @@ struct lb_outcome engine_decide(struct engine *engine, const struct lb_packet *p
 {
 	engine->host.now = now;
 	return engine_decide_on(engine, &engine->host, &engine->lane, packet);
+}
+
+bool engine_examine(struct engine *engine, struct lb_packet *packet, uint64_t now)
+{
+	struct lb_proofs *proofs = engine->host.proofs;
+
+	engine->lane.asking = 0;
+	if (packet->direction != LB_INGRESS || packet->key.proto != LB_PROTO_TCP)
+		return false;
+	if (packet->kind == LB_KIND_SYN)
+		packet->proof = LB_PROOF_BY_COOKIE;
+	if (now >= proofs->handshakes_until || !cookie_may_be_in(packet))
+		return false;
+
+	uint64_t hash = engine->lane.draft.notes[0] = note_hash(proofs, packet, LB_NOTE_OF_COOKIE, 0);
+	uint64_t note = note_read(proofs, hash);
+
+	if (!note || (note & LB_NOTE_CHARGED) || note_age(note, now) > LB_SEAL_LIFE)
+		return false;
+	examine_stand_in_for_syn(packet);
+	return true;
+}
+
+void engine_answer(struct engine *engine, uint64_t now)
+{
+	struct lb_proofs *proofs = engine->host.proofs;
+	const struct lb_packet *packet = &engine->lane.packet;
+
+	if (!engine->lane.asker || !answer_is_due(engine->image, &engine->lane))
+		return;
+	answer_count(&engine->host, &engine->lane);
+	if (packet->kind != LB_KIND_SYN)
+		return;
+
+	uint64_t hash = note_hash(proofs, packet, LB_NOTE_OF_COOKIE, 0);
+
+	note_remove(proofs, hash);
+	note_write(note_set(proofs, hash), hash, 0, now, false);
+	proofs->handshakes_until = now + LB_SEAL_LIFE;
 }
 
 struct lb_outcome engine_run(struct engine *engine, const struct lb_frame *frame, uint64_t now)

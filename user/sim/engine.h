@@ -35,6 +35,13 @@ struct lb_outcome engine_decide_on(const struct engine *engine, struct host *cpu
 				   struct lb_lane *lane, const struct lb_packet *packet);
 const struct host *engine_host(const struct engine *engine);
 
+/* Nobody replies to a simulation's answers. So a SYN is taken to get a cookie, and the next ACK of
+ * its connection to bring that back. This comes before engine_decide(). It returns true for such an
+ * ACK, which it turns into the SYN. */
+bool engine_examine(struct engine *engine, struct lb_packet *packet, uint64_t now);
+/* After a drop, this counts the answer if there would be one. */
+void engine_answer(struct engine *engine, uint64_t now);
+
 /* Parses and decides. */
 struct lb_outcome engine_run(struct engine *engine, const struct lb_frame *frame, uint64_t now);
 

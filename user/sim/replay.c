@@ -40,6 +40,24 @@ int replay_step(struct replay *replay, const struct replayed **replayed)
 	return 1;
 }
 
+struct lb_outcome replay_judge(struct replay *replay, const struct replayed *replayed)
+{
+	struct replayed *own = &replay->ring[replayed - replay->ring];
+	struct lb_packet *packet = &own->arrival.packet;
+	uint64_t now = ENGINE_EPOCH + own->arrival.time;
+
+	if (!replay->traffic->shows_handshakes || !engine_image(replay->engine)->proving)
+		return engine_decide(replay->engine, packet, now);
+	if (engine_examine(replay->engine, packet, now))
+		own->bucket_count = engine_locate(replay->engine, packet, now, own->buckets);
+
+	struct lb_outcome outcome = engine_decide(replay->engine, packet, now);
+
+	if (outcome.drop)
+		engine_answer(replay->engine, now);
+	return outcome;
+}
+
 void replay_end(struct replay *replay)
 {
 	free(TAKE(replay->ring));

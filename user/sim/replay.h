@@ -33,12 +33,8 @@ int replay_begin(struct replay *replay, const struct scenario *scenario, const c
 /* 1 for a packet, which is valid until the next step, and 0 at the end. */
 int replay_step(struct replay *replay, const struct replayed **replayed);
 
-/* Runs the step's packet through the limits. */
-static inline struct lb_outcome replay_judge(struct replay *replay, const struct replayed *replayed)
-{
-	return engine_decide(replay->engine, &replayed->arrival.packet,
-			     ENGINE_EPOCH + replayed->arrival.time);
-}
+/* Runs the step's packet through the limits. An ACK may become the SYN that it proves. */
+struct lb_outcome replay_judge(struct replay *replay, const struct replayed *replayed);
 
 /* The identity of the narrowest bucket of a packet to come. Near the end it is a stale one. */
 static inline uint64_t replay_peek(const struct replay *replay, unsigned int distance)

@@ -27,6 +27,7 @@ struct traffic_facts {
 struct traffic {
 	struct traffic_facts facts;
 	uint64_t span; /* the least time that it covers, if that is known in advance */
+	bool shows_handshakes; /* so a SYN that no ACK follows may be forged */
 
 	int (*start)(struct traffic *traffic);
 	int (*next)(struct traffic *traffic, struct arrival *arrival);

@@ -247,7 +247,7 @@ static int build(struct change *change, const struct lb_catalog *carried, struct
 	image_build(change->policy, &setting, next);
 	TRY(MAPS_MAP(maps, MAP_PROFILES, &profiles));
 	fair_provide(profiles, change->policy, next);
-	return 0;
+	return provide_proofs(maps, next);
 }
 
 static int check(const struct change *change)

@@ -4,8 +4,11 @@
 #include "state/library_log.h"
 #include "util/error.h"
 
+#include <accept.skel.h>
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <lbctl.skel.h>
 
 #define CONFIG_MAP ".rodata.config"
@@ -96,6 +99,48 @@ int program_load(struct program *program)
 void program_close(struct program *program)
 {
 	lbctl_bpf__destroy(TAKE(program->skeleton));
+}
+
+static bool kernel_takes_cookies(void)
+{
+	struct btf *types = btf__parse_raw("/sys/kernel/btf/vmlinux");
+	bool takes =
+		types && btf__find_by_name_kind(types, "bpf_sk_assign_tcp_reqsk", BTF_KIND_FUNC) > 0;
+
+	btf__free(types);
+	return takes;
+}
+
+static void close_accept_object(struct accept_bpf **skeleton)
+{
+	accept_bpf__destroy(*skeleton);
+}
+
+int program_load_for_cookies(const struct maps *maps, bool has_ethernet, int fds[LB_DIRECTIONS])
+{
+	CLEANUP(close_accept_object) struct accept_bpf *skeleton = accept_bpf__open();
+
+	if (!skeleton || bpf_map__reuse_fd(skeleton->maps.lb_proofs, maps->fds[MAP_PROOFS]) < 0)
+		return fail("cannot open the embedded BPF object: %m");
+	skeleton->rodata_setting->setting.has_ethernet = has_ethernet;
+	skeleton->rodata_setting->setting.is_of_zone = maps_are_of_zone(maps);
+
+	int error = bpf_object__load(skeleton->obj);
+
+	if (error < 0 && !kernel_takes_cookies())
+		return false;
+	TRY(program_check_verified(&(struct program){.name = PROGRAM_ACCEPT}, error));
+	if (error < 0)
+		return fail("cannot load the BPF program " PROGRAM_ACCEPT ": %s", strerror(-error));
+
+	AUTO_CLOSE int ingress =
+		fcntl(bpf_program__fd(skeleton->progs.lbctl_accept), F_DUPFD_CLOEXEC, 0);
+
+	fds[LB_EGRESS] = fcntl(bpf_program__fd(skeleton->progs.lbctl_learn), F_DUPFD_CLOEXEC, 0);
+	if (ingress < 0 || fds[LB_EGRESS] < 0)
+		return fail("cannot keep the BPF program open: %m");
+	fds[LB_INGRESS] = take_descriptor(&ingress);
+	return true;
 }
 
 struct loaded {

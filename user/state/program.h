@@ -6,6 +6,8 @@
 #define PROGRAM_XDP "lbctl_xdp"
 #define PROGRAM_TC "lbctl_tc"
 #define PROGRAM_DETOUR "lbctl_detour"
+#define PROGRAM_ACCEPT "lbctl_accept"
+#define PROGRAM_LEARN "lbctl_learn"
 
 struct bpf_object;
 struct lbctl_bpf;
@@ -27,6 +29,10 @@ int program_load(struct program *program);
 int program_check_verified(const struct program *program, int error);
 void program_close(struct program *program);
 #define AUTO_PROGRAM CLEANUP(program_close)
+
+/* Loads the two programs of bpf/accept.bpf.c, and gives their descriptors by direction, for the
+ * caller to close. Returns whether this kernel can run them, or a failure. */
+int program_load_for_cookies(const struct maps *maps, bool has_ethernet, int fds[LB_DIRECTIONS]);
 
 /* A hash of the datapath's source. Builds that have the same one can share all their maps. */
 uint64_t program_build(void);

@@ -1,5 +1,7 @@
 #include "state/provide.h"
 
+#include "advice/own_addresses.h"
+#include "compile/proof.h"
 #include "policy/listing.h"
 #include "state/usage.h"
 
@@ -153,5 +155,19 @@ int provide_free_parents(const struct maps *maps, const struct lb_policy *live)
 		    bpf_map_delete_elem(maps->fds[MAP_PARENTS], &keys.items[i]) < 0 &&
 		    errno != ENOENT)
 			return fail("cannot free a parent that was removed: %m");
+	return 0;
+}
+
+int provide_proofs(struct maps *maps, const struct lb_policy *image)
+{
+	AUTO_GROWING struct own_prefixes own = {0};
+	struct lb_proofs *proofs;
+
+	TRY(MAPS_MAP(maps, MAP_PROOFS, &proofs));
+	proof_provide(proofs, image);
+	if (!image->proving)
+		return 0;
+	TRY(own_addresses_list_all(&own));
+	proof_set_own_addresses(proofs, own.items, own.count);
 	return 0;
 }

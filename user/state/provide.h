@@ -11,3 +11,6 @@ int provide_entries(const struct maps *maps, const struct policy *policy,
 		    const struct lb_policy *live);
 /* After it: removes the parents that are gone. */
 int provide_free_parents(const struct maps *maps, const struct lb_policy *live);
+
+/* Readies the map of proofs for an image, and gives it the addresses that this host has now. */
+int provide_proofs(struct maps *maps, const struct lb_policy *image);

@@ -8,11 +8,9 @@
 #include <sys/syscall.h>
 
 /* Linux 6.1's headers lack these. BPF_TCX_EGRESS follows BPF_TCX_INGRESS. */
-#define ATTACH_TCX_INGRESS 46
 #define ATTACH_NETKIT_PEER 55
 #define LINK_TYPE_TCX 11
 #define LINK_TYPE_NETKIT 13
-#define MOST_TCX_PROGRAMS 64
 
 static bool is_ours(const struct tc_filter *filter)
 {
@@ -54,6 +52,19 @@ static bool means_none_to_see(int error)
 	       error == EPERM || error == ENODEV;
 }
 
+bool tcx_exists(int ifindex)
+{
+	struct query query = {.ifindex = (uint32_t)ifindex, .attach_type = ATTACH_TCX_INGRESS};
+
+	return syscall(SYS_bpf, BPF_PROG_QUERY, &query, sizeof(query)) == 0;
+}
+
+/* Those of bpf/accept.bpf.c leave every packet to the programs behind them. */
+static bool is_for_cookies(uint32_t id)
+{
+	return program_is_named(id, PROGRAM_ACCEPT) > 0 || program_is_named(id, PROGRAM_LEARN) > 0;
+}
+
 static int inspect_line(uint32_t attach_type, struct tcx_hook *hook)
 {
 	uint32_t programs[MOST_TCX_PROGRAMS] = {0}, links[MOST_TCX_PROGRAMS] = {0};
@@ -69,6 +80,8 @@ static int inspect_line(uint32_t attach_type, struct tcx_hook *hook)
 		int is_ours = program_is_named(programs[i], PROGRAM_TC);
 
 		TRY(is_ours);
+		if (!is_ours && is_for_cookies(programs[i]))
+			continue;
 		if (!is_ours) {
 			hook->front = hook->has_neighbours ? hook->front
 							   : (enum bpf_attach_type)attach_type;

@@ -5,6 +5,11 @@
 
 #include <linux/bpf.h>
 
+/* BPF_TCX_INGRESS, with egress after it, and BPF_F_BEFORE: 6.1's headers lack them. */
+#define ATTACH_TCX_INGRESS 46
+#define ATTACH_FIRST (1U << 3)
+#define MOST_TCX_PROGRAMS 64
+
 struct tc_hook {
 	struct tc_filter ours; /* its program_id is 0 if there is none */
 	bool preceded;	       /* by another filter */
@@ -28,3 +33,6 @@ struct tcx_hook {
 int tcx_hook_inspect(int ifindex, enum lb_direction direction, struct tcx_hook *hook);
 
 bool tcx_link_is_detached(const struct bpf_link_info *link);
+
+/* Whether the kernel has tcx at all. */
+bool tcx_exists(int ifindex);

@@ -92,7 +92,14 @@ def verdict(program, frame):
     return struct.unpack_from("i", options, 56)[0]
 
 
-def tcx_programs(link, direction):
+def is_for_cookies(program):
+    info = ctypes.create_string_buffer(80)  # bpf_prog_info, as far as the end of the name
+    with opened("bpf_prog_get_fd_by_id", program) as descriptor:
+        call("bpf_obj_get_info_by_fd", descriptor, info, ctypes.byref(ctypes.c_uint32(len(info))))
+    return info[64:].rstrip(b"\0") in (b"lbctl_accept", b"lbctl_learn")
+
+
+def tcx_programs(link, direction, with_cookies=False):
     """Their ids in the order that they run, or None on a kernel without tcx."""
     ids, count = (ctypes.c_uint32 * 64)(), ctypes.c_uint32(64)
     try:
@@ -103,7 +110,7 @@ def tcx_programs(link, direction):
         if error.errno != errno.EINVAL:
             raise
         return None
-    return ids[:count.value]
+    return [each for each in ids[:count.value] if with_cookies or not is_for_cookies(each)]
 
 
 def add_tcx(link, direction, program, first=False):

@@ -78,10 +78,11 @@ def udp(src=None, dst=None, sport=1000, dport=9000, payload=b"", size=None, **fi
 
 
 def tcp(src=None, dst=None, sport=1000, dport=9000, flags=ACK, payload=b"", size=None, window=65535,
-        **fields):
-    payload = _padded(payload, size, 20, src, dst, fields)
-    header = struct.pack("!HHIIBBHHH", sport, dport, 1, 1, 5 << 4, flags, window, 0, 0)
-    return _transport(TCP, header + payload, 16, src, dst, **fields)
+        seq=1, ack=1, tcp_options=b"", **fields):
+    length = 20 + len(tcp_options)
+    payload = _padded(payload, size, length, src, dst, fields)
+    header = struct.pack("!HHIIBBHHH", sport, dport, seq, ack, length << 2, flags, window, 0, 0)
+    return _transport(TCP, header + tcp_options + payload, 16, src, dst, **fields)
 
 
 def icmp(src=None, dst=None, kind=None, body=bytes(20), code=0, **fields):

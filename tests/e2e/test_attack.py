@@ -133,7 +133,7 @@ def test_top_reads_a_capture_and_suggests_nothing_for_a_mix(net):
         assert (seen["top"][0]["share"] == 0.75) == has_suggestion
 
 
-POLICY = """set-rate src 1/hour --burst 2 --syn --dport 443 --ban 10min --name https
+POLICY = """set-rate src 1/hour --burst 2 --proto tcp --dport 443 --ban 10min --name https
 set-rate src 1/hour --burst 4 --proto udp --dport 53 --name dns
 set-rate dst 1/hour --burst 8 --egress --proto udp --name down
 set-rate dst 1/hour --burst 16 --name down --for 198.51.100.7,2001:db8:7::/48

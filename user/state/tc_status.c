@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-/* Linux 6.1's headers lack these. BPF_TCX_EGRESS follows BPF_TCX_INGRESS. */
+/* Linux 6.1's headers lack these. */
 #define ATTACH_NETKIT_PEER 55
 #define LINK_TYPE_TCX 11
 #define LINK_TYPE_NETKIT 13

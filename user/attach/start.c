@@ -344,6 +344,7 @@ int start_attach(const struct start_order *order, struct plans *plans)
 {
 	CLEANUP(start_free) struct start start = {.order = order};
 
+	allocate_frugally();
 	TRY(attach_somehow(&start, plans));
 	if (finish(&start, plans->items) < 0)
 		complain("warning: the limits hold, but the state was not stored: %s",

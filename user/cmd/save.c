@@ -121,6 +121,7 @@ static int run(const struct args *args)
 	TRY(args_exclude(args, OPT_REFRESH, OPT_JSON));
 	TRY(args_exclude(args, OPT_REFRESH, OPT_DEV));
 	TRY(target_need_root("save", NULL));
+	allocate_frugally();
 	if (args->value[OPT_DEV])
 		return save(args, args->value[OPT_DEV]);
 	TRY(target_list(&targets));

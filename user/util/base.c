@@ -1,6 +1,7 @@
 #include "util/base.h"
 
 #include <err.h>
+#include <malloc.h>
 #include <string.h>
 
 void *allocated(void *memory)
@@ -31,6 +32,11 @@ void random_fill(void *bytes, size_t size)
 {
 	if (getentropy(bytes, size) < 0)
 		err(EXIT_FAILURE, "cannot get random numbers");
+}
+
+void allocate_frugally(void)
+{
+	mallopt(M_MMAP_THRESHOLD, 256 << 10);
 }
 
 uint64_t clock_ns(clockid_t clock)

@@ -67,5 +67,9 @@ void *allocate_aligned(size_t size) __attribute__((returns_nonnull));
 /* From the kernel, for keys that nobody may guess. At most 256 bytes. */
 void random_fill(void *bytes, size_t size);
 
+/* For a command that builds one large thing after another. malloc would keep the memory of the
+ * first, and the peaks would add up. */
+void allocate_frugally(void);
+
 /* Nanoseconds. Times that the datapath shares come from kernel_clock_ns() instead. */
 uint64_t clock_ns(clockid_t clock);

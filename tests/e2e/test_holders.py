@@ -53,7 +53,7 @@ def test_holders_outlast_new_maps_and_a_restart(tap):
 
 
 def test_many_addresses_are_unbanned_among_many_buckets(tap):
-    """Each against every other would take over 3 s of CPU time, and one pass a tenth of that."""
+    """Trying each address against every bucket would run into the cap on CPU time."""
     tap.attach("set-rate src 1/h --burst 1 --ban 1h")
     sources = [str(ipaddress.ip_address("10.0.0.0") + n) for n in range(30_000)]
     tap.ingress.send(packet for source in sources for packet in [udp(source)] * 3)

@@ -2,6 +2,9 @@
 
 #include <endian.h>
 
+#define RADIX_BITS 11
+#define RADIX (1U << RADIX_BITS)
+
 uint128 address_number(const union lb_address *address, enum lb_family family)
 {
 	if (family == LB_IPV4)
@@ -77,13 +80,42 @@ static int compare_firsts(const void *left, const void *right)
 	return ORDER(one->first, other->first);
 }
 
+/* qsort() would take a third of the time that a large list takes to load. */
+static void sort_by_32_bits(struct address_ranges *ranges)
+{
+	struct address_range *from = ranges->items;
+	struct address_range *to = reallocate(NULL, ranges->count, sizeof(*to));
+
+	for (unsigned shift = 0; shift < 32; shift += RADIX_BITS) {
+		size_t starts[RADIX + 1] = {0};
+		struct address_range *sorted = to;
+
+		for (size_t i = 0; i < ranges->count; i++)
+			starts[((uint32_t)from[i].first >> shift) % RADIX + 1]++;
+		for (size_t digit = 1; digit < RADIX; digit++)
+			starts[digit] += starts[digit - 1];
+		for (size_t i = 0; i < ranges->count; i++)
+			to[starts[((uint32_t)from[i].first >> shift) % RADIX]++] = from[i];
+		to = from;
+		from = sorted;
+	}
+	free(to);
+	*ranges = (struct address_ranges){from, ranges->count, ranges->count};
+}
+
 void address_ranges_join(struct address_ranges *ranges)
 {
+	uint128 all_bits = 0;
 	size_t kept = 1;
 
 	if (!ranges->count)
 		return;
-	qsort(ranges->items, ranges->count, sizeof(*ranges->items), compare_firsts);
+	for (size_t i = 0; i < ranges->count; i++)
+		all_bits |= ranges->items[i].first;
+	if (all_bits <= UINT32_MAX)
+		sort_by_32_bits(ranges);
+	else
+		SORT(ranges, compare_firsts);
 	for (size_t i = 1; i < ranges->count; i++) {
 		struct address_range *previous = &ranges->items[kept - 1], next = ranges->items[i];
 

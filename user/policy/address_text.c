@@ -16,7 +16,7 @@ bool address_text_resembles(const char *text)
 	size_t dots = 0, colons = 0;
 	bool has_letters = false, has_gap = false;
 
-	for (; *text && !strchr("/-%", *text); text++) {
+	for (; *text && *text != '/' && *text != '-' && *text != '%'; text++) {
 		if (*text == '.') {
 			dots++;
 		} else if (*text == ':') {

@@ -1,8 +1,8 @@
 #include "policy/list_reader.h"
 
+#include "policy/list_json.h"
 #include "util/error.h"
 
-#include <json.h>
 #include <string.h>
 
 /* With the limit on bytes, it bounds the time that a small compressed file can take. */
@@ -151,65 +151,12 @@ static int take_columns(struct list_reader *reader, char *line)
 	return *line != '<' && read_header(&reader->form, line) ? 0 : refuse_line(line);
 }
 
-/* JSON lines. */
-
-static int read_json_cells(const char *name, json_object *value, struct list_record *record)
-{
-	char text[sizeof(struct phrase)];
-
-	if (json_object_is_type(value, json_type_object)) {
-		json_object_object_foreach(value, key, member)
-			TRY(read_json_cells(key, member, record));
-		return 0;
-	}
-	if (json_object_is_type(value, json_type_array)) {
-		for (size_t i = 0; i < json_object_array_length(value); i++)
-			TRY(read_json_cells(name, json_object_array_get_idx(value, i), record));
-		return 0;
-	}
-	*stpncpy(text, value ? json_object_get_string(value) : "", sizeof(text) - 1) = '\0';
-
-	char *cell = text_skip_blanks(text);
-
-	if (!address_text_resembles(cell) && cell[strspn(cell, "/0123456789")])
-		return 0;
-	return list_record_add(record, cell, column_roles(name));
-}
-
-static int take_json_object(struct list_reader *reader, json_object *object, const char *line)
+static int take_json(struct list_reader *reader, const char *line)
 {
 	struct list_record record;
 
-	list_record_begin(&record);
-	if (json_object_object_get(object, "error"))
-		return refuse("'%.60s' is a server's error message", line);
-	TRY(read_json_cells("", object, &record));
-	if (record.count)
-		return add_record(reader, &record);
-
-	/* Spamhaus ends its lists with such a line. */
-	const char *type = json_object_get_string(json_object_object_get(object, "type"));
-
-	return type && strcmp(type, "metadata") == 0 ? 0 : refuse("'%.60s' has no address", line);
-}
-
-static int take_json(struct list_reader *reader, char *line)
-{
-	static json_tokener *tokener;
-
-	tokener = tokener ?: allocated(json_tokener_new());
-	json_tokener_reset(tokener);
-
-	json_object *object = json_tokener_parse_ex(tokener, line, (int)strlen(line));
-	int status =
-		json_object_is_type(object, json_type_object) &&
-				!*text_skip_blanks(line + json_tokener_get_parse_end(tokener))
-			? take_json_object(reader, object, line)
-			: refuse("'%.60s' is not one whole JSON object; a list in JSON has an object on each line, as `jq -c` prints them",
-				 line);
-
-	json_object_put(object);
-	return status;
+	TRY(list_json_read(line, &record));
+	return record.count ? add_record(reader, &record) : 0;
 }
 
 /* `ipset save`. */

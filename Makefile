@@ -16,7 +16,7 @@ BPF_HEADERS ?= /usr/include/$(shell $(CC) -print-multiarch)
 BPF_FLAGS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -Iinclude -I. -idirafter $(BPF_HEADERS)
 
 SOURCES := $(wildcard user/*.c user/*/*.c)
-SKELETONS := $(BUILD)/lbctl.skel.h $(BUILD)/accept.skel.h
+SKELETONS := $(BUILD)/lbctl.skel.h $(BUILD)/accept.skel.h $(BUILD)/tracking.skel.h
 BPF_SOURCES := $(sort $(wildcard bpf/*.bpf.c bpf/*.h bpf/*/*.h include/*.h include/*/*.h))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
@@ -30,7 +30,7 @@ libraries:
 		echo "With apt, 'sudo tests/install-packages build' installs it. See README.md." >&2; \
 		exit 1; }
 
-$(OBJECTS) $(BUILD)/lbctl.bpf.o $(BUILD)/accept.bpf.o: | libraries
+$(OBJECTS) $(BUILD)/lbctl.bpf.o $(BUILD)/accept.bpf.o $(BUILD)/tracking.bpf.o: | libraries
 
 $(BUILD)/lbctl: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)
@@ -59,6 +59,14 @@ endef
 
 %/accept.bpf.o: bpf/accept.bpf.c $(BPF_SOURCES) | $(BUILD)/stack_use
 	$(compile_bpf)
+
+# The datapath again, with the lookups in conntrack: see bpf/standing/tracked.h.
+%/tracking.bpf.o: bpf/conntrack.bpf.c %/lbctl.bpf.o
+	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -fdebug-prefix-map=$(CURDIR)=. -c -o $@.debug $<
+	$(BPFTOOL) gen object $@ $*/lbctl.bpf.o $@.debug
+
+%/tracking.skel.h: %/tracking.bpf.o
+	$(BPFTOOL) gen skeleton $< name tracking_bpf > $@
 
 %/accept.skel.h: %/accept.bpf.o
 	$(BPFTOOL) gen skeleton $< name accept_bpf > $@

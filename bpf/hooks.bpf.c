@@ -1,6 +1,7 @@
 /* The XDP and TC programs: they hand a frame to the datapath, and carry out what it says. */
 #include "bpf/feature/detour.h"
 #include "bpf/feature/sample.h"
+#include "bpf/inquire.h"
 #include "bpf/lane.h"
 #include "bpf/maps.h"
 #include "bpf/parse/socket_buffer.h"
@@ -13,13 +14,25 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* False when there is nothing to do for any packet. */
-LB_INLINE bool on_duty(const struct lb_policy *policy, __u32 direction)
+/* Whether another program is taking over from this one. */
+LB_INLINE bool is_standing_by(void)
 {
 	__u32 idle_serial = control.idle_serial;
 
-	if (LB_UNLIKELY(idle_serial) && idle_serial == frozen.config.serial)
-		return false;
+	return LB_UNLIKELY(idle_serial) && idle_serial == frozen.config.serial;
+}
+
+LB_INLINE void count_arrival(lb_memory memory, __u64 packets, __u64 bytes)
+{
+	struct lb_tally *received = &memory_counters(memory)->interface.received;
+
+	received->packets += packets;
+	received->bytes += bytes;
+}
+
+/* False when there is nothing to judge in any packet. */
+LB_INLINE bool on_duty(const struct lb_policy *policy, __u32 direction)
+{
 	return policy->directions[direction & 1] ||
 	       (direction == LB_INGRESS ? control.duties : control.is_watched);
 }
@@ -37,6 +50,27 @@ LB_INLINE struct lb_frame xdp_frame(const struct xdp_md *context)
 		.has_ethernet = frozen.config.has_ethernet,
 		.direction = LB_INGRESS,
 	};
+}
+
+/* A call costs as much as a plain limit, so there is none if the IP packet ends in the first
+ * buffer. Without Ethernet there is only generic XDP, which has one buffer. */
+LB_INLINE __u64 xdp_whole_length(struct xdp_md *context)
+{
+	const struct lb_frame frame = xdp_frame(context);
+	const struct lb_ethernet *ethernet = (const struct lb_ethernet *)frame.data;
+	const struct lb_ipv4 *ipv4 = (const struct lb_ipv4 *)(ethernet + 1);
+	const struct lb_ipv6 *ipv6 = (const struct lb_ipv6 *)(ethernet + 1);
+	__u64 stated = ~0U;
+
+	if (!frame.has_ethernet || (const __u8 *)(ipv4 + 1) > frame.end)
+		return frame.length;
+	if (LB_LIKELY(ethernet->type == LB_SWAP16(LB_TYPE_IPV4)))
+		stated = LB_SWAP16(ipv4->length);
+	else if (ethernet->type == LB_SWAP16(LB_TYPE_IPV6))
+		stated = sizeof(*ipv6) + LB_SWAP16(ipv6->payload_length);
+	return LB_LIKELY(stated + LB_ETHERNET_BYTES <= frame.length)
+		       ? frame.length
+		       : bpf_xdp_get_buff_len(context);
 }
 
 LB_FUNCTION int xdp_parse_unusual(struct xdp_md *context, struct lb_lane *lane)
@@ -94,10 +128,14 @@ LB_INLINE int xdp_judge_in_lane(struct xdp_md *context, lb_memory memory,
 	}
 	if (frozen.is_of_zone)
 		packet->ifindex = context->ingress_ifindex;
+	if (LB_UNLIKELY(policy->inquiries & LB_FIELD_BIT(PAYLOAD)))
+		xdp_try_payloads(context, policy, packet);
 	if (LB_UNLIKELY(examine_is_due(memory, policy, packet)) &&
 	    xdp_examine(context, memory, lane))
 		return XDP_DROP;
-	verdict_decide(memory, policy, lane, is_usual);
+	if (LB_UNLIKELY(inquire_is_due(policy)))
+		xdp_inquire(context, memory, policy, lane);
+	verdict_decide(memory, policy, lane, is_usual, (struct lb_asker){xdp_standing, context});
 	if (lane->asker)
 		xdp_draft_answer(context, memory, policy, lane);
 	if (sample_is_wanted(memory, lane))
@@ -125,9 +163,13 @@ SEC("xdp.frags")
 int lbctl_xdp(struct xdp_md *context)
 {
 	const struct lb_policy *policy = policy_in_force();
-	lb_memory memory = on_duty(policy, LB_INGRESS) ? lane_take() : NULL;
+	lb_memory memory = is_standing_by() ? NULL : lane_take();
 
-	return memory ? lane_leave(memory, xdp_judge(context, memory, policy)) : XDP_PASS;
+	if (!memory)
+		return XDP_PASS;
+	count_arrival(memory, 1, xdp_whole_length(context));
+	return lane_leave(memory, on_duty(policy, LB_INGRESS) ? xdp_judge(context, memory, policy)
+							      : XDP_PASS);
 }
 
 LB_FUNCTION int tc_sample(struct __sk_buff *skb, lb_memory memory, const struct lb_lane *lane)
@@ -220,12 +262,17 @@ LB_INLINE int tc_judge_in_lane(struct __sk_buff *skb, lb_memory memory,
 	}
 	if (frozen.is_of_zone)
 		lane->packet.ifindex = skb->ifindex;
+	/* Before a tunnel's inner headers, which are payload, are counted among the headers. */
+	if (LB_UNLIKELY(policy->inquiries & LB_FIELD_BIT(PAYLOAD)))
+		tc_try_payloads(skb, policy, &lane->packet);
 	if (tunnel_is_possible(&lane->packet))
 		tc_measure_tunnel(skb, lane);
 	if (tc_can_answer() && LB_UNLIKELY(examine_is_due(memory, policy, &lane->packet)) &&
 	    tc_examine(skb, memory, lane))
 		return TC_ACT_SHOT;
-	verdict_decide(memory, policy, lane, is_usual);
+	if (LB_UNLIKELY(inquire_is_due(policy)))
+		tc_inquire(skb, memory, policy, lane);
+	verdict_decide(memory, policy, lane, is_usual, (struct lb_asker){tc_standing, skb});
 	if (tc_can_answer() && lane->asker)
 		tc_draft_answer(skb, memory, policy, lane);
 	if (sample_is_wanted(memory, lane))
@@ -255,9 +302,21 @@ SEC("tc")
 int lbctl_tc(struct __sk_buff *skb)
 {
 	const struct lb_policy *policy = policy_in_force();
-	lb_memory memory = on_duty(policy, frozen.config.direction) && !tc_is_own_answer(skb) ? lane_take() : NULL;
+	const __u32 direction = frozen.config.direction;
 
-	return memory ? lane_leave(memory, tc_judge(skb, memory, policy)) : TC_ACT_UNSPEC;
+	if (is_standing_by() || tc_is_own_answer(skb))
+		return TC_ACT_UNSPEC;
+	if (direction == LB_EGRESS && inquire_wants_notes(policy))
+		notes_see_leave(skb);
+
+	bool has_work = on_duty(policy, direction);
+	lb_memory memory = has_work || direction == LB_INGRESS ? lane_take() : NULL;
+
+	if (!memory)
+		return TC_ACT_UNSPEC;
+	if (direction == LB_INGRESS)
+		count_arrival(memory, bits_max(skb->gso_segs, 1), skb->len);
+	return lane_leave(memory, has_work ? tc_judge(skb, memory, policy) : TC_ACT_UNSPEC);
 }
 
 /* A classifier, not an action: the filter's own redirect takes the packets that it picks. */

@@ -197,8 +197,12 @@ LB_FUNCTION __u64 match_fields(lb_memory memory, const struct lb_lists *lists,
 	__u64 rules = match_tables(matcher, packet, fields, swap_ends,
 				   matcher->directions[packet->direction & 1]);
 
+	if (packet->standing != LB_STANDING_UNSOLICITED)
+		rules &= ~matcher->testing[LB_FIELD_STANDING];
 	if (LB_LIKELY(!(rules & matcher->searched)))
 		return rules;
+	rules &= ~matcher->testing[LB_FIELD_PAYLOAD] |
+		 packet->payload_hits[matcher->is_of_allows & 1];
 	if (fields & LB_FIELD_BIT(MEMBER))
 		rules &= match_member(memory, matcher, packet->ifindex);
 	if (fields & LB_FIELD_BIT(SRC))
@@ -210,16 +214,23 @@ LB_FUNCTION __u64 match_fields(lb_memory memory, const struct lb_lists *lists,
 	return rules;
 }
 
-/* It makes a call only for the limits that need a search. */
-LB_INLINE __u64 match_limits(lb_memory memory, const struct lb_policy *policy,
-			     const struct lb_packet *packet)
+/* The limits that the packet may meet, whatever its standing. */
+LB_INLINE __u64 match_begin(const struct lb_policy *policy, const struct lb_packet *packet)
 {
 	__u64 limits = policy->directions[direction_of(packet)];
 
-	if (!policy->fields)
-		return limits;
-	limits = match_tables(&policy->limit_matcher, packet, policy->fields & ~packet->unread,
-			      false, limits);
+	return policy->fields ? match_tables(&policy->limit_matcher, packet,
+					     policy->fields & ~packet->unread, false, limits)
+			      : limits;
+}
+
+/* Those of them that it does meet. It makes a call only for the limits that need a search. */
+LB_INLINE __u64 match_finish(lb_memory memory, const struct lb_policy *policy,
+			     const struct lb_packet *packet, __u64 limits)
+{
+	if (LB_UNLIKELY(limits & policy->unsolicited) &&
+	    packet->standing != LB_STANDING_UNSOLICITED)
+		limits &= ~policy->unsolicited;
 	return LB_UNLIKELY(limits & policy->searched)
 		       ? match_fields(memory, &policy->lists, &policy->limit_matcher, packet, false)
 		       : limits;

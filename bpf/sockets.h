@@ -35,7 +35,16 @@ LB_INLINE struct bpf_sock *sockets_find_tcp(void *context, const struct lb_key *
 	return bpf_skc_lookup_tcp(context, &tuple, size, (__u64)BPF_F_CURRENT_NETNS, 0);
 }
 
-/* That socket's state, such as BPF_TCP_LISTEN, or 0 if there is none. */
+/* Likewise: a connected socket, or else one that is only bound. */
+LB_INLINE struct bpf_sock *sockets_find_udp(void *context, const struct lb_key *key)
+{
+	struct bpf_sock_tuple tuple = {0};
+	__u32 size = sockets_tuple(key, &tuple);
+
+	return bpf_sk_lookup_udp(context, &tuple, size, (__u64)BPF_F_CURRENT_NETNS, 0);
+}
+
+/* That TCP socket's state, such as BPF_TCP_LISTEN, or 0 if there is none. */
 LB_INLINE __u32 sockets_tcp_state(void *context, const struct lb_key *key)
 {
 	struct bpf_sock *socket = sockets_find_tcp(context, key);

@@ -10,7 +10,6 @@
 #include "bpf/earlier.h"
 #include "bpf/feature/allow.h"
 #include "bpf/feature/manual_ban.h"
-#include "bpf/feature/top.h"
 #include "bpf/proof/examine.h"
 
 /* What comes before the limits, for an unusual frame or an interface with other duties. Returns
@@ -33,8 +32,6 @@ LB_FUNCTION int verdict_before_limits(lb_memory memory, const struct lb_policy *
 		tally_add(&counters->fragments, packet);
 	else if (packet->unread)
 		tally_add(&counters->truncated, packet);
-	if (memory_control(memory)->is_watched)
-		top_sample(memory, lane);
 	if (packet->is_first_fragment) {
 		fragment_note(memory, lane);
 		if ((policy->allows & LB_ALLOWS_RULES) && allow_covers(memory, policy, lane))
@@ -110,11 +107,21 @@ LB_INLINE bool verdict_of_limits(const struct lb_way *way, __u64 limits)
 	return true;
 }
 
-/* The limits that apply to the packet, which are none if an allow covers it. */
-LB_INLINE __u64 verdict_match(const struct lb_way *way)
-{
-	__u64 limits = match_limits(way->memory, way->policy, way->packet);
+/* How a hook finds a packet's enum lb_standing. On the host `find` is NULL, and a packet has the
+ * standing that it came with. */
+struct lb_asker {
+	__u8 (*find)(void *context, const struct lb_packet *packet);
+	void *context;
+};
 
+/* The limits that apply to the packet, which are none if an allow covers it. */
+LB_INLINE __u64 verdict_match(const struct lb_way *way, struct lb_asker asker)
+{
+	__u64 limits = match_begin(way->policy, way->packet);
+
+	if (LB_UNLIKELY(limits & way->policy->unsolicited) && asker.find)
+		way->lane->packet.standing = asker.find(asker.context, way->packet);
+	limits = match_finish(way->memory, way->policy, way->packet, limits);
 	if (LB_UNLIKELY(limits & way->policy->searched) &&
 	    (limits & way->policy->limit_matcher.sparing) && dhcp_is_on_link(way->packet))
 		limits &= ~way->policy->limit_matcher.sparing;
@@ -129,14 +136,14 @@ LB_INLINE __u64 verdict_match(const struct lb_way *way)
 /* Judges lane->packet, and leaves the result in lane->outcome. A frame is usual if parse_common()
  * could read it. */
 LB_INLINE void verdict_decide(lb_memory memory, const struct lb_policy *policy,
-			      struct lb_lane *lane, bool is_usual)
+			      struct lb_lane *lane, bool is_usual, struct lb_asker asker)
 {
 	const struct lb_way way = way_in_lane(LB_GENERAL, memory, policy, lane);
 
 	lane->outcome.whole = lane->asking = 0;
 	if (LB_LIKELY(is_usual && !memory_control(memory)->duties) ||
 	    !verdict_before_limits(memory, policy, lane)) {
-		lane->matched = verdict_match(&way);
+		lane->matched = verdict_match(&way, asker);
 
 		__u64 judging = lane->matched & ~policy->only_counting;
 

@@ -15,6 +15,7 @@
 #include "lb_lane.h"
 #include "lb_members.h"
 #include "lb_pages.h"
+#include "lb_ports.h"
 #include "lb_proof.h"
 #include "lb_state.h"
 #include "lb_top.h"
@@ -53,6 +54,7 @@
 	MAP(SOURCES, lb_sources, ARRAY, __u32, struct lb_source_set, LB_SOURCE_SETS, \
 	    BPF_F_MMAPABLE, 2) \
 	MAP(PROFILES, lb_profiles, ARRAY, __u32, struct lb_profile, LB_CELLS, BPF_F_MMAPABLE, 2) \
+	MAP(PORTS_SEEN, lb_ports_seen, ARRAY, __u32, struct lb_ports_seen, 1, 0, LB_PRIVATE) \
 	MAP(PROOFS, lb_proofs, ARRAY, __u32, struct lb_proofs, 1, BPF_F_MMAPABLE, LB_PRIVATE) \
 	MAP(DATAGRAMS, lb_datagrams, ARRAY, __u32, __u64, LB_DATAGRAMS, 0, 2) \
 	MAP(SAMPLES, lb_samples, ARRAY, __u32, struct lb_samples, 1, BPF_F_MMAPABLE, LB_PRIVATE) \

@@ -63,6 +63,23 @@ struct lb_span_table {
 
 _Static_assert(2 * LB_LISTED_PREFIXES + LB_FAMILIES <= LB_SPANS, "a prefix has two edges");
 
+#define LB_PAYLOAD_BYTES 16
+
+/* The value of --payload. The bytes past its size are zero. */
+struct lb_payload {
+	union {
+		__u8 bytes[LB_PAYLOAD_BYTES];
+		__u64 halves[2];
+	};
+	__u16 offset;
+	__u8 size;
+};
+
+struct lb_payload_test {
+	struct lb_payload payload;
+	__u64 rules; /* all that ask for it */
+};
+
 #define LB_FIELD_TABLE(id, member, table, header, ...) struct lb_##table##_table id##_table;
 
 struct lb_matcher {
@@ -82,4 +99,7 @@ struct lb_matcher {
 	struct lb_masked_table
 		/* For each address, by the bits of the lists that hold it. */
 		lists[2];
+	__u32 payload_count;
+	__u32 is_of_allows;
+	struct lb_payload_test payloads[LB_RULES];
 };

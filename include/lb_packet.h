@@ -18,6 +18,14 @@ enum lb_kind {
 	LB_KINDS,
 };
 
+/* Whether anything on this host, or behind it, waits for a packet that arrives. */
+enum lb_standing {
+	LB_STANDING_UNKNOWN,
+	LB_STANDING_HEARD, /* a service would take it from anyone */
+	LB_STANDING_CONNECTED,
+	LB_STANDING_UNSOLICITED,
+};
+
 /* Where a field comes from. If the parser cannot read a header, it marks the fields of that
  * header, and of all that would follow it, as unread. */
 enum lb_header {
@@ -45,6 +53,8 @@ enum lb_field {
 	LB_FIELD_SPORT,
 	LB_FIELD_DPORT,
 	LB_NUMBER_FIELDS(LB_FIELD_CONSTANT) LB_FIELD_MEMBER,
+	LB_FIELD_PAYLOAD,
+	LB_FIELD_STANDING,
 	LB_FIELDS,
 };
 
@@ -54,10 +64,12 @@ enum lb_field {
 #define LB_ALL_FIELDS ((1U << LB_FIELDS) - 1)
 #define LB_ADDRESS_FIELDS (LB_FIELD_BIT(SRC) | LB_FIELD_BIT(DST))
 #define LB_PORT_FIELDS (LB_FIELD_BIT(SPORT) | LB_FIELD_BIT(DPORT))
+/* The parser does not read these. The hooks find them out if a rule asks: see bpf/inquire.h. */
+#define LB_INQUIRED_FIELDS (LB_FIELD_BIT(PAYLOAD) | LB_FIELD_BIT(STANDING))
 
 static inline __attribute__((always_inline)) __u32 lb_fields_in(enum lb_header wanted)
 {
-	__u32 fields[] = {[LB_IN_FRAME] = LB_FIELD_BIT(MEMBER),
+	__u32 fields[] = {[LB_IN_FRAME] = LB_FIELD_BIT(MEMBER) | LB_INQUIRED_FIELDS,
 			  [LB_IN_IP] = LB_ADDRESS_FIELDS,
 			  [LB_IN_PORTS] = LB_PORT_FIELDS,
 			  [LB_IN_ICMP] = 0};
@@ -85,8 +97,11 @@ struct lb_packet {
 	__u8 exempt;
 	__u8 is_first_fragment;
 	__u8 proof;	/* enum lb_proof */
+	__u8 standing;	/* enum lb_standing */
 	__u32 datagram; /* the identification of a fragment */
 	__u32 ifindex;	/* in a zone; otherwise 0 */
+	/* The limits, and the allows, whose --payload it has. */
+	__u64 payload_hits[2];
 };
 
 enum lb_dhcp_port {

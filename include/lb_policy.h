@@ -243,6 +243,8 @@ struct lb_policy {
 	__u8 sole_limits[LB_DIRECTIONS]; /* the index, plus one, of the limit for LB_SOLE */
 	__u64 quick;	     /* the limits that have no flags but LB_QUICK_FLAGS, and never will */
 	__u64 only_counting; /* limits that refuse nothing, and need no step */
+	__u64 unsolicited;   /* the limits that have that option */
+	__u64 inquiries;     /* those of LB_INQUIRED_FIELDS that a limit or an allow tests */
 	__u64 dry_runs;
 	__u64 counting_dropped; /* --count-dropped */
 	__u64 proving;		/* the limits with LB_LIMIT_PROVES */

@@ -87,7 +87,7 @@ _lbctl() {
 	local flags=" --count-dropped --dry-run --each --egress --ingress --delay --shape --suggest
 		--keep --refresh --saved --state --all --boost --gone --check --csv --customers --diff --force --if-exists --no-ssh-guard --watch --reset --json --verbose --help --version "
 	# make reference: match flags
-	flags+="--syn --fragments "
+	flags+="--syn --fragments --unsolicited "
 	# end of match flags
 	_init_completion -s -n : || return
 

@@ -12,6 +12,7 @@ clang_path = $(if $(filter $1,$(CONDA_CLANGS)),$(CACHE)/clang-$1/bin/)clang-$1
 
 .PHONY: all-compilers compilers compilers-build compilers-stack $(COMPILER_RUNS)
 .PRECIOUS: %/lbctl.bpf.o %/lbctl.skel.h %/accept.bpf.o %/accept.skel.h
+.PRECIOUS: %/tracking.bpf.o %/tracking.skel.h
 
 all-compilers:
 	$(MAKE) compilers CLANGS="$(sort $(DEBIAN_CLANGS) $(CONDA_CLANGS))"
@@ -20,7 +21,7 @@ compilers: compilers-stack $(COMPILER_RUNS)
 
 compilers-build: $(COMPILED_BINARIES)
 
-compilers-stack: $(CLANGS:%=$(COMPILED)/%/lbctl.bpf.o) $(CLANGS:%=$(COMPILED)/%/accept.bpf.o)
+compilers-stack: $(CLANGS:%=$(COMPILED)/%/tracking.bpf.o) $(CLANGS:%=$(COMPILED)/%/accept.bpf.o)
 	@status=0; for object in $^; do \
 		echo $$object; $(BUILD)/stack_use $$object $(MOST_STACK_BYTES) || status=1; \
 	done; exit $$status
@@ -34,7 +35,8 @@ $(COMPILER_RUNS): compilers-%: $(COMPILED_BINARIES) tools
 $(COMPILED)/%: override CLANG = $(call clang_path,$(notdir $(@D)))
 
 # Only program.c holds the BPF objects, so every other file is compiled once for all.
-$(COMPILED)/%/lbctl: user/state/program.c $(COMPILED)/%/lbctl.skel.h $(COMPILED)/%/accept.skel.h $(OBJECTS)
+$(COMPILED)/%/lbctl: user/state/program.c $(COMPILED)/%/lbctl.skel.h $(COMPILED)/%/accept.skel.h \
+		$(COMPILED)/%/tracking.skel.h $(OBJECTS)
 	$(CC) -isystem $(@D) $(USER_FLAGS) $(WARNINGS) -o $@ $< \
 		$(filter-out $(BUILD)/user/state/program.o,$(OBJECTS)) $(USER_LIBS)
 

@@ -192,6 +192,10 @@ $(BUILD)/tests/bench-flood: tests/bench/flood/simulated.c $(wildcard tests/unit/
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(TEST_WARNINGS) $(CFLAGS) -o $@ $(filter-out %.h,$^) $(USER_LIBS)
 
+.PHONY: bench-protect
+bench-protect: all tools $(BUILD)/tests/bare.bpf.o
+	$(HARNESS) tests/bench/protect.py $(BENCH)
+
 .PHONY: bench-goodput
 bench-goodput: all
 	$(HARNESS) tests/bench/goodput.py

@@ -14,6 +14,16 @@ LB_INLINE bool sample_is_wanted(lb_memory memory, const struct lb_lane *lane)
 	return lane->outcome.reason && LB_UNLIKELY(clock_last(memory) < control.listen_until);
 }
 
+/* Copies the start of a frame, and returns how many bytes that was. */
+LB_INLINE __u16 sample_copy(lb_reader *read, void *source, __u32 length, void *to, __u64 room)
+{
+	/* In this form the verifier sees that it is between 1 and the size of the buffer. */
+	__u64 last = bits_min(length, room) - 1;
+
+	LB_OPAQUE(last);
+	return last < room && read(source, 0, to, (__u32)last + 1) ? (__u16)(last + 1) : 0;
+}
+
 LB_INLINE void sample_keep(lb_memory memory, lb_reader *read, void *source, __u32 length,
 			   const struct lb_lane *lane)
 {
@@ -25,7 +35,6 @@ LB_INLINE void sample_keep(lb_memory memory, lb_reader *read, void *source, __u3
 
 	__u64 budget = LB_READ(samples->budget);
 	__u64 level = bucket_level(budget, clock_last(memory));
-	__u64 captured = length;
 
 	if (level >= LB_SAMPLE_BURST * LB_SAMPLE_COST ||
 	    __sync_val_compare_and_swap(&samples->budget, budget,
@@ -48,12 +57,6 @@ LB_INLINE void sample_keep(lb_memory memory, lb_reader *read, void *source, __u3
 	sample->ifindex = lane->packet.ifindex;
 	sample->has_ethernet = frozen.config.has_ethernet;
 	sample->dry_run = !outcome->drop;
-	/* In this form the verifier sees that it is between 1 and the size of the buffer. */
-	captured = bits_min(captured, LB_SAMPLE_BYTES) - 1;
-	LB_OPAQUE(captured);
-	sample->captured =
-		captured < LB_SAMPLE_BYTES && read(source, 0, sample->frame, (__u32)captured + 1)
-			? (__u16)(captured + 1)
-			: 0;
+	sample->captured = sample_copy(read, source, length, sample->frame, sizeof(sample->frame));
 	__sync_lock_test_and_set(&sample->sequence, number + 1);
 }

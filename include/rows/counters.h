@@ -91,5 +91,9 @@
 	ROW(TALLY, banned, MANUAL_BAN, "what was dropped under a ban that `lbctl ban` made", \
 	    .json = {"banned"}, .title = "banned", \
 	    .metric = {"banned_packets_total", "Packets dropped under those bans."}, \
-	    .bytes_metric = {"banned_bytes_total", "Bytes dropped under those bans."})
+	    .bytes_metric = {"banned_bytes_total", "Bytes dropped under those bans."}) \
+	ROW(TALLY, received, TOTAL, "all that arrived, whether it was passed or dropped", \
+	    .json = {"received"}, \
+	    .metric = {"received_packets_total", "Packets that arrived, before any was dropped."}, \
+	    .bytes_metric = {"received_bytes_total", "Bytes that arrived, before any was dropped."})
 /* clang-format on */

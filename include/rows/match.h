@@ -93,7 +93,17 @@
 	      "before any mark is set") \
 	OPTION(ON, MEMBER, "on", "DEV,...", MEMBERS, \
 	       "match the interface, within a zone", \
-	       "these interfaces of a [zone](zones.md), which need not have joined yet")
+	       "these interfaces of a [zone](zones.md), which need not have joined yet") \
+	OPTION(PAYLOAD, PAYLOAD, "payload", "[OFFSET:]HEX", PAYLOAD, \
+	       "match up to 16 bytes of TCP or UDP payload", \
+	       "up to 16 bytes at that place in the TCP or UDP payload, such as `ffffffff54` or " \
+	       "`2:0100`; a packet that is too short does not match, and a super-packet goes by " \
+	       "its first segment") \
+	OPTION(UNSOLICITED, STANDING, "unsolicited", NULL, UNSOLICITED, \
+	       "match what no connection and no socket waits for", \
+	       "TCP or UDP that belongs to no connection of this host, or through it, and to no " \
+	       "socket that listens; [where lbctl cannot tell](protect.md#unsolicited-packets), " \
+	       "it does not match")
 /* clang-format on */
 
 /* For the kind of row that a reader of the table has no use for. */

@@ -105,6 +105,19 @@ Usage that has not been read stays on disk, for *usage* or the next *attach*.
 Attaches every attached interface again, with this version's programs. Run it
 after installing a new version; the Debian package does so by itself.
 
+## protect
+
+Looks at the host's listening sockets and at its traffic, and then sets limits
+against floods of SYNs, of unsolicited packets, of reflected answers, of ICMP, and
+on each UDP service. It prints each with its reason. Their names begin with
+protect-, and running it again replaces only those.
+
+*--learn* _TIME_
+	How long to watch the traffic; 30s by default.
+
+*--print*
+	Print the limits as a policy file, and change nothing.
+
 ## set-rate SCOPE RATE [MATCH...] [OPTION...]
 
 Adds a limit, or replaces the one of that name, and prints it as understood. The
@@ -329,12 +342,16 @@ Shows a sample of the dropped packets, each with its limit and the reason.
 
 ## events
 
-Prints a line for each ban, each change of policy, and each limit that starts or
-stops dropping, until it is stopped. It does not sample. If it falls behind, a
+Prints a line for each ban, each change of policy, each surge of packets, and each
+limit that starts or stops dropping, until it is stopped. If it falls behind, a
 line says how many events it lost.
 
 *--interval* _TIME_
-	A limit is calm again after so long without a drop; 10s by default.
+	A limit is calm again after so long without a drop, and a surge is over; 10s
+	by default.
+
+*--write* _FOLDER_
+	Keep a capture of each surge there, and remove all but the latest 100.
 
 *--count* _N_
 	Stop after so many.

@@ -153,6 +153,15 @@ All that are given must hold.
 *--on* _DEV_,...
 	These interfaces of a zone, which need not have joined yet.
 
+*--payload* [_OFFSET_:]_HEX_
+	Up to 16 bytes at that place in the TCP or UDP payload, such as
+	*ffffffff54* or *2:0100*; a packet that is too short does not match, and a
+	super-packet goes by its first segment.
+
+*--unsolicited*
+	TCP or UDP that belongs to no connection of this host, or through it, and
+	to no socket that listens; where lbctl cannot tell, it does not match.
+
 ; end of match entries
 *--ingress*, *--egress*
 	Packets that arrive, which is a limit's default, or that leave.

@@ -46,6 +46,18 @@ groups:
           summary: "{{ $labels.limit }} on {{ $labels.interface }} is under a flood"
           description: "`lbctl stats` shows who gets through, and `lbctl top` what is arriving."
 
+      # It needs no limit. The usual rate is that of the hour that ended ten minutes ago.
+      - alert: LbctlSurge
+        expr: |
+          rate(lbctl_received_packets_total[2m]) > 5000
+          and rate(lbctl_received_packets_total[2m])
+            > 10 * rate(lbctl_received_packets_total[1h] offset 10m)
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.interface }} receives {{ $value | humanize }} packets a second"
+          description: "That is ten times the usual. `lbctl top` tells a flood from a download."
+
       - alert: LbctlRegularsDropped
         expr: |
           rate(lbctl_fair_dropped_packets_total{class="regular"}[5m])

@@ -29,7 +29,9 @@ tests:
       - {series: 'lbctl_fair_dropped_packets_total{instance="good",class="regular"}', values: 0+60x30}
       - {series: 'lbctl_parent_factor_ratio{instance="bad"}', values: 0.3x30}
       - {series: 'lbctl_parent_factor_ratio{instance="good"}', values: 0.9x30}
+      - {series: 'lbctl_received_packets_total{instance="bad"}', values: 0+6000x14 90000+3000000x15}
+      - {series: 'lbctl_received_packets_total{instance="good"}', values: 0+3000000x30}
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 20m
-        exp_samples: [{labels: '{instance="bad"}', value: 11}]
+        exp_samples: [{labels: '{instance="bad"}', value: 12}]

@@ -2,6 +2,7 @@
 import json
 import random
 import re
+import socket
 import time
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from harness.frames import SYN, icmp, tcp, udp
 from harness.host import OWNER, wait_until
 from harness.lifecycle import pins
 from harness.sandbox import ROOT
+from harness.site import await_listener, folder_for
 from harness.traffic import CROWD
 
 pytestmark = pytest.mark.host_only
@@ -189,3 +191,34 @@ def test_why_shows_a_bucket_that_the_address_shares(tap):
     tap.ingress.send([udp("198.51.100.8")] * 3)
     said = tap.lbctl("why 198.51.100.7").stdout
     assert "bucket of 198.51.100.0/24 is 50% full" in said and "It has dropped 1 packet." in said
+
+
+def test_the_lines_for_other_tools_cap_connections_close_them_and_limit_requests(veth):
+    def block(language):
+        return re.findall(f"```{language}\n(.*?)```", PAGE, re.S)[-1]
+
+    def connect():
+        client = veth.peer.socket()
+        client.settimeout(10)
+        client.setsockopt(socket.SOL_IP, socket.IP_TRANSPARENT, 1)
+        client.bind(("198.51.100.7", 0))
+        return client if client.connect_ex((frames.SERVER[4], 443)) == 0 else None
+
+    def status(client):
+        client.sendall(b"HEAD /nginx.conf HTTP/1.1\r\nHost: example\r\n\r\n")
+        return int(client.recv(1000).split()[1])
+
+    folder = folder_for(veth.host)
+    (folder / "nginx.conf").write_text(
+        f"daemon off; master_process off; pid {folder}/pid; events {{}} http {{ access_log off; "
+        f"{block('nginx')} server {{ listen 443; root {folder}; }} }}")
+    veth.host.spawn(f"nginx -e {folder}/log -p {folder} -c nginx.conf")
+    await_listener(veth.host, 443)
+    veth.host.run("nft -f -", input=block("nft"))
+    veth.peer.ip("route add local 198.51.100.7 dev lo")
+    clients = [connect() for _ in range(101)]
+    assert all(clients[:100]) and not clients[100]
+    statuses = [status(clients[0]) for _ in range(500)]
+    assert set(statuses[:40]) == {200} and 503 in statuses
+    veth.host.run(block("sh").removeprefix("sudo "))
+    assert "198.51.100.7" not in veth.host.run("ss -tn").stdout

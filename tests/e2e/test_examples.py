@@ -59,7 +59,7 @@ def test_an_example(tap, block):
         tap.host.spawn(f"redis-server --bind {REDIS} --protected-mode no --dir /run")
         wait_until(lambda: ":6379" in tap.host.run("ss -ltn").stdout)
     for command in commands_of(block):
-        printed = run(tap.host, command)
+        printed = run(tap.host, command.replace("lbctl protect", "lbctl protect --learn 1s"))
     if block.startswith("$ lbctl simulate"):
         assert printed == block.partition("\n")[2]
 

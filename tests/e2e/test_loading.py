@@ -53,11 +53,13 @@ def test_every_program_loads_on_a_kernel_that_cannot_shape(tap):
 @pytest.mark.parametrize("instruction", REFUSED)
 @pytest.mark.parametrize("hook", ["auto", "xdp", "tc"])
 def test_a_refused_program_names_its_compiler(tap, hook, instruction):
-    sound = (sandbox.BUILD / "lbctl.bpf.o").read_bytes()
-    broken = sound.replace(CALL_MAP_LOOKUP, REFUSED[instruction])
     binary = sandbox.INSTALLED.read_bytes()
-    assert broken != sound and sound in binary
-    sandbox.INSTALLED.write_bytes(binary.replace(sound, broken))
+    for name in ("lbctl.bpf.o", "tracking.bpf.o"):
+        sound = (sandbox.BUILD / name).read_bytes()
+        broken = sound.replace(CALL_MAP_LOOKUP, REFUSED[instruction])
+        assert broken != sound and sound in binary
+        binary = binary.replace(sound, broken)
+    sandbox.INSTALLED.write_bytes(binary)
 
     message = tap.lbctl(f"attach eth0 --mode {hook} --flows 1000", status=1).stderr
     assert re.search(r"as clang \d+\.\d+\.\d+ compiled it", message)

@@ -22,7 +22,8 @@ pytestmark = pytest.mark.host_only
 WRITABLE = ["lb_control", "lb_policy", "lb_pages", "lb_sets", "lb_records", "lb_spills",
             "lb_shares", "lb_samples", "lb_lanes", "lb_first_pages", "lb_events", "lb_bans",
             "lb_profiles", "lb_proofs", "lb_top", "lb_sources", "lb_sparse",
-            "lb_parents", "lb_datagrams", "lb_usage", "lb_labels", "lb_members", "lb_counters"]
+            "lb_parents", "lb_datagrams", "lb_usage", "lb_labels", "lb_members", "lb_counters",
+            "lb_ports_seen"]
 PER_CPU_ARRAY = 6
 RICH_POLICY = POLICY + """set-rate src 5/s --ban 1min --name banning
 set-rate src 9/s --name banning --for 198.51.100.0/24,2001:db8:7::/48

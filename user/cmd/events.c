@@ -131,7 +131,7 @@ static int run(const struct args *args)
 {
 	CLEANUP(follower_free)
 	struct follower follower = {
-		.sink = {take, DEFAULT_CALM_AFTER},
+		.sink = {take, DEFAULT_CALM_AFTER, args->value[OPT_WRITE]},
 		.print = args->value[OPT_JSON] ? event_print_json : event_print,
 		.dev = args->value[OPT_DEV],
 		.wanted = UINT64_MAX,
@@ -143,6 +143,8 @@ static int run(const struct args *args)
 	if (args->value[OPT_INTERVAL])
 		TRY(time_parse("--interval", args->value[OPT_INTERVAL], IDLE_NAP,
 			       SECONDS_PER_DAY * NS_PER_SECOND, &follower.sink.calm_after));
+	if (follower.sink.folder)
+		TRY(surge_file_check_folder(follower.sink.folder));
 	TRY(start(&follower));
 	stop_catch_signals();
 	complain("listening for events; Ctrl-C stops");
@@ -156,11 +158,12 @@ static int run(const struct args *args)
 
 const struct command command_events = {
 	.name = "events",
-	.summary = "print each ban and change, and when limits start and stop dropping",
-	.usage = "[--interval TIME] [--count N] [--json]",
+	.summary = "print each ban, change and surge, and when limits start and stop dropping",
+	.usage = "[--write FOLDER] [--interval TIME] [--count N] [--json]",
 	.details = "It does not sample. If it falls behind, a line says how many events it lost.\n"
-		   "A limit is calm again after one --interval without a drop: 10s by default.",
+		   "A limit is calm again after one --interval without a drop: 10s by default.\n"
+		   "A surge is far more packets than usual. --write keeps a pcap file of each.",
 	.example = "lbctl events\nlbctl events --json --interval 1min",
-	.options = OPTION(INTERVAL) | OPTION(COUNT) | OPTION(JSON) | OPTION(DEV),
+	.options = OPTION(WRITE) | OPTION(INTERVAL) | OPTION(COUNT) | OPTION(JSON) | OPTION(DEV),
 	.run = run,
 };

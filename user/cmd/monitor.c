@@ -4,6 +4,7 @@
 #include "policy/units.h"
 #include "report/drop_file.h"
 #include "report/facts.h"
+#include "sim/engine.h"
 #include "state/survey.h"
 #include "util/stop.h"
 
@@ -33,6 +34,9 @@ static int read_options(const struct args *args, struct monitor *monitor)
 	const char *path = args->value[OPT_WRITE];
 
 	TRY(filter_from_args(args, &monitor->filter));
+	if (args->value[OPT_UNSOLICITED])
+		return refuse(
+			"a sampled drop does not show whether it was solicited; pick the limit that has --unsolicited, with --name");
 	monitor->wanted = UINT64_MAX;
 	if (args->value[OPT_COUNT])
 		TRY(count_parse("--count", args->value[OPT_COUNT], 1, UINT32_MAX,
@@ -91,11 +95,13 @@ static int show_drops(struct monitor *monitor, struct listener *listener)
 			return found;
 
 		struct lb_packet packet = drop_packet(&drop);
+		struct payload payload =
+			engine_payload(&packet, drop.sample.frame, drop.sample.captured);
 
 		if (!i)
 			TRY(filter_turn_to(&monitor->filter, listener->attachment));
 		monitor->filter.match.member = drop.member ?: drop.interface;
-		if (!filter_takes_packet(&monitor->filter, &packet, drop.limit))
+		if (!filter_takes_packet(&monitor->filter, &packet, &payload, drop.limit))
 			continue;
 		monitor->shown++;
 		drop_file_add(&monitor->file, &drop);

@@ -112,6 +112,18 @@ static void warn_of_members(const struct policy *policy)
 			"warning: the traffic is taken as that of one interface that the policy does not name, so --on matches nothing, and no --for DEV applies");
 }
 
+static void warn_of_standing(const struct policy *policy)
+{
+	const struct match *match;
+
+	for (size_t i = 0; (match = policy_nth_match(policy, i)); i++)
+		if (match_has(match, OPT_UNSOLICITED)) {
+			complain(
+				"warning: a capture does not show the host's sockets, so --unsolicited matches nothing here; try it on the host with --dry-run");
+			return;
+		}
+}
+
 static size_t count_egress_limits(const struct policy *policy)
 {
 	size_t count = 0;
@@ -131,6 +143,7 @@ static int open_traffic(const struct args *args, const struct settings *settings
 		return traffic_from_counts(
 			args->value[OPT_ARRIVALS], settings->interval ?: NS_PER_SECOND,
 			(uint32_t)settings->size, &policy->limits[0].match, traffic);
+	warn_of_standing(policy);
 	if (args->value[OPT_LOCAL])
 		TRY(prefix_list_parse("--local", args->value[OPT_LOCAL], &options.local));
 	else if (count_egress_limits(policy) == policy->limit_count)
@@ -164,6 +177,8 @@ static void warn_of_doubts(const struct simulation *simulation)
 	warn_of(simulation->facts.long_gaps, "silences that were shortened to 60 days");
 	warn_of(simulation->facts.oversized,
 		"TCP packets over 1500 bytes, each counted as one (--mtu counts their segments)");
+	warn_of(simulation->facts.cut_payloads,
+		"packets captured without the bytes that a --payload asks for, each taken not to have them");
 	FOR_EACH_COUNTER(row)
 		if (row->doubt && !topic_is_of_limit(row->topic))
 			warn_of(counter_value(row, counters), row->doubt);

@@ -1,19 +1,20 @@
 #include "report/top.h"
 #include "cmd/command.h"
 #include "live/filter.h"
-#include "live/ring.h"
+#include "live/sampler.h"
 #include "live/watch.h"
 #include "policy/match.h"
 #include "policy/units.h"
 #include "report/grid.h"
+#include "sim/engine.h"
 #include "sim/traffic.h"
 #include "state/members.h"
 #include "util/kernel_clock.h"
 #include "util/stop.h"
 
-#define POLL_INTERVAL (10 * NS_PER_MS)
-#define ASK_AHEAD NS_PER_SECOND
-#define MOST_SAMPLES (1U << 17)
+#include <string.h>
+
+#define MOST_SAMPLES (1U << 16)
 #define DEFAULT_ROWS 10
 
 struct state {
@@ -34,9 +35,11 @@ static void state_free(struct state *state)
 static void keep(struct state *state, struct lb_top_sample sample)
 {
 	struct top_samples *samples = &state->top.samples;
+	const struct payload payload =
+		engine_payload(&sample.packet, sample.frame, sample.captured);
 
 	if (sample.packet.direction != state->top.direction || sample.packet.exempt ||
-	    !filter_takes_packet(&state->filter, &sample.packet, NULL) ||
+	    !filter_takes_packet(&state->filter, &sample.packet, &payload, NULL) ||
 	    (uint64_t)random() % state->thinning)
 		return;
 	sample.weight *= state->thinning;
@@ -53,39 +56,31 @@ static void keep(struct state *state, struct lb_top_sample sample)
 
 static int listen_to(struct state *state, struct attachment *attachment)
 {
-	volatile struct lb_control *control;
-	struct lb_top_sample sample;
 	AUTO_GROWING struct members members = {0};
-	struct lb_top *shared;
+	AUTO_GROWING struct top_samples fresh = {0};
+	struct sampler sampler;
 
 	if (match_has(&state->filter.match, OPT_ON))
 		TRY(members_read(attachment, &members));
-	TRY(MAPS_MAP(&attachment->maps, MAP_CONTROL, &control));
-	TRY(MAPS_MAP(&attachment->maps, MAP_TOP, &shared));
+	TRY(sampler_start(&sampler, attachment));
 
-	const struct ring ring = RING_OF(shared->written, shared->slots, 1);
-	struct ring_cursor cursor = ring_end(&ring);
-	uint64_t start = kernel_clock_ns(), now = start, read = 0;
+	uint64_t start = kernel_clock_ns(), now = start;
 
 	while (now - start < state->time && !stop_requested()) {
-		__atomic_store_n(&shared->until, now + ASK_AHEAD, __ATOMIC_SEQ_CST);
-		control->is_watched = true;
-		stop_nap(POLL_INTERVAL);
+		stop_nap(SAMPLER_INTERVAL);
 		now = kernel_clock_ns();
-		for (size_t left = LB_TOP_SAMPLES; left && ring_read(&ring, &cursor, &sample);
-		     left--) {
+		fresh.count = 0;
+		TRY(sampler_read(&sampler, attachment, &fresh));
+		for (size_t i = 0; i < fresh.count; i++) {
 			const struct zone_member *member =
-				members_at_index(&members, (int)sample.packet.ifindex);
+				members_at_index(&members, (int)fresh.items[i].packet.ifindex);
 
 			state->filter.match.member = member ? member->name : attachment->name;
-			sample.packet.key.family &= 1;
-			keep(state, sample);
-			read++;
+			keep(state, fresh.items[i]);
 		}
 	}
-	/* Samples that were overwritten are taken to be like the others. */
-	state->top.scale = (double)NS_PER_SECOND / (double)MAX(now - start, 1) *
-			   (double)(read + cursor.lost) / (double)MAX(read, 1);
+	state->top.scale =
+		(double)NS_PER_SECOND / (double)MAX(now - start, 1) * sampler_loss_factor(&sampler);
 	return 0;
 }
 
@@ -105,9 +100,23 @@ static int update(void *context)
 	return listen_to(state, attachment);
 }
 
+static void keep_frame(void *context, const struct lb_frame *frame, const struct arrival *arrival)
+{
+	struct state *state = context;
+	struct lb_top_sample sample = {
+		.weight = 1,
+		.captured = (uint16_t)MIN(frame->end - frame->data, LB_TOP_FRAME_BYTES),
+		.packet = arrival->packet};
+
+	memcpy(sample.frame, frame->data, sample.captured);
+	if (arrival->time <= state->time)
+		keep(state, sample);
+}
+
 static int read_capture(struct state *state, const char *path)
 {
-	const struct capture_options options = {.direction = state->top.direction};
+	const struct capture_options options = {
+		.direction = state->top.direction, .observe = keep_frame, .observer = state};
 	AUTO_TRAFFIC struct traffic *traffic = NULL;
 	struct arrival arrival;
 	uint64_t end = 0;
@@ -117,13 +126,14 @@ static int read_capture(struct state *state, const char *path)
 		return refuse("a capture has no lists; give the addresses themselves");
 	if (match_has(&state->filter.match, OPT_ON))
 		return refuse("a capture does not name its interface; leave out --on");
+	if (match_has(&state->filter.match, OPT_UNSOLICITED))
+		return refuse(
+			"a capture does not show the host's sockets; leave out --unsolicited");
 	state->thinning = 1;
 	TRY(traffic_from_capture(path, &options, &traffic));
 	TRY(traffic_start(traffic, "reading"));
-	while ((status = traffic_next(traffic, &arrival)) > 0 && arrival.time <= state->time) {
-		keep(state, (struct lb_top_sample){.weight = 1, .packet = arrival.packet});
+	while ((status = traffic_next(traffic, &arrival)) > 0 && arrival.time <= state->time)
 		end = arrival.time;
-	}
 	traffic_clear_progress(traffic);
 	state->top.scale = end ? (double)NS_PER_SECOND / (double)end : 1;
 	return status;
@@ -152,7 +162,7 @@ static int read_options(const struct args *args, struct state *state, struct wat
 	state->dev = args->value[OPT_DEV];
 	state->time = args->value[OPT_PCAP] ? UINT64_MAX : watch->interval;
 	if (args->value[OPT_TIME])
-		TRY(time_parse("--time", args->value[OPT_TIME], 10 * POLL_INTERVAL, TIME_LONGEST,
+		TRY(time_parse("--time", args->value[OPT_TIME], 10 * SAMPLER_INTERVAL, TIME_LONGEST,
 			       &state->time));
 	watch->interval = state->time;
 	return 0;

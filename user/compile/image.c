@@ -310,6 +310,7 @@ static void compile_limits(struct build *build)
 	memcpy(build->image->directions, build->image->limit_matcher.directions,
 	       sizeof(build->image->directions));
 	build->image->fields = build->image->limit_matcher.fields;
+	build->image->unsolicited = build->image->limit_matcher.testing[LB_FIELD_STANDING];
 	build->image->searched = build->image->limit_matcher.searched;
 }
 
@@ -326,6 +327,8 @@ static void compile_allows(const struct policy *policy, struct lb_policy *image)
 		image->allows |= LB_ALLOWS_LOCAL;
 	matcher_build_allows(policy->allows, policy->allow_count, &image->lists,
 			     &image->allow_matcher);
+	image->inquiries =
+		(image->limit_matcher.fields | image->allow_matcher.fields) & LB_INQUIRED_FIELDS;
 }
 
 void image_build(const struct policy *policy, const struct image_setting *setting,

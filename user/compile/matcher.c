@@ -253,6 +253,19 @@ static void build_member_table(const struct build *build, enum lb_field field,
 	table->count[0] = (uint32_t)count;
 }
 
+static void add_payload_test(struct lb_matcher *matcher, const struct rule *rule)
+{
+	const struct lb_payload *payload = match_payload(rule->match);
+	struct lb_payload_test *test = matcher->payloads;
+
+	while (test < matcher->payloads + matcher->payload_count &&
+	       memcmp(&test->payload, payload, offsetof(struct lb_payload, size) + 1) != 0)
+		test++;
+	matcher->payload_count += !test->rules;
+	test->payload = *payload;
+	test->rules |= rule->bit;
+}
+
 static void add_rule(struct build *build, const struct match *match, bool is_allow)
 {
 	struct lb_matcher *matcher = build->matcher;
@@ -289,10 +302,12 @@ static void build_tables(const struct build *build)
 	BUILD_TABLE(DPORT, range, dport)
 	BUILD_TABLE(MEMBER, member, members)
 	LB_NUMBER_FIELDS(BUILD_NUMBER_TABLE)
+	FOR_EACH_TESTING(rule, build, LB_FIELD_PAYLOAD)
+		add_payload_test(matcher, rule);
 	if (matcher->span_fields)
 		build_span_table(build, &matcher->spans);
 	matcher->searched |= matcher->listing[LB_FIELD_SRC] | matcher->listing[LB_FIELD_DST] |
-			     matcher->testing[LB_FIELD_MEMBER];
+			     matcher->testing[LB_FIELD_MEMBER] | matcher->testing[LB_FIELD_PAYLOAD];
 }
 
 static bool is_dhcp_port(uint16_t port)
@@ -335,6 +350,7 @@ void matcher_build_allows(const struct match *allows, size_t count, const struct
 {
 	struct build build = {.matcher = matcher, .lists = lists};
 
+	matcher->is_of_allows = true;
 	for (size_t i = 0; i < count; i++)
 		add_rule(&build, &allows[i], true);
 	build_tables(&build);

@@ -212,6 +212,7 @@ int event_stream_poll(struct event_stream *stream, struct event_sink *sink, bool
 {
 	struct backlog backlog;
 
+	TRY(surge_watch_poll(&stream->surges, stream->attachment, sink));
 	TRY(find_backlog(stream, &backlog));
 	if (!backlog.ban_count && !backlog.command_count && !is_last &&
 	    kernel_clock_ns() - stream->looked < MIN(SNAPSHOT_INTERVAL, sink->calm_after / 2))
@@ -259,6 +260,7 @@ void event_stream_finish(struct event_stream *stream, struct event_sink *sink)
 	struct poll poll = poll_of(stream, sink, &no_limits);
 
 	follow_limits(&poll);
+	surge_watch_finish(&stream->surges, stream->attachment, sink);
 	tell(&poll, poll.now, (struct event){.kind = EVENT_DETACHED});
 }
 
@@ -271,5 +273,6 @@ void event_stream_close(struct event_stream **list)
 	*list = first->next;
 	attachment_close(&first->attachment);
 	snapshot_clear(&first->snapshot);
+	surge_watch_free(&first->surges);
 	free(first);
 }

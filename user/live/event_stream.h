@@ -3,17 +3,11 @@
 #pragma once
 
 #include "live/ring.h"
-#include "report/event.h"
+#include "live/surge_watch.h"
 #include "state/observe.h"
 
 /* That is one open file, for the counters, which are read once more after a detach. */
-#define MAPS_OF_A_STREAM (MAPS_OBSERVED | MAP_BIT(MEMBERS) | MAP_BIT(EVENTS))
-
-/* Where events go. */
-struct event_sink {
-	void (*take)(struct event_sink *sink, const struct event *event);
-	uint64_t calm_after; /* a limit has stopped dropping after so long without a drop */
-};
+#define MAPS_OF_A_STREAM (MAPS_OBSERVED | MAP_BIT(MEMBERS) | MAP_BIT(EVENTS) | MAPS_SAMPLED)
 
 /* A time in which a limit has kept dropping. There is none while `drops` is 0. */
 struct drop_run {
@@ -27,6 +21,7 @@ struct event_stream {
 	struct drop_run runs[LB_LIMITS]; /* for each limit of the snapshot */
 	uint64_t looked;		 /* when the snapshot was taken */
 	bool damaged;			 /* the policy could not be read the last time */
+	struct surge_watch surges;
 	struct event_stream *next;
 };
 

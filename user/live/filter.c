@@ -52,15 +52,17 @@ int filter_check_name(const struct filter *filter, const struct snapshot *snapsh
 }
 
 bool filter_takes_packet(const struct filter *filter, const struct lb_packet *packet,
-			 const char *limit)
+			 const struct payload *payload, const char *limit)
 {
+	struct match match = filter->match;
 	struct lb_packet seen = *packet;
 
 	if (filter->limit && (!limit || strcmp(limit, filter->limit) != 0))
 		return false;
 	if (filter->match.direction == MATCH_UNSTATED)
 		seen.direction = LB_INGRESS;
-	return match_judge(&filter->match, &seen) != MATCH_NO;
+	match.payload = payload;
+	return match_judge(&match, &seen) != MATCH_NO;
 }
 
 static uint32_t fields_of_scope(unsigned int scope)
@@ -106,7 +108,8 @@ bool filter_takes_flow(const void *context, const struct flow *flow)
 	packet.key.family &= 1;
 	if (!is_on_wanted_member(filter, flow))
 		return false;
-	if (elsewhere & LB_ADDRESS_FIELDS || !filter_takes_packet(filter, &packet, limit->name))
+	if (elsewhere & LB_ADDRESS_FIELDS ||
+	    !filter_takes_packet(filter, &packet, NULL, limit->name))
 		return false;
 	if (!elsewhere || !match_find_example(&filter->match, &packet))
 		return true;

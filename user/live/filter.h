@@ -25,6 +25,6 @@ int filter_check_name(const struct filter *filter, const struct snapshot *snapsh
 
 /* `limit` is the name of the one that dropped it, or NULL. */
 bool filter_takes_packet(const struct filter *filter, const struct lb_packet *packet,
-			 const char *limit);
+			 const struct payload *payload, const char *limit);
 /* Whether the flow's bucket can hold packets that the filter takes. It fits flow_list.takes. */
 bool filter_takes_flow(const void *filter, const struct flow *flow);

@@ -27,9 +27,10 @@ static struct lb_packet packet_of(const struct connection *connection, enum lb_d
 			.dport = connection->local_port,
 			.proto = IPPROTO_TCP,
 			.family = connection->remote.family},
-		.unread =
-			LB_ALL_FIELDS & ~(LB_ADDRESS_FIELDS | LB_PORT_FIELDS | LB_FIELD_BIT(PROTO) |
-					  LB_FIELD_BIT(KIND) | LB_FIELD_BIT(TCP_FLAGS)),
+		.unread = LB_ALL_FIELDS &
+			  ~(LB_ADDRESS_FIELDS | LB_PORT_FIELDS | LB_FIELD_BIT(PROTO) |
+			    LB_FIELD_BIT(KIND) | LB_FIELD_BIT(TCP_FLAGS) | LB_FIELD_BIT(STANDING)),
+		.standing = LB_STANDING_CONNECTED,
 		.direction = (uint8_t)direction,
 		.tcp_flags = tcp_flags,
 	};

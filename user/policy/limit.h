@@ -94,7 +94,14 @@ union match_value {
 		uint8_t first, count;	      /* in match.prefixes */
 		char list[LB_LIST_NAME_SIZE]; /* in place of prefixes, if it is not empty */
 	} addresses;
+	struct lb_payload payload;
 	uint64_t members[5]; /* a bit for each number to 255, and then for each name */
+};
+
+/* A packet's TCP or UDP payload, of which only the start may be at hand. */
+struct payload {
+	const uint8_t *bytes;
+	size_t known, size;
 };
 
 #define MATCH_OPTIONS (OPT_INGRESS - OPT_FIRST_MATCH)
@@ -107,6 +114,7 @@ struct match {
 	uint8_t direction;
 	const struct list_source *lists; /* to judge by; without it, @LIST gives MATCH_MAYBE */
 	const char *member; /* the packet's interface; without it, --on gives MATCH_MAYBE */
+	const struct payload *payload; /* the packet's; without it, --payload gives MATCH_MAYBE */
 };
 
 _Static_assert(MATCH_OPTIONS <= 32, "match.given has a bit for each option");

@@ -45,6 +45,9 @@ static const struct transport {
 	{LB_IN_ICMP, "icmp", "ICMP", {IPPROTO_ICMP, IPPROTO_ICMPV6}},
 };
 
+static const struct transport tcp_or_udp = {.title = "TCP and UDP",
+					    .protos = {IPPROTO_TCP, IPPROTO_UDP}};
+
 static bool proto_has_header(const struct match *match, const struct transport *transport)
 {
 	for (const uint8_t *proto = transport->protos; *proto; proto++)
@@ -128,6 +131,11 @@ int match_from_args(const struct args *args, struct match *match)
 		for (size_t i = 0; i < COUNT_OF(transports); i++)
 			if (lb_fields_in(transports[i].header) & 1U << row->field)
 				TRY(settle_proto(args, row, &transports[i], match));
+	FOR_EACH_GIVEN(row, match)
+		if (LB_INQUIRED_FIELDS & 1U << row->field)
+			TRY(settle_proto(args, row, &tcp_or_udp, match));
+	if (match_has(match, OPT_UNSOLICITED) && match->direction == MATCH_EGRESS)
+		return refuse("--unsolicited matches only packets that arrive; leave out --egress");
 	return check_whole(match);
 }
 

@@ -5,7 +5,8 @@
 /* Whether it asks for something in a transport header, which a later fragment does not have. */
 static bool needs_transport_header(const struct match *match)
 {
-	uint32_t fields = LB_PORT_FIELDS | lb_fields_in(LB_IN_TCP) | lb_fields_in(LB_IN_ICMP);
+	uint32_t fields = LB_PORT_FIELDS | lb_fields_in(LB_IN_TCP) | lb_fields_in(LB_IN_ICMP) |
+			  LB_INQUIRED_FIELDS;
 
 	FOR_EACH_GIVEN(row, match)
 		if (!row->negated && fields & 1U << row->field)

@@ -23,6 +23,8 @@
 #define SYNTAX_TCP_FLAGS (&syntax_tcp_flags)
 #define SYNTAX_ICMP_TYPES (&syntax_icmp_types)
 #define SYNTAX_FRAGMENTS (&syntax_fragments)
+#define SYNTAX_PAYLOAD (&syntax_payload)
+#define SYNTAX_UNSOLICITED (&syntax_unsolicited)
 #define SYNTAX_NOT(syntax) SYNTAX_##syntax, .negated = true
 
 #define ROW_OF_FIELD(id, member, table, header, type, name, value, written, ...) \

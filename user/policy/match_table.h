@@ -58,9 +58,17 @@ extern const struct match_row match_rows[MATCH_OPTIONS];
 
 #define MATCH_VALUE(match, row) (&(match)->values[(row)->option - OPT_FIRST_MATCH])
 
+static inline const struct lb_payload *match_payload(const struct match *match)
+{
+	return &match->values[OPT_PAYLOAD - OPT_FIRST_MATCH].payload;
+}
+
+/* As --payload takes it: "ffffffff54", or "2:0100". */
+struct phrase payload_text(const struct lb_payload *payload);
+
 /* Any syntax suits a field with a byte table. A range table needs syntax_ranges, and a masked table
  * syntax_number or syntax_masked. */
-extern const struct match_syntax syntax_members;
+extern const struct match_syntax syntax_members, syntax_payload, syntax_unsolicited;
 extern const struct match_syntax syntax_addresses, syntax_ranges, syntax_number, syntax_masked;
 extern const struct match_syntax syntax_proto, syntax_protos, syntax_icmp_types, syntax_tcp_flags,
 	syntax_syn, syntax_fragments;

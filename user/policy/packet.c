@@ -2,9 +2,10 @@
 
 #include "policy/prefix.h"
 
-#define NUMBERS_AND_PORTS(ROW)    \
-	ROW(SPORT, key.sport, , ) \
-	ROW(DPORT, key.dport, , ) \
+#define NUMBERS_AND_PORTS(ROW)      \
+	ROW(SPORT, key.sport, , )   \
+	ROW(DPORT, key.dport, , )   \
+	ROW(STANDING, standing, , ) \
 	LB_NUMBER_FIELDS(ROW)
 
 uint32_t packet_number(const struct lb_packet *packet, enum lb_field field)

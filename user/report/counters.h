@@ -29,6 +29,7 @@ enum counter_topic {
 	TOPIC_MANUAL_BAN,
 	TOPIC_PARSER,
 	TOPIC_UNTRACKED,
+	TOPIC_TOTAL,
 	TOPICS,
 };
 

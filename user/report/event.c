@@ -13,6 +13,8 @@ static const char *const kind_words[] = {
 	[EVENT_STARTED_DROPPING] = "dropping",
 	[EVENT_STOPPED_DROPPING] = "calm",
 	[EVENT_EXPIRED] = "expired",
+	[EVENT_SURGE] = "surge",
+	[EVENT_SURGE_OVER] = "surge-over",
 	[EVENT_ATTACHED] = "attached",
 	[EVENT_DETACHED] = "detached",
 	[EVENT_LOST_BANS] = "lost",
@@ -69,6 +71,18 @@ static void describe(const struct event *event, char *text, size_t size)
 			    text_count(event->count, "drop", "drops").text,
 			    human_time(event->length).text);
 		break;
+	case EVENT_SURGE:
+		text_append(text, size, ": %s, where %s is usual%s%s",
+			    human_rate(event->rate, false).text,
+			    human_rate(event->usual_rate, false).text,
+			    event->command ? "; try: lbctl " : "", event->command ?: "");
+		break;
+	case EVENT_SURGE_OVER:
+		text_append(text, size, ": after %s in %s, at up to %s%s%s",
+			    text_count(event->count, "packet", "packets").text,
+			    human_time(event->length).text, human_rate(event->rate, false).text,
+			    event->file ? "; samples are in " : "", event->file ?: "");
+		break;
 	case EVENT_LOST_BANS:
 		text_append(text, size, ": %s", text_count(event->count, "ban", "bans").text);
 		break;
@@ -116,6 +130,27 @@ static void add_ban(json_object *object, const struct event *event)
 		json_add_count(object, "user", event->user);
 }
 
+static void add_text_or_null(json_object *object, const char *key, const char *text)
+{
+	if (text)
+		json_add_text(object, key, text);
+	else
+		json_add_null(object, key);
+}
+
+static void add_surge(json_object *object, const struct event *event)
+{
+	json_add_count(object, "packets_per_second", (uint64_t)event->rate);
+	if (event->kind == EVENT_SURGE) {
+		json_add_count(object, "usual_packets_per_second", (uint64_t)event->usual_rate);
+		add_text_or_null(object, "suggestion", event->command);
+	} else {
+		json_add_count(object, "packets", event->count);
+		json_add_seconds(object, "seconds", event->length);
+	}
+	add_text_or_null(object, "file", event->file);
+}
+
 static void add_details(json_object *object, const struct event *event)
 {
 	switch (event->kind) {
@@ -137,6 +172,10 @@ static void add_details(json_object *object, const struct event *event)
 		add_limit(object, event->limit);
 		json_add_count(object, "packets", event->count);
 		json_add_seconds(object, "seconds", event->length);
+		break;
+	case EVENT_SURGE:
+	case EVENT_SURGE_OVER:
+		add_surge(object, event);
 		break;
 	case EVENT_LOST_BANS:
 	case EVENT_LOST_COMMANDS:

@@ -12,6 +12,8 @@ enum event_kind {
 	EVENT_STARTED_DROPPING,
 	EVENT_STOPPED_DROPPING,
 	EVENT_EXPIRED,
+	EVENT_SURGE,
+	EVENT_SURGE_OVER,
 	EVENT_ATTACHED,
 	EVENT_DETACHED,
 	EVENT_LOST_BANS,
@@ -25,11 +27,22 @@ struct event {
 	const struct limit *limit; /* NULL for a ban whose limit has been removed since */
 	struct lb_key key;	   /* who is banned */
 	const char *member;	   /* and on which member of a zone, if the scope has `dev` */
-	uint64_t length; /* of a ban or of the dropping, in nanoseconds; 0 for a lasting ban */
-	uint64_t count;	 /* of packets dropped, or of events lost */
-	const char *command;
+	uint64_t
+		length; /* of a ban, the dropping or a surge, in nanoseconds; 0 for a lasting ban */
+	uint64_t count; /* of packets dropped or in a surge, or of events lost */
+	const char *command; /* that was run; for a surge, the one to try, or NULL */
 	uint32_t user;
+	/* Of a surge, in packets a second. At its end, `rate` is the highest that it reached. */
+	double rate, usual_rate;
+	const char *file; /* its capture, or NULL */
 };
 
 void event_print(const struct event *event, FILE *out);
 void event_print_json(const struct event *event, FILE *out);
+
+/* Where events go. */
+struct event_sink {
+	void (*take)(struct event_sink *sink, const struct event *event);
+	uint64_t calm_after; /* a limit has stopped dropping, or a surge is over, after so long */
+	const char *folder;  /* for the captures of surges, or NULL */
+};

@@ -80,6 +80,7 @@ static const struct metric metric_list[] = {
 	{PER_INTERFACE, "table_active_flows", "Buckets that are not empty.",
 	 .path = "/table/active"},
 	{.topic = TOPIC_TABLE},
+	{.topic = TOPIC_TOTAL},
 	{.topic = TOPIC_UNTRACKED},
 	{.topic = TOPIC_EXEMPT},
 	{.topic = TOPIC_ALLOW},

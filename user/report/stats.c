@@ -203,6 +203,7 @@ static void add_counts(json_object *object, const struct snapshot *snapshot)
 	counters_add_json(object, TOPIC_MANUAL_BAN, &snapshot->counters);
 	counters_add_json(object, TOPIC_PARSER, &snapshot->counters);
 	counters_add_json(object, TOPIC_UNTRACKED, &snapshot->counters);
+	counters_add_json(object, TOPIC_TOTAL, &snapshot->counters);
 }
 
 static void add_hooks(json_object *parent, const enum hook_state states[LB_DIRECTIONS])

@@ -1,32 +1,7 @@
-/* Which kinds of packet make up some traffic, from weighted samples of it. */
+/* What `lbctl top` prints. */
 #pragma once
 
-#include "lb_top.h"
-#include "policy/limit.h"
-#include "util/growing.h"
-
-/* What --by can name. */
-enum top_field {
-	TOP_SRC,
-	TOP_DST,
-	TOP_PROTO,
-	TOP_SPORT,
-	TOP_DPORT,
-	TOP_LENGTH,
-	TOP_TTL,
-	TOP_TCP_FLAGS,
-	TOP_FIELDS,
-};
-
-struct grouping {
-	unsigned int fields; /* a bit for each enum top_field */
-	uint8_t lengths[TOP_DST + 1][LB_FAMILIES];
-};
-
-/* "src/24,48,dport". `text` may be NULL, for the default. */
-int grouping_parse(const char *text, struct grouping *grouping);
-
-struct top_samples GROWING(struct lb_top_sample);
+#include "report/kinds.h"
 
 struct top {
 	struct grouping grouping;

@@ -7,6 +7,7 @@
 
 #include <linux/if_ether.h>
 #include <netinet/in.h>
+#include <string.h>
 
 /* A step back of less than this is packets from several interfaces or queues, and of more a clock
  * that was set. */
@@ -118,6 +119,34 @@ static void split_super_packet(struct capture *capture, struct lb_frame *frame,
 	}
 }
 
+static bool is_cut_within(const struct lb_matcher *matcher, struct payload payload)
+{
+	for (size_t i = 0; i < matcher->payload_count; i++) {
+		const struct lb_payload *wanted = &matcher->payloads[i].payload;
+		size_t end = (size_t)wanted->offset + wanted->size;
+
+		if (end > payload.known && end <= payload.size)
+			return true;
+	}
+	return false;
+}
+
+static void try_payloads(struct traffic *traffic, const struct lb_frame *frame,
+			 struct lb_packet *packet)
+{
+	const struct lb_policy *image = traffic->image;
+
+	if (!image || !(image->inquiries & LB_FIELD_BIT(PAYLOAD)))
+		return;
+
+	struct payload payload =
+		engine_payload(packet, frame->data, (size_t)(frame->end - frame->data));
+
+	engine_try_payloads(image, frame, packet);
+	traffic->facts.cut_payloads += is_cut_within(&image->limit_matcher, payload) ||
+				       is_cut_within(&image->allow_matcher, payload);
+}
+
 static int read_into_sorter(struct capture *capture)
 {
 	struct arrival arrival;
@@ -135,10 +164,18 @@ static int read_into_sorter(struct capture *capture)
 	}
 	TRY(read_clock(capture, stamp, &arrival.time));
 	engine_parse(&frame, &arrival.packet);
+	try_payloads(&capture->traffic, &frame, &arrival.packet);
+
+	const struct lb_packet whole = arrival.packet;
+
 	split_super_packet(capture, &frame, &arrival.packet);
+	memcpy(arrival.packet.payload_hits, whole.payload_hits, sizeof(whole.payload_hits));
 	arrival.packet.direction = direction_of(&capture->options, &arrival.packet.key);
 	sorter_add(&capture->sorter, &arrival);
 	traffic_count_frame(&capture->traffic);
+	arrival.time -= MIN(arrival.time, LONGEST_REORDERING);
+	if (capture->options.observe)
+		capture->options.observe(capture->options.observer, &frame, &arrival);
 	return 0;
 }
 

@@ -1,6 +1,8 @@
 /* Traffic made up from --arrivals. */
 #include "policy/match_example.h"
+#include "policy/match_table.h"
 #include "policy/units.h"
+#include "sim/engine.h"
 #include "sim/traffic.h"
 #include "util/error.h"
 
@@ -13,6 +15,7 @@
 struct counts {
 	struct traffic traffic;
 	struct lb_packet packet;
+	struct lb_payload payload; /* of no size, if the match has none */
 	uint64_t interval;
 	uint64_t *totals; /* packets up to the end of each interval */
 	size_t count;
@@ -26,7 +29,19 @@ static struct counts *counts_of(const struct traffic *traffic)
 
 static int counts_start(struct traffic *traffic)
 {
-	counts_of(traffic)->at = 0;
+	struct counts *counts = counts_of(traffic);
+	const struct lb_payload *payload = &counts->payload;
+	size_t size = (size_t)payload->offset + payload->size;
+	AUTO_FREE uint8_t *bytes = allocate(size + 1, 1);
+	/* The payload alone, with zeroes before the bytes that the match asks for. */
+	struct lb_packet bare = {.key.proto = counts->packet.key.proto, .length = (uint16_t)size};
+
+	counts->at = 0;
+	memcpy(bytes + payload->offset, payload->bytes, payload->size);
+	if (traffic->image)
+		engine_try_payloads(traffic->image,
+				    &(struct lb_frame){.data = bytes, .end = bytes + size}, &bare);
+	memcpy(counts->packet.payload_hits, bare.payload_hits, sizeof(bare.payload_hits));
 	return 0;
 }
 
@@ -108,6 +123,7 @@ int traffic_from_counts(const char *text, uint64_t interval, uint32_t size,
 			    .fraction_read = counts_fraction_read,
 			    .release = counts_release},
 		.packet = packet_within(match, size),
+		.payload = *match_payload(match),
 		.interval = interval,
 	};
 	TRY(parse_counts(text, counts));

@@ -1,5 +1,6 @@
 #include "sim/engine.h"
 
+#include "bpf/feature/payload.h"
 #include "bpf/parse/tunnel.h"
 #include "bpf/proof/answer.h"
 #include "bpf/sole.h"
@@ -156,6 +157,26 @@ void engine_parse(const struct lb_frame *frame, struct lb_packet *packet)
 	}
 }
 
+static __u64 try_payload(void *frame, const struct lb_packet *packet,
+			 const struct lb_payload_test *test)
+{
+	return payload_has(frame_read, frame, packet, &test->payload) ? test->rules : 0;
+}
+
+void engine_try_payloads(const struct lb_policy *image, const struct lb_frame *frame,
+			 struct lb_packet *packet)
+{
+	if (image->inquiries & LB_FIELD_BIT(PAYLOAD))
+		payload_try_all(try_payload, (void *)frame, image, packet);
+}
+
+struct payload engine_payload(const struct lb_packet *packet, const uint8_t *frame, size_t captured)
+{
+	size_t start = MIN(packet->header_bytes, captured), size = payload_size(packet);
+
+	return (struct payload){frame + start, MIN(captured - start, size), size};
+}
+
 /* Whether the packet is like those that sole_judge() reads. */
 static bool is_everyday(const struct lb_packet *packet)
 {
@@ -183,7 +204,7 @@ struct lb_outcome engine_decide_on(const struct engine *engine, struct host *cpu
 	}
 	lane->packet = *packet;
 	lane->outcome.departure = 0;
-	verdict_decide(cpu, image, lane, false);
+	verdict_decide(cpu, image, lane, false, (struct lb_asker){0});
 	return lane->outcome;
 }
 
@@ -205,7 +226,8 @@ bool engine_examine(struct engine *engine, struct lb_packet *packet, uint64_t no
 	if (now >= proofs->handshakes_until || !cookie_may_be_in(packet))
 		return false;
 
-	uint64_t hash = engine->lane.draft.notes[0] = note_hash(proofs, packet, LB_NOTE_OF_COOKIE, 0);
+	uint64_t hash = engine->lane.draft.notes[0] =
+		note_hash(proofs, packet, LB_NOTE_OF_COOKIE, 0);
 	uint64_t note = note_read(proofs, hash);
 
 	if (!note || (note & LB_NOTE_CHARGED) || note_age(note, now) > LB_SEAL_LIFE)
@@ -237,6 +259,7 @@ struct lb_outcome engine_run(struct engine *engine, const struct lb_frame *frame
 	struct lb_packet packet;
 
 	engine_parse(frame, &packet);
+	engine_try_payloads(engine->image, frame, &packet);
 	return engine_decide(engine, &packet, now);
 }
 
@@ -272,7 +295,7 @@ size_t engine_locate(struct engine *engine, const struct lb_packet *packet, uint
 		     struct engine_bucket buckets[LB_LIMITS])
 {
 	const struct lb_policy *image = engine->image;
-	uint64_t limits = match_limits(&engine->host, image, packet);
+	uint64_t limits = match_finish(&engine->host, image, packet, match_begin(image, packet));
 	size_t count = 0;
 
 	engine->host.now = now;

@@ -27,6 +27,13 @@ int engine_settle(struct engine *engine, uint64_t now);
 /* A frame that is exempt from all limits comes out with packet->exempt set. */
 void engine_parse(const struct lb_frame *frame, struct lb_packet *packet);
 
+/* After that: looks for each --payload of the image in the frame, as the hooks do. */
+void engine_try_payloads(const struct lb_policy *image, const struct lb_frame *frame,
+			 struct lb_packet *packet);
+/* The payload of a parsed packet, given the first `captured` bytes of its frame. */
+struct payload engine_payload(const struct lb_packet *packet, const uint8_t *frame,
+			      size_t captured);
+
 struct lb_outcome engine_decide(struct engine *engine, const struct lb_packet *packet,
 				uint64_t now);
 

@@ -11,6 +11,7 @@ int replay_begin(struct replay *replay, const struct scenario *scenario, const c
 	replay->ring = allocate(REPLAY_AHEAD, sizeof(*replay->ring));
 	replay->engine = engine_new(scenario->flows, HASH_SEED);
 	TRY(engine_load(replay->engine, scenario->policy, ENGINE_EPOCH, scenario->wall_clock));
+	replay->traffic->image = engine_image(replay->engine);
 	return traffic_start(replay->traffic, purpose);
 }
 

@@ -20,14 +20,16 @@ struct traffic_facts {
 	uint64_t long_gaps;    /* after a silence that was shortened */
 	uint64_t oversized;    /* TCP that looks like a super-packet, and was counted as one */
 	uint64_t copies;       /* left out, as the same packet on another interface */
+	uint64_t cut_payloads; /* captured too briefly for some --payload to be looked for */
 	bool hides_interfaces; /* so that some such copies cannot be told */
 	bool cut_short;	       /* the file ends within a frame */
 };
 
 struct traffic {
 	struct traffic_facts facts;
-	uint64_t span; /* the least time that it covers, if that is known in advance */
+	uint64_t span;	       /* the least time that it covers, if that is known in advance */
 	bool shows_handshakes; /* so a SYN that no ACK follows may be forged */
+	const struct lb_policy *image; /* whose --payload options it is tried for; may be NULL */
 
 	int (*start)(struct traffic *traffic);
 	int (*next)(struct traffic *traffic, struct arrival *arrival);
@@ -49,6 +51,10 @@ struct capture_options {
 	uint32_t mtu;	 /* 0 to take every frame as one packet */
 	enum lb_direction direction;
 	struct prefix_list local; /* sources whose packets are egress, whatever `direction` says */
+	/* If it is not NULL, it sees each frame as that is read, ahead of traffic_next(). */
+	void (*observe)(void *observer, const struct lb_frame *frame,
+			const struct arrival *arrival);
+	void *observer;
 };
 
 /* "-" is standard input. */

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <lbctl.skel.h>
+#include <tracking.skel.h>
 
 #define CONFIG_MAP ".rodata.config"
 #define MOST_MAPS 64
@@ -28,12 +29,37 @@ uint64_t program_build(void)
 	return LBCTL_BUILD;
 }
 
+static bool kernel_offers_conntrack(void)
+{
+	return access("/sys/module/nf_conntrack", F_OK) == 0 &&
+	       access("/sys/kernel/btf/vmlinux", F_OK) == 0;
+}
+
+/* The two objects have the same maps and programs, so one skeleton fits both. */
+static struct lbctl_bpf *open_datapath(bool with_conntrack)
+{
+	struct lbctl_bpf *skeleton = allocate(1, sizeof(*skeleton));
+	int error = lbctl_bpf__create_skeleton(skeleton);
+
+	if (!error && with_conntrack)
+		skeleton->skeleton->data =
+			(void *)tracking_bpf__elf_bytes(&skeleton->skeleton->data_sz);
+	error = error ?: bpf_object__open_skeleton(skeleton->skeleton, NULL);
+	if (!error)
+		return skeleton;
+	lbctl_bpf__destroy(skeleton);
+	errno = -error;
+	return NULL;
+}
+
 int program_open(const char *name, const struct lb_config *config, const struct maps *maps,
 		 struct program *program)
 {
 	struct bpf_program *each;
 
-	program->skeleton = lbctl_bpf__open();
+	program->skeleton =
+		open_datapath(config->direction == LB_INGRESS &&
+			      strcmp(name, PROGRAM_DETOUR) != 0 && kernel_offers_conntrack());
 	if (!program->skeleton)
 		return fail("cannot open the embedded BPF object: %m");
 	program->object = program->skeleton->obj;
@@ -104,8 +130,8 @@ void program_close(struct program *program)
 static bool kernel_takes_cookies(void)
 {
 	struct btf *types = btf__parse_raw("/sys/kernel/btf/vmlinux");
-	bool takes =
-		types && btf__find_by_name_kind(types, "bpf_sk_assign_tcp_reqsk", BTF_KIND_FUNC) > 0;
+	bool takes = types &&
+		     btf__find_by_name_kind(types, "bpf_sk_assign_tcp_reqsk", BTF_KIND_FUNC) > 0;
 
 	btf__free(types);
 	return takes;

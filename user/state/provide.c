@@ -158,16 +158,24 @@ int provide_free_parents(const struct maps *maps, const struct lb_policy *live)
 	return 0;
 }
 
-int provide_proofs(struct maps *maps, const struct lb_policy *image)
+int provide_own_addresses(struct maps *maps)
 {
 	AUTO_GROWING struct own_prefixes own = {0};
 	struct lb_proofs *proofs;
 
 	TRY(MAPS_MAP(maps, MAP_PROOFS, &proofs));
-	proof_provide(proofs, image);
-	if (!image->proving)
-		return 0;
 	TRY(own_addresses_list_all(&own));
 	proof_set_own_addresses(proofs, own.items, own.count);
 	return 0;
+}
+
+int provide_proofs(struct maps *maps, const struct lb_policy *image)
+{
+	struct lb_proofs *proofs;
+
+	TRY(MAPS_MAP(maps, MAP_PROOFS, &proofs));
+	proof_provide(proofs, image);
+	return image->proving || image->inquiries & LB_FIELD_BIT(STANDING)
+		       ? provide_own_addresses(maps)
+		       : 0;
 }

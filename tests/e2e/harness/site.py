@@ -119,7 +119,7 @@ class Site:
             self._add_nat("fully-random" * (layout == "random-nat"))
         self.clients.ip(f"route add local {REAL[family]} dev lo")
 
-    def _host_behind(self, router):
+    def host_behind(self, router):
         host = self._net.host()
         router.ip(f"link add inner type veth peer name inner netns {host.name}")
         for each, last in ((router, 1), (host, 2)):
@@ -131,7 +131,7 @@ class Site:
         return host
 
     def _add_backend(self, layout):
-        front, self.server = self.server, self._host_behind(self.server)
+        front, self.server = self.server, self.host_behind(self.server)
         start_nginx(front, reply="wrong")
         if layout == "router":
             self.address = BACKEND[self.family]
@@ -143,7 +143,7 @@ class Site:
 
     def _add_nat(self, flags):
         """The clients' addresses are kept, so that each still has a bucket of its own."""
-        self.clients = self._host_behind(self.link.peer)
+        self.clients = self.host_behind(self.link.peer)
         self.link.peer.ip(f"route add {REAL[self.family]} via {BACKEND[self.family]}")
         self.link.peer.run("nft -f -", input=f"""table {self._nft_family} home {{
             chain after {{ type nat hook postrouting priority 100
@@ -171,12 +171,12 @@ class Site:
         client.bind((source, 0))
         return client
 
-    def fetch(self, source):
+    def fetch(self, source, port=443):
         visit = Visit()
         with self.socket(source) as client:
             start = time.monotonic()
             try:
-                client.connect((self.address, 443))
+                client.connect((self.address, port))
                 visit.wait = time.monotonic() - start
                 client.sendall(b"GET / HTTP/1.0\r\n\r\n")
                 visit.served = client.recv(1000).endswith(b"real")

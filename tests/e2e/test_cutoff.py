@@ -61,13 +61,15 @@ def test_each_path_of_the_default_route_counts_and_no_other_interface_does(net):
 BOGONS = "0.0.0.0/8\n192.0.2.0/24\n224.0.0.0/3\n8000::/1\n2001:db8::/32\n"
 
 
-def cut_off(link, how):
+def cut_off(host, how):
+    """As at boot, before there is a gateway to guard."""
+    host.ip("route delete 0.0.0.0/0", "route delete ::/0")
     if how == "ban":
-        link.lbctl(["ban", "--force", *BOGONS.split()])
+        host.lbctl(["ban", *BOGONS.split()])
         return
-    link.lbctl("set-list bad -", input=BOGONS)
-    link.lbctl(f"{BLOCK} --force")
-    link.lbctl("set-rate total 0/s --egress --to @bad --force")
+    host.lbctl("set-list bad -", input=BOGONS)
+    host.lbctl(BLOCK)
+    host.lbctl("set-rate total 0/s --egress --to @bad")
 
 
 @host_only
@@ -107,7 +109,7 @@ def test_dnsmasq_answers_a_dhcpv6_solicit_with_both_behind_bogons(veth, how):
 @pytest.mark.datapath
 @pytest.mark.parametrize("how", ["list", "ban"])
 def test_only_dhcp_on_the_link_is_spared_and_other_limits_hold_it(tap, how):
-    cut_off(tap.attach(), how)
+    cut_off(tap.attach().host, how)
     spared = [udp("0.0.0.0", "255.255.255.255", 68, 67, ttl=16), udp(sport=68, dport=67),
               udp(sport=67, dport=68, ttl=16), udp("fe80::1", "ff02::1:2", 546, 547),
               udp("2001:db8::1", "fe80::2", 547, 546),

@@ -18,7 +18,7 @@ BLOCK = "set-rate total 0/s --from @bad"
 NETWORKS = ["198.51.100.0/24", "203.0.113.0/25"]
 # Made-up entries, in the shapes of published lists.
 FORMS = {
-    "columns": "# DShield\n198.51.100.0\t198.51.100.255\t24\t94\tA-AS, Inc.\tUS\tabuse@example.org\n"
+    "columns": "# DShield\n198.51.100.0\t198.51.100.255\t24\t94\tAS, Inc.\tUS\tabuse@example.org\n"
                "203.0.113.0\t203.0.113.127\t25\t7\t-\t-\t-\n",
     "netmasks": "198.51.100.0 255.255.255.0\n203.0.113.0 255.255.255.128\n",
     "json": "".join(f'{{"cidr":"{each}","sblid":"SBL1","rir":"arin"}}\n' for each in NETWORKS)

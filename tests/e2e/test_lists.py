@@ -145,7 +145,8 @@ def failing_at(tap, command, call):
     """Runs the command, and returns strace's words to fail each such call for lack of memory."""
     assert traced(tap, command).returncode == 0
     calls = [line for line in TRACE.read_text().splitlines() if line.startswith("bpf(")]
-    return [f"inject=bpf:error=ENOMEM:when={nth}" for nth, line in enumerate(calls, 1) if call in line]
+    return [f"inject=bpf:error=ENOMEM:when={nth}"
+            for nth, line in enumerate(calls, 1) if call in line]
 
 
 @host_only

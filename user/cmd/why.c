@@ -24,7 +24,8 @@ static int inquire(struct attachment *attachment, const struct prefix *address,
 	for (size_t i = 0; i < snapshot.warning_count; i++)
 		complain("warning: %s", snapshot.warnings[i]);
 	return why_document(&(struct inquiry){*address, &snapshot, change->policy,
-					      &change->lists.stored, &bans, &holders, &table, &sources},
+					      &change->lists.stored, &bans, &holders, &table,
+					      &sources},
 			    document);
 }
 

@@ -115,6 +115,7 @@ static int read_prefix(const char *whole, const char *text, const char *end,
 {
 	const char *slash = memchr(text, '/', (size_t)(end - text));
 
+	*written = (struct written_range){0};
 	if (!read_bare(text, (size_t)((slash ?: end) - text), written))
 		return refuse_spelling(whole);
 	if (!slash)

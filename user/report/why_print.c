@@ -36,7 +36,8 @@ static void print_standing(json_object *limit, FILE *out)
 	if (json_text_at(limit, "/class"))
 		fprintf(out, "    Its class there is %s.\n", json_text_at(limit, "/class"));
 	if (answered)
-		fprintf(out, "    From all sources, the limit has answered %s, and %s come back with proof.\n",
+		fprintf(out,
+			"    From all sources, the limit has answered %s, and %s come back with proof.\n",
 			text_count(answered, "packet", "packets").text,
 			text_count(proved, "has", "have").text);
 }

@@ -57,6 +57,9 @@ LB_INLINE bool allow_may_cover(const struct lb_way *way)
 
 	if (LB_LIKELY(!allows))
 		return false;
+	/* It has no ports, and the tables know nothing of its first fragment. */
+	if (way_is_general(way) && packet->kind == LB_KIND_FRAGMENT)
+		return true;
 	if ((allows & LB_ALLOWS_REMOTE) && allow_prefix_may_cover(way, LB_SECTION_ALLOW_REMOTE))
 		return true;
 	if ((allows & LB_ALLOWS_LOCAL) && allow_prefix_may_cover(way, LB_SECTION_ALLOW_LOCAL))

@@ -95,11 +95,13 @@ LB_INLINE enum lb_sole_verdict sole_judge(lb_memory memory, const struct lb_poli
 
 	if (frame->segment_size)
 		return LB_SOLE_HANDED_OVER;
+	/* NOLINTBEGIN(bugprone-branch-clone) */
 	if (LB_LIKELY(sole_parse(frame, LB_IPV4, &packet)))
 		sole_begin(&way, limit, &step);
 	else if (sole_parse(frame, LB_IPV6, &packet))
 		sole_begin(&way, limit, &step);
 	else
 		return LB_SOLE_HANDED_OVER;
+	/* NOLINTEND(bugprone-branch-clone) */
 	return sole_finish(&way, limit, &step);
 }

@@ -71,6 +71,8 @@ LB_FUNCTION __u32 xdp_standing_by_socket(struct xdp_md *context, const struct lb
 
 LB_INLINE __u8 xdp_standing(void *context, const struct lb_packet *packet)
 {
+	if (known_is_connected(packet))
+		return LB_STANDING_CONNECTED;
 	return (__u8)(xdp_standing_by_socket(context, packet)
 			      ?: xdp_standing_without_socket(context, packet));
 }
@@ -140,6 +142,8 @@ LB_INLINE __u8 tc_standing(void *skb, const struct lb_packet *packet)
 {
 	if (frozen.config.direction != LB_INGRESS)
 		return LB_STANDING_UNKNOWN;
+	if (known_is_connected(packet))
+		return LB_STANDING_CONNECTED;
 	return (__u8)(tc_standing_by_socket(skb, packet)
 			      ?: tc_standing_without_socket(skb, packet));
 }

@@ -1,5 +1,5 @@
-/* What has been seen of this host's ports that no socket explains. bpf/standing/notes.h reads and
- * writes it, for --unsolicited. */
+/* What --unsolicited has seen of this host's ports: those that no socket explains, and the
+ * connections that it has found lately. bpf/standing/ reads and writes it. */
 #pragma once
 
 #include <linux/types.h>
@@ -11,6 +11,9 @@
 #define LB_PORT_STAMP_SHIFT 2
 #define LB_PORT_STAMPS 63U
 
+#define LB_KNOWN_CONNECTIONS 16384
+
 struct lb_ports_seen {
+	__u64 connections[LB_KNOWN_CONNECTIONS];
 	__u8 notes[2][65536]; /* for UDP, and for TCP */
 };

@@ -6,6 +6,7 @@
 #include "bpf/maps.h"
 #include "bpf/parse/parse.h"
 #include "bpf/proof/tables.h"
+#include "bpf/standing/known.h"
 #include "bpf/standing/tracked.h"
 
 /* A stamp counts in units of 39 hours. It lasts five days or more, as a quiet connection does in
@@ -79,8 +80,9 @@ LB_FUNCTION __u32 notes_judge(const struct lb_packet *packet, __u32 tracked)
 
 		if (is_own && !(note & way))
 			LB_WRITE(*place, note | way);
-		return may_open && tracked == LB_TRACKED_INWARD ? LB_STANDING_HEARD
-								: LB_STANDING_CONNECTED;
+		return known_note(packet, may_open && tracked == LB_TRACKED_INWARD
+						  ? LB_STANDING_HEARD
+						  : LB_STANDING_CONNECTED);
 	}
 	if (!is_own)
 		return LB_STANDING_UNKNOWN;

@@ -5,6 +5,7 @@
 
 #include "bpf/parse/walk.h"
 #include "bpf/sockets.h"
+#include "bpf/standing/known.h"
 #include "bpf/standing/notes.h"
 
 #define LB_AF_INET 2
@@ -79,9 +80,9 @@ LB_INLINE enum lb_standing standing_by_socket(void *context, lb_reader *read, vo
 {
 	if (!standing_can_be_told(packet))
 		return LB_STANDING_UNKNOWN;
-	return packet->key.proto == LB_PROTO_TCP
-		       ? standing_by_tcp_socket(context, read, source, packet)
-		       : standing_by_udp_socket(context, &packet->key);
+	return known_note(packet, packet->key.proto == LB_PROTO_TCP
+					  ? standing_by_tcp_socket(context, read, source, packet)
+					  : standing_by_udp_socket(context, &packet->key));
 }
 
 /* For a packet that seems unsolicited. On a host that forwards, its address may have moved to

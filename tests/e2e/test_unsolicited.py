@@ -11,7 +11,7 @@ from harness.frames import ACK, CLIENT, RST, SERVER, SYN, icmp, tcp, udp
 from harness.host import PATIENCE, wait_until
 from harness.protected import PUBLISHED, add_container
 from harness.sandbox import ROOT
-from harness.site import BACKEND, SOCKET_FAMILIES, Site
+from harness.site import BACKEND, SOCKET_FAMILIES, Site, recipe
 from harness.traffic import CROWD
 
 host_only = pytest.mark.host_only
@@ -179,10 +179,30 @@ def test_the_host_can_call_an_address_that_the_manuals_list_blocks(veth):
 
 
 @host_only
+def test_a_connection_that_has_ended_is_soon_forgotten(tap):
+    receiver = new_socket(tap.host, 4, socket.SOCK_DGRAM)
+    receiver.bind(("", 9000))
+    receiver.connect((CLIENT[4], 1000))
+    tap.attach(BLOCK)
+    assert tap.ingress.passed([udp(), udp(), udp(sport=1001), tcp()]) == 2
+    receiver.close()
+    wait_until(lambda: not tap.ingress.passed([udp()]))
+
+
+@host_only
 def test_an_allow_can_ask_too(tap):
     Sink(tap.host)
     tap.attach("set-rate total 0/s", "allow --unsolicited")
     assert [tap.ingress.passed([udp(dport=port)]) for port in (9000, 9001)] == [0, 1]
+
+
+@host_only
+def test_the_reflection_recipe_spares_the_hosts_own_lookups(veth):
+    resolver = listen(veth.peer, 4, 53, socket.SOCK_DGRAM)
+    veth.attach().lbctl("apply -", input=recipe("Reflection floods"))
+    veth.ingress.traffic(udp(CLIENT[4], sport=53, dport=20000), rate=5000)
+    wait_until(lambda: veth.lbctl.counts()[1])
+    assert all(asks(veth.host, 4, (CLIENT[4], 53), resolver) for _ in range(160))
 
 
 @host_only

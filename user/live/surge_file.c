@@ -20,7 +20,7 @@ int surge_file_check_folder(const char *folder)
 {
 	if (is_standard_stream(folder))
 		return refuse("--write takes a folder here, since each surge gets a file");
-	if (mkdir(folder, ACCESSPERMS) < 0 && errno != EEXIST)
+	if (mkdir(folder, S_IRWXU | S_IRWXG | S_IRWXO) < 0 && errno != EEXIST)
 		return fail("cannot make the folder %s: %m", folder);
 
 	AUTO_FREE char *inside = allocate(strlen(folder) + sizeof("/."), 1);

@@ -233,7 +233,7 @@ struct lb_catalog {
 #define LB_ALLOWS_LOCAL 4U
 
 /* Limits are sorted narrowest first, and bit N of a bitmap is limits[N]. */
-struct lb_policy {
+struct lb_policy { /* NOLINT(clang-analyzer-optin.performance.Padding): cache lines */
 	__u64 directions[LB_DIRECTIONS]; /* these three as in limit_matcher, which is a page away */
 	__u64 searched;
 	__u32 fields;

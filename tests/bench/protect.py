@@ -86,7 +86,8 @@ def cost(network):
     bare, pairs = sandbox.BUILD / "tests/bare.bpf.o", {}
     for name, set_up in {
             "XDP": with_lbctl("xdp", [f"ip link set eth0 xdpdrv object {bare} program xdp_pass"]),
-            "TC": with_lbctl("tc", ["tc qdisc add dev eth0 clsact", "tc filter add dev eth0 ingress "
+            "TC": with_lbctl("tc", ["tc qdisc add dev eth0 clsact",
+                                    "tc filter add dev eth0 ingress "
                                     f"bpf direct-action object {bare} program tc_pass"]),
             "nftables' ct state": with_nftables}.items():
         pairs[name] = network.tap(), network.tap()

@@ -23,7 +23,8 @@ allow --payload 5:0B
 
 def cases(family):
     """Each frame, and whether POLICY passes it."""
-    query, longer = b"\xff\xff\xff\xffT", {4: {"options": bytes(8)}, 6: {"extensions": [60]}}[family]
+    query = b"\xff\xff\xff\xffT"
+    longer = {4: {"options": bytes(8)}, 6: {"extensions": [60]}}[family]
     packets = [
         (udp(payload=query, family=family), False),
         (udp(payload=query + b"more", family=family, **longer), False),
@@ -84,8 +85,8 @@ def test_spellings_and_mistakes(tap):
             ("--payload abc", "two hexadecimal digits"), ("--payload 4:", "two hexadecimal digits"),
             ("--payload GET", "two hexadecimal digits"), ("--payload -1:00", "offset"),
             ("--payload 70000:00", "offset"), (f"--payload {'00' * 17}", "at most 16 bytes"),
-            ("--payload 00 --proto icmp", "only TCP and UDP"), ("--payload 00 --fragments", "later"),
-            ("--unsolicited --proto gre", "only TCP and UDP"), ("--unsolicited --egress", "arrive")]:
+            ("--payload 00 --proto icmp", "TCP and UDP"), ("--payload 00 --fragments", "later"),
+            ("--unsolicited --proto gre", "TCP and UDP"), ("--unsolicited --egress", "arrive")]:
         assert cause in tap.lbctl(f"set-rate total 5/s {options}", status=2).stderr
 
 

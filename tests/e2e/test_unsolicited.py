@@ -96,7 +96,8 @@ def test_translated_connections_are_known_even_if_they_were_idle_before_the_atta
     assert talks(*inward) and talks(*outward[::-1])
     assert talks(*connect(peer, family, published, inside))
     assert talks(*connect(container, family, (CLIENT[family], 80), outside))
-    assert asks(container, family, (CLIENT[family], 53), listen(peer, family, 53, socket.SOCK_DGRAM))
+    resolver = listen(peer, family, 53, socket.SOCK_DGRAM)
+    assert asks(container, family, (CLIENT[family], 53), resolver)
     assert site.link.lbctl.counts() == (0, 0)
     masqueraded_port = outward[1].getpeername()[1]
     assert matched(site.link, [tcp(STRANGER[family], dport=port)
@@ -158,7 +159,8 @@ def test_an_address_that_comes_later_is_known_from_its_first_connection_on(veth)
 @host_only
 def test_a_socket_that_is_bound_to_a_bridge_above_the_interface_is_not_cut_off(veth):
     veth.host.ip("link add br0 address 02:00:00:00:00:02 type bridge", "address flush dev eth0",
-                 "link set eth0 master br0", "link set br0 up", f"address add {SERVER[4]}/24 dev br0")
+                 "link set eth0 master br0", "link set br0 up",
+                 f"address add {SERVER[4]}/24 dev br0")
     listener = new_socket(veth.host, 4)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"br0")
     listener.bind(("", 443))
@@ -170,7 +172,8 @@ def test_a_socket_that_is_bound_to_a_bridge_above_the_interface_is_not_cut_off(v
 
 @host_only
 def test_the_host_can_call_an_address_that_the_manuals_list_blocks(veth):
-    policy = re.search(r"```conf\n([^`]*--unsolicited[^`]*)```", (ROOT / "docs/bans.md").read_text())
+    page = (ROOT / "docs/bans.md").read_text()
+    policy = re.search(r"```conf\n([^`]*--unsolicited[^`]*)```", page)
     veth.attach().lbctl("apply - --force", input=policy[1].replace("198.51.100.0/24", CLIENT[4]))
     assert talks(*connect(veth.host, 4, (CLIENT[4], 80), listen(veth.peer, 4, 80)))
     assert asks(veth.host, 4, (CLIENT[4], 53), listen(veth.peer, 4, 53, socket.SOCK_DGRAM))

@@ -43,8 +43,8 @@ struct match_row {
 	const struct match_syntax *syntax;
 	const struct range_domain *domain; /* for syntax_ranges */
 	uint32_t lowest, highest, shift;   /* for syntax_number: its bits begin at `shift` */
-	number_namer *number_of;	   /* for syntax_number; may be NULL */
 	bool negated;
+	number_namer *number_of; /* for syntax_number; may be NULL */
 };
 
 /* In the order in which a match is printed and named. */

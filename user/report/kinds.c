@@ -95,6 +95,11 @@ static int compare_kinds(const void *one, const void *other)
 	return memcmp(one, other, sizeof(struct kind));
 }
 
+bool kind_equal(const struct kind *one, const struct kind *other)
+{
+	return compare_kinds(one, other) == 0;
+}
+
 static int compare_largest_first(const void *left, const void *right)
 {
 	const struct kind_row *one = left, *other = right;

@@ -50,6 +50,7 @@ struct kind {
 };
 
 struct kind kind_of(const struct lb_packet *packet, const struct grouping *grouping);
+bool kind_equal(const struct kind *one, const struct kind *other);
 /* One field's value. If `exact`, it is as the field's match option takes it. */
 struct phrase kind_text(const struct kind *kind, enum top_field field, bool exact);
 

@@ -4,7 +4,6 @@
 #include "report/common_payload.h"
 
 #include <math.h>
-#include <string.h>
 
 /* With fewer samples than this, a majority means little. */
 #define FEWEST_SAMPLES 100
@@ -69,7 +68,7 @@ static void keep_only_kind(struct top_samples *samples, const struct kind *kind)
 	for (size_t i = 0; i < samples->count; i++) {
 		const struct kind own = kind_of(&samples->items[i].packet, &grouping);
 
-		if (memcmp(&own, kind, sizeof(own)) == 0)
+		if (kind_equal(&own, kind))
 			samples->items[kept++] = samples->items[i];
 	}
 	samples->count = kept;

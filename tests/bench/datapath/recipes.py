@@ -8,6 +8,8 @@ from harness.traffic import CROWD
 
 from workloads import FORGED, Limit, Workload
 
+CLOSED_PORT = 20000
+
 
 def from_the_manual(words):
     """The lines of the recipe that has these words."""
@@ -44,9 +46,10 @@ RECIPES = {
                           6: udp(CROWD[6], dport=51820, size=210)},
                          "udp dport 51820 ip length 176",
                          [each_second("src", 5), each_second("total", 1000)]),
-    "reflection": flooded("reflection", "--name reflected", in_each_family(udp, sport=123),
+    "reflection": flooded("reflection", "--name reflected",
+                          in_each_family(udp, sport=123, dport=CLOSED_PORT),
                           "udp sport { 19, 53, 123, 161, 389, 1900, 11211 }",
-                          [each_second("total", 200)], allowed="{ 198.51.100.53, 198.51.100.123 }"),
+                          [each_second("total", 200)]),
 }
 
 

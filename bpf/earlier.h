@@ -32,12 +32,10 @@ LB_FUNCTION int earlier_check(lb_memory memory, const struct lb_policy *policy,
 }
 
 /* Leaves one limit pending at most. False if one drops the packet. */
-LB_INLINE bool earlier_check_all(const struct lb_way *way)
+LB_INLINE bool earlier_check_rest(const struct lb_way *way)
 {
 	struct lb_lane *lane = way->lane;
 
-	if (!several_check(way->memory, way->policy, lane))
-		return false;
 	LB_NO_UNROLL
 	for (__u64 i = 0; i < LB_LIMITS && bits_several(LB_READ(lane->pending)); i++)
 		if (!earlier_check(way->memory, way->policy, lane, lane->earlier_count))

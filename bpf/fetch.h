@@ -31,7 +31,7 @@ LB_INLINE void fetch_lines(const struct lb_way *way, const struct lb_limit *limi
 {
 	struct lb_trace trace;
 
-	if (LB_UNLIKELY(limit->flags & LB_LIMIT_FAIR)) {
+	if (LB_UNLIKELY((limit->flags & (LB_LIMIT_FAIR | LB_LIMIT_ONE_SOURCE)) == LB_LIMIT_FAIR)) {
 		if (fair_trace(way->memory, limit, way->packet, &trace))
 			(void)LB_READ(trace.set->acquaintances[0]);
 		return;

@@ -64,6 +64,35 @@ LB_INLINE void verdict_charge_dropped(lb_memory memory, const struct lb_policy *
 	}
 }
 
+/* Under a forged flood, nearly every packet ends at the `total`, after searches for buckets that do
+ * not exist. So if all of a packet's limits would only ask for proof, that one is checked first.
+ * Returns its bit, or 0. */
+LB_INLINE __u64 verdict_flooded_total(const struct lb_way *way, __u64 limits)
+{
+	const struct lb_policy *policy = way->policy;
+	__u64 total = limits & policy->lenient_totals;
+
+	if (LB_LIKELY(limits & ~policy->lenient) || !total || bits_several(total))
+		return 0;
+	return fair_is_flooded(way->memory, check_limit(policy, bits_lowest_index(total))) ? total
+											   : 0;
+}
+
+/* Leaves one limit pending at most. False if one drops the packet. */
+LB_INLINE bool verdict_check_earlier(const struct lb_way *way, __u64 limits)
+{
+	struct lb_lane *lane = way->lane;
+	__u64 first = verdict_flooded_total(way, limits);
+
+	lane->pending = first ?: limits;
+	if (!(first ? earlier_check(way->memory, way->policy, lane, 0)
+		    : several_check(way->memory, way->policy, lane)))
+		return false;
+	if (first)
+		lane->pending = lane->matched & way->policy->lenient & ~way->policy->lenient_totals;
+	return earlier_check_rest(way);
+}
+
 /* False if one of these limits drops the packet. */
 LB_INLINE bool verdict_of_limits(const struct lb_way *way, __u64 limits)
 {
@@ -73,8 +102,7 @@ LB_INLINE bool verdict_of_limits(const struct lb_way *way, __u64 limits)
 	lane->notes = 0;
 	clock_begin(memory);
 	if (bits_several(limits)) {
-		lane->pending = limits;
-		if (!earlier_check_all(way))
+		if (!verdict_check_earlier(way, limits))
 			return false;
 		limits = lane->pending;
 		if (!limits) {
@@ -141,7 +169,7 @@ LB_INLINE void verdict_decide(lb_memory memory, const struct lb_policy *policy,
 	const struct lb_way way = way_in_lane(LB_GENERAL, memory, policy, lane);
 
 	lane->outcome.whole = lane->asking = 0;
-	if (LB_LIKELY(is_usual && !memory_control(memory)->duties) ||
+	if (LB_LIKELY(is_usual && !memory_control(memory)->duties_before_limits) ||
 	    !verdict_before_limits(memory, policy, lane)) {
 		lane->matched = verdict_match(&way, asker);
 

@@ -248,6 +248,8 @@ struct lb_policy { /* NOLINT(clang-analyzer-optin.performance.Padding): cache li
 	__u64 dry_runs;
 	__u64 counting_dropped; /* --count-dropped */
 	__u64 proving;		/* the limits with LB_LIMIT_PROVES */
+	__u64 lenient;		/* those of them that ban nobody */
+	__u64 lenient_totals;
 	__u64 blocking;		/* those that drop all that they match, for good */
 	__u64 clock_offset;	/* from the datapath's clock to CLOCK_REALTIME */
 	__u64 room[5];		/* to whole cache lines */

@@ -79,6 +79,7 @@ struct lb_control {
 			__u8 is_watched; /* by `lbctl top` */
 			__u8 awaits_replies; /* to its answers; the datapath sets and clears it */
 		};
+		__u16 duties_before_limits; /* the first two */
 		__u32 duties; /* 0 if packets need only the limits */
 	};
 	__u64 stored_reading; /* the serial of the last reading of usage that is on disk */

@@ -176,7 +176,7 @@ bench-policy: all
 
 .PHONY: bench-flood bench-flood-simulated bench-flood-table
 bench-flood: all tools
-	$(HARNESS) tests/bench/flood/real.py $(BENCH)
+	$(HARNESS) tests/bench/flood $(BENCH)
 
 FLOODS := headers no-calm courses many hour retries
 FIRST_SEED := 1

@@ -35,6 +35,10 @@
 /* Strangers who do not look like a flood are together left half of it. */
 #define LB_PRESSURE_ON_NEWCOMERS (1ULL * LB_PRESSURE_STEPS)
 
+/* A flood's packets are refused by the cached clock, if the bucket is this many of its lags deep.
+ * The crowd then gets in at the start of each tick. Shares always go by the real time. */
+#define LB_LAGS_FOR_CACHED_CHOICE 16
+
 /* Scores are those of looks.h: the higher, the more like the flood. */
 #define LB_EXTREME_SCORE (12 * LB_WEIGHT_OF_A_BIT)
 #define LB_SCORE_LIKE_THE_FLOOD (1 * LB_WEIGHT_OF_A_BIT)
@@ -66,6 +70,14 @@ LB_INLINE bool fair_trace(lb_memory memory, const struct lb_limit *limit,
 		return false;
 	fair_trace_source(memory, trace->profile->name, &packet->key, trace);
 	return trace->set;
+}
+
+LB_INLINE bool fair_is_flooded(lb_memory memory, const struct lb_limit *limit)
+{
+	const struct lb_profile *profile = memory_profile(memory, limit->cell);
+
+	return profile && looks_sees_flood(profile) &&
+	       clock_last(memory) < LB_READ(profile->flood_until);
 }
 
 LB_INLINE struct lb_stripe *fair_stripe(struct lb_profile *profile, const struct lb_step *step)
@@ -206,8 +218,11 @@ LB_FUNCTION int fair_choose(lb_memory memory, const struct lb_limit *limit,
 {
 	struct lb_trace trace;
 
-	if (!limit || !packet || !step)
+	if (!memory || !limit || !packet || !step)
 		return LB_REASON_NONE;
+	if (step->terms.capacity < LB_LAGS_FOR_CACHED_CHOICE * memory_clock_lag(memory) ||
+	    proof_is_given(packet))
+		step->now = clock_precise(memory);
 	step->choice.made = true;
 	if (proof_is_given(packet))
 		return (int)fair_choose_proved(memory, packet, step);
@@ -230,6 +245,8 @@ LB_FUNCTION int fair_choose(lb_memory memory, const struct lb_limit *limit,
 			reason = step->choice.source_class == LB_CLASS_SUSPECT ? LB_REASON_FLOOD
 									       : LB_REASON_STRANGER;
 	}
+	if (!reason)
+		step->now = clock_precise(memory);
 	if (!reason && !share_admits(memory, packet, step))
 		reason = LB_REASON_UNFAIR;
 	if (!reason && !fair_has_room(trace.profile, step))
@@ -261,7 +278,10 @@ LB_INLINE void fair_begin(const struct lb_limit *limit, const struct lb_packet *
 LB_INLINE enum lb_reason fair_check(lb_memory memory, const struct lb_limit *limit,
 				    const struct lb_packet *packet, struct lb_step *step)
 {
-	if (step->choice.made || bucket_level(step->word, step->now) <= step->terms.capacity / 2)
+	__u64 empty_at = step->word & LB_WORD_TIME;
+
+	if (step->choice.made ||
+	    clock_has_reached(memory, step, empty_at - bits_min(step->terms.capacity / 2, empty_at)))
 		return LB_REASON_NONE;
 	return (enum lb_reason)fair_choose(memory, limit, packet, step);
 }

@@ -42,12 +42,9 @@ LB_INLINE __u64 proof_room(const struct lb_limit *limit, const struct lb_packet 
 }
 
 /* For a packet that fits the bucket as a whole. */
-LB_FUNCTION int proof_lacks_room(lb_memory memory, const struct lb_limit *limit,
+LB_INLINE bool proof_lacks_room(lb_memory memory, const struct lb_limit *limit,
 				 const struct lb_packet *packet, struct lb_step *step)
 {
-	if (!memory || !limit || !packet || !step)
-		return false;
-
 	__u64 eighths = proof_room(limit, packet);
 	__u64 room = step->terms.capacity * eighths / LB_WHOLE_BUCKET;
 	__u64 spare = room - bits_min(step->need, room), empty_at = step->word & LB_WORD_TIME;

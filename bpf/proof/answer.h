@@ -19,11 +19,11 @@ LB_INLINE bool answer_is_one_host(const union lb_address *address, __u32 family)
 	return first != 0xff && address->halves[0];
 }
 
-LB_FUNCTION int answer_is_allowed(lb_memory memory, struct lb_lane *lane)
+LB_INLINE bool answer_is_allowed(lb_memory memory, struct lb_lane *lane)
 {
 	const struct lb_proofs *proofs = memory_proofs(memory);
 
-	if (!proofs || !lane)
+	if (!proofs)
 		return false;
 
 	const struct lb_key *key = &lane->packet.key;

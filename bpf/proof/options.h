@@ -68,7 +68,7 @@ LB_FUNCTION __u32 options_read_one(const struct lb_tcp_header *tcp, __u64 at,
 	return (__u32)at + length;
 }
 
-LB_FUNCTION int options_read(const struct lb_tcp_header *tcp, struct lb_offer *offer)
+LB_FUNCTION int options_read_each(const struct lb_tcp_header *tcp, struct lb_offer *offer)
 {
 	__u32 at = 0;
 
@@ -79,6 +79,26 @@ LB_FUNCTION int options_read(const struct lb_tcp_header *tcp, struct lb_offer *o
 	for (__u64 i = 0; i < LB_MOST_OPTION_BYTES && at < options_length(tcp); i++)
 		at = options_read_one(tcp, at, offer);
 	return 0;
+}
+
+/* Linux's SYN, which most floods copy, and the ACK of any client with timestamps need no loop. */
+LB_INLINE void options_read(const struct lb_tcp_header *tcp, struct lb_offer *offer)
+{
+	const __u8 *at = tcp->options;
+	__u32 first = options_number(at), last = options_number(at + 16);
+
+	if (options_length(tcp) == 20 && first >> 16 == LB_OPTION_MSS &&
+	    options_number(at + 4) == (LB_OPTION_SACK << 16 | LB_OPTION_TIMESTAMP) &&
+	    last >> 8 == (LB_OPTION_NOTHING << 16 | LB_OPTION_SCALE))
+		*offer = (struct lb_offer){options_number(at + 8), options_number(at + 12),
+					   (__u16)first, (__u8)bits_lesser(last & 0xff, LB_LARGEST_SCALE),
+					   true, true};
+	else if (options_length(tcp) == 12 &&
+		 first == (LB_OPTION_NOTHING_TWICE << 16 | LB_OPTION_TIMESTAMP))
+		*offer = (struct lb_offer){options_number(at + 4), options_number(at + 8),
+					   .scale = LB_NO_SCALE, .has_timestamp = true};
+	else
+		options_read_each(tcp, offer);
 }
 
 LB_INLINE __u8 *options_put(__u8 *at, __u32 number)

@@ -209,7 +209,9 @@ no *allow*.
 
 *--ban* _TIME_
 	After an overflow, drop all that the limit matches for that key, for up to
-	30 days. Spoofed sources can get others banned.
+	30 days. If the limit matches only SYNs, the source must first prove its
+	address, as under *--drop fair*. Otherwise forged sources can get others
+	banned.
 
 *--count-dropped*
 	Charge the limit also for packets that other limits drop. So a hard limit
@@ -221,7 +223,9 @@ no *allow*.
 *--drop* tail|fair|early
 	What to drop. *tail*, the default, drops what does not fit. *fair* drops
 	from the heaviest sources of a shared bucket first, and then from new sources
-	that look like a flood. *early* signals before the bucket is full, by an ECN
+	that look like a flood. On ingress it answers the SYNs and DNS queries that it
+	drops, with a cookie, a challenge or a truncated answer, and clients that so
+	prove their address go first. *early* signals before the bucket is full, by an ECN
 	mark or a spaced drop. With *--delay*, it also lets light flows, such as a
 	ping or a call, pass the queue.
 
@@ -270,8 +274,8 @@ A web server:
 
 ```
 allow --proto tcp --dport 22
-set-rate src 20/s --burst 100 --syn --dport 443
-set-rate src/24,48 200/s --syn --dport 443
+set-rate src 20/s --burst 100 --syn --dport 443 --drop fair
+set-rate src/24,48 200/s --syn --dport 443 --drop fair
 set-rate total 5000/s --syn --dport 443 --drop fair
 ```
 

@@ -17,9 +17,9 @@ $(FUZZ_TARGETS): fuzz-%: $(FUZZED)/fuzz_%
 	$< -seed=$(FUZZ_SEED) -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 \
 		-print_final_stats=1 -print_funcs=0 -artifact_prefix=$<- $(FUZZ_OPTIONS) $<.corpus $(SEEDS)
 
-fuzz-packet: $(FUZZED)/packet_seeds
-fuzz-packet: SEEDS = $(FUZZED)/packet_seeds
-fuzz-packet: FUZZ_OPTIONS = -max_len=512
+fuzz-packet fuzz-answer: $(FUZZED)/packet_seeds
+fuzz-packet fuzz-answer: SEEDS = $(FUZZED)/packet_seeds
+fuzz-packet fuzz-answer: FUZZ_OPTIONS = -max_len=512
 fuzz-policy: SEEDS = tests/fuzz/policy_seeds
 fuzz-policy: FUZZ_OPTIONS = -max_len=5000 -close_fd_mask=2
 

@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 from harness import frames
+from harness.site import LINUX_OPTIONS, query
 
 BARE, ETHERNET, SUPER_PACKET = b"\x00\x00", b"\x01\x00", b"\x31\xaf"
 
@@ -11,6 +12,8 @@ def packets():
     for family in (4, 6):
         yield frames.udp(family=family)
         yield frames.tcp(family=family, flags=frames.SYN, tos=2)
+        yield frames.tcp(family=family, flags=frames.SYN, tcp_options=LINUX_OPTIONS)
+        yield frames.udp(family=family, dport=53, payload=query(opt=b"\0\0\x29" + bytes(8)))
         yield frames.icmp(family=family)
         yield from frames.fragments(frames.udp(family=family, size=120), size=48)
     yield frames.udp(options=bytes(8))

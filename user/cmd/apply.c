@@ -1,5 +1,6 @@
 #include "advice/advice.h"
 #include "cmd/command.h"
+#include "cmd/cutoff_guard.h"
 #include "cmd/live_edit.h"
 #include "cmd/ssh_guard.h"
 #include "cmd/strangers.h"
@@ -8,7 +9,6 @@
 #include "policy/difference.h"
 #include "policy/file.h"
 #include "state/capability.h"
-#include "state/cutoff_guard.h"
 #include "state/origin.h"
 #include "store/saved.h"
 

@@ -1,4 +1,5 @@
 #include "cmd/command.h"
+#include "cmd/cutoff_guard.h"
 #include "cmd/live_edit.h"
 #include "cmd/prefix_words.h"
 #include "cmd/ssh_guard.h"
@@ -6,7 +7,6 @@
 #include "policy/statement.h"
 #include "policy/units.h"
 #include "state/bans.h"
-#include "state/cutoff_guard.h"
 #include "state/event_log.h"
 #include "util/kernel_clock.h"
 

@@ -288,6 +288,10 @@ static void compile_limit(struct build *build, const struct limit *limit, size_t
 		build->image->dry_runs |= UINT64_C(1) << index;
 	if (compiled->flags & LB_LIMIT_PROVES)
 		build->image->proving |= UINT64_C(1) << index;
+	if ((compiled->flags & LB_LIMIT_PROVES) && !limit->ban)
+		build->image->lenient |= UINT64_C(1) << index;
+	if (compiled->flags & LB_LIMIT_TOTAL)
+		build->image->lenient_totals |= build->image->lenient & UINT64_C(1) << index;
 	if (limit->rate.kind == RATE_BLOCK && !limit->dry_run && !limit->until &&
 	    !customers_count(build->policy, limit))
 		build->image->blocking |= UINT64_C(1) << index;

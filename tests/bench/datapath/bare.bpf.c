@@ -18,6 +18,18 @@ int xdp_drop(void)
 	return XDP_DROP;
 }
 
+SEC("xdp")
+int xdp_answer(void)
+{
+	return XDP_TX;
+}
+
+SEC("tc")
+int tc_answer(struct __sk_buff *skb)
+{
+	return (int)bpf_redirect(skb->ifindex, 0);
+}
+
 SEC("tc")
 int tc_pass(void)
 {

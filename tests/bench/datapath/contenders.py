@@ -26,10 +26,18 @@ class Contender:
         self.sent = 0
         # Nothing reads this socket: a packet that passes ends in its full queue, with no reply.
         self.host.socket(socket.AF_INET6, socket.SOCK_DGRAM).bind(("::", PORT))
+        if workload.is_answered:
+            listener = self.host.socket(socket.AF_INET6)
+            listener.bind(("::", 443))
+            listener.listen(4096)
 
     @staticmethod
     def can_express(workload):
         return True
+
+    def verdict(self, passes):
+        """That of the bare twin."""
+        return "pass" if passes else "drop"
 
     @property
     def warm_up(self):
@@ -62,6 +70,9 @@ class Contender:
 
 class Lbctl(Contender):
     binary = "lbctl"
+
+    def verdict(self, passes):
+        return "answer" if self.workload.is_answered else super().verdict(passes)
 
     @staticmethod
     def _line(limit):
@@ -99,12 +110,13 @@ class Xdp(Lbctl):
         return self.host.json("ip -json link show eth0")[0]["xdp"]["prog"]["id"]
 
     def bare(self, passes):
-        self.host.ip(f"link set eth0 xdpdrv object {BARE} program xdp_{verdict(passes)}")
+        self.host.ip(f"link set eth0 xdpdrv object {BARE} program xdp_{self.verdict(passes)}")
 
 
 class Released(Xdp):
     """The last release, to show what the changes since then have cost."""
     binary = RELEASED
+    verdict = Contender.verdict
 
     @classmethod
     def can_express(cls, workload):
@@ -160,11 +172,7 @@ class Tc(Lbctl):
     def bare(self, passes):
         self.host.run("tc qdisc add dev eth0 clsact")
         self.host.run(f"tc filter add dev eth0 ingress bpf direct-action object-file {BARE} "
-                      f"program tc_{verdict(passes)}")
-
-
-def verdict(passes):
-    return "pass" if passes else "drop"
+                      f"program tc_{self.verdict(passes)}")
 
 
 class Peer(Contender):

@@ -4,6 +4,7 @@ import re
 
 from harness.frames import ACK, SYN, tcp, udp
 from harness.lifecycle import ROOT
+from harness.site import LINUX_OPTIONS, query
 from harness.traffic import CROWD
 
 from workloads import FORGED, Limit, Workload
@@ -32,13 +33,15 @@ def each_second(scope, rate, burst=None):
 
 
 RECIPES = {
-    "syn": flooded("a SYN flood", "--syn --dport 443", in_each_family(tcp, dport=443, flags=SYN),
+    "syn": flooded("a SYN flood", "--syn --dport 443",
+                   in_each_family(tcp, dport=443, flags=SYN, tcp_options=LINUX_OPTIONS),
                    "tcp dport 443 tcp flags syn / syn,ack",
                    [each_second("src", 20, 60), each_second("src/24", 200),
-                    each_second("total", 5000)], allowed="203.0.113.0/24"),
-    "dns": flooded("DNS", "--dport 53", in_each_family(udp, dport=53), "udp dport 53",
-                   [each_second("src", 100, 200), each_second("src/24", 1000),
-                    each_second("total", 20_000)], allowed="198.51.100.0/28"),
+                    each_second("total", 5000)], allowed="203.0.113.0/24", is_answered=True),
+    "dns": flooded("DNS", "--dport 53", in_each_family(udp, dport=53, payload=query()),
+                   "udp dport 53",
+                   [each_second("src", 100, 400), each_second("src/24", 1000),
+                    each_second("total", 20_000)], allowed="198.51.100.0/28", is_answered=True),
     "game": flooded("a game server", "--dport 27015", in_each_family(udp, dport=27015),
                     "udp dport 27015", [each_second("src", 200), each_second("total", 20_000)]),
     "wireguard": flooded("WireGuard", "--dport 51820",

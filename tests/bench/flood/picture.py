@@ -2,12 +2,12 @@
 
 LEAD = 3  # seconds of calm before the flood
 LEFT, TOP, WIDTH, HEIGHT = 60, 64, 500, 180
-LINES = {"fair": ("lbctl", "#0b7a3e"), "nftables": ("nftables", "#b3261e")}
+LINES = {"xdp": ("lbctl", "#0b7a3e"), "nftables": ("nft limit", "#b3261e")}
 
 
 def draw(timelines, flood_rate):
     """`timelines` has, for each contender, the share of clients that got in, by half second."""
-    seconds = len(timelines["fair"]) / 2
+    seconds = len(timelines["xdp"]) / 2
 
     def x(second):
         return round(LEFT + WIDTH * second / seconds, 1)

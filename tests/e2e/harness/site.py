@@ -209,23 +209,27 @@ class Site:
                 pending.append(pool.submit(visit, source or self.new_source()))
         return [each.result() for each in pending]
 
-    def flood(self, rate, port=443, source=None, repeats=False, dns=False, **options):
-        """SYNs with Linux's headers, or DNS queries. Each is from a new address, or else from a new
-        port of `source`. If it `repeats`, each comes again every second."""
-        chance, network = random.Random(port), FORGED[self.family]
-        ttl = 64 if self.clients is self.link.peer else 63
+    def flood(self, rate, port=443, source=None, **options):
+        return flood(self.link.ingress, self.address, rate, port, source,
+                     ttl=64 if self.clients is self.link.peer else 63, **options)
 
-        def forged(number):
-            ends = (source or str(network[(number << (13 if self.family == 4 else 77)) + 1]),
-                    self.address, 1024 if source else chance.randint(32768, 60999), port)
-            if dns:
-                return frames.udp(*ends, payload=query(ident=number))
-            return frames.tcp(*ends, flags=SYN, window={4: 64240, 6: 64800}[self.family],
-                              seq=chance.getrandbits(32), tcp_options=LINUX_OPTIONS, ttl=ttl)
 
-        flows = rate if repeats else 60_001 if source else (1 << 22) - 1
-        return self.link.ingress.traffic(*map(forged, range(100)), rate=rate, flows=flows,
-                                         addresses=1 if source else flows, **options)
+def flood(path, address, rate, port=443, source=None, repeats=False, dns=False, ttl=64, **options):
+    """SYNs with Linux's headers, or DNS queries. Each is from a new address, or else from a new
+    port of `source`. If it `repeats`, each comes again every second."""
+    chance, family = random.Random(port), ipaddress.ip_address(address).version
+
+    def forged(number):
+        ends = (source or str(FORGED[family][(number << (13 if family == 4 else 77)) + 1]),
+                address, 1024 if source else chance.randint(32768, 60999), port)
+        if dns:
+            return frames.udp(*ends, payload=query(ident=number))
+        return frames.tcp(*ends, flags=SYN, window={4: 64240, 6: 64800}[family], ttl=ttl,
+                          seq=chance.getrandbits(32), tcp_options=LINUX_OPTIONS)
+
+    flows = rate if repeats else 60_001 if source else (1 << 22) - 1
+    return path.traffic(*map(forged, range(100)), rate=rate, flows=flows,
+                        addresses=1 if source else flows, **options)
 
 
 def share_served(visits):

@@ -137,7 +137,8 @@ int lbctl_learn(struct __sk_buff *skb)
 	struct lb_tcp_header tcp = {0};
 	struct lb_offer offer = {0};
 
-	if (!read_tcp(skb, &packet, &tcp) || packet.kind != LB_KIND_SYN_ACK)
+	/* With a tag, the client's packets go on to a VLAN device, of which nothing is known. */
+	if (skb->vlan_present || !read_tcp(skb, &packet, &tcp) || packet.kind != LB_KIND_SYN_ACK)
 		return TC_ACT_UNSPEC;
 	turn_round(&packet.key);
 
@@ -189,7 +190,8 @@ enum handover {
 
 /* Returns an enum handover. */
 LB_FUNCTION int accept_hand_over(struct __sk_buff *skb, const struct lb_key *key,
-				 const struct lb_offer *offer, struct lb_service *service, __u64 now)
+				 const struct lb_offer *offer, struct lb_service *service,
+				 __u64 now)
 {
 	if (!key || !offer || !service)
 		return NO_LISTENER;
@@ -217,13 +219,26 @@ LB_FUNCTION int accept_hand_over(struct __sk_buff *skb, const struct lb_key *key
 	return result;
 }
 
+/* Whether the packet is a later one of a client whose ACK was dropped. */
+LB_FUNCTION int accept_is_waiting(struct __sk_buff *skb, const struct lb_key *key, __u64 hash,
+				  __u64 now)
+{
+	struct lb_proofs *proofs = memory_proofs(NULL);
+	__u64 note = proofs ? note_read(proofs, hash) : 0;
+
+	return key && note && !(note & LB_NOTE_ACCEPTED) &&
+	       note_age(note, now) < LB_SEAL_LIFE / 2 &&
+	       sockets_tcp_state(skb, key) == BPF_TCP_LISTEN;
+}
+
 /* The limits judge the same ACK as a SYN: before this program in XDP mode, and else after it. */
 SEC("tc")
 int lbctl_accept(struct __sk_buff *skb)
 {
 	struct lb_proofs *proofs = memory_proofs(NULL);
+	__u64 until = proofs ? LB_READ(proofs->handshakes_until) : 0;
 
-	if (!proofs || !proofs->handshakes_until)
+	if (!proofs || !until)
 		return TC_ACT_UNSPEC;
 
 	__u64 now = bpf_ktime_get_coarse_ns();
@@ -231,9 +246,10 @@ int lbctl_accept(struct __sk_buff *skb)
 	struct lb_tcp_header tcp = {0};
 	struct lb_offer offer = {0};
 
-	/* Here and below, cookies lapse a little sooner than for the limits, so none evades them. */
-	if (now + LB_SEAL_CLOCK_SLACK >= proofs->handshakes_until) {
-		proofs->handshakes_until = 0;
+	/* Here and below, cookies lapse a little sooner than for the limits, so none evades them.
+	 */
+	if (now + LB_SEAL_CLOCK_SLACK >= until) {
+		__sync_val_compare_and_swap(&proofs->handshakes_until, until, 0);
 		return TC_ACT_UNSPEC;
 	}
 	if (!read_tcp(skb, &packet, &tcp) || !cookie_may_be_in(&packet))
@@ -241,12 +257,15 @@ int lbctl_accept(struct __sk_buff *skb)
 
 	struct lb_service *service = service_of(proofs, &packet);
 
-	if (!service ||
-	    !cookie_open(&proofs->secret, &packet.key, &tcp, &offer, now + LB_SEAL_CLOCK_SLACK / 2))
+	if (!service)
 		return TC_ACT_UNSPEC;
 
 	__u64 hash = note_hash(proofs, &packet, LB_NOTE_OF_COOKIE, tcp.acknowledged);
 
+	if (!cookie_open(&proofs->secret, &packet.key, &tcp, &offer, now + LB_SEAL_CLOCK_SLACK / 2))
+		return now < proofs->waiters_until && accept_is_waiting(skb, &packet.key, hash, now)
+			       ? TC_ACT_SHOT
+			       : TC_ACT_UNSPEC;
 	if (note_read(proofs, hash) & LB_NOTE_ACCEPTED)
 		return TC_ACT_UNSPEC;
 
@@ -254,6 +273,7 @@ int lbctl_accept(struct __sk_buff *skb)
 
 	if (result == HANDED_OVER)
 		note_write(note_set(proofs, hash), hash, LB_NOTE_ACCEPTED, now, false);
-	/* The client sends its data again, with the same cookie. */
+	if (result == QUEUE_IS_FULL)
+		note_keep_waiting(proofs, hash, now);
 	return result == QUEUE_IS_FULL ? TC_ACT_SHOT : TC_ACT_UNSPEC;
 }

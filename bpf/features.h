@@ -23,9 +23,9 @@
 /* These work with levels and waits that are shorter than a tick, so they need the real time. */
 #define LB_NEED_PRECISE_CLOCK (LB_LIMIT_DELAY | LB_LIMIT_EARLY)
 
-#define LB_AT_TERMS                                                                    \
-	(LB_NEED_PRECISE_CLOCK | LB_LIMIT_FAIR | LB_LIMIT_EXPIRES | LB_LIMIT_UNDER | LB_LIMIT_LEASED | \
-	 LB_LIMIT_FOR_SRC | LB_LIMIT_FOR_DST | LB_LIMIT_PER_MEMBER)
+#define LB_AT_TERMS                                                                  \
+	(LB_NEED_PRECISE_CLOCK | LB_LIMIT_FAIR | LB_LIMIT_EXPIRES | LB_LIMIT_UNDER | \
+	 LB_LIMIT_LEASED | LB_LIMIT_FOR_SRC | LB_LIMIT_FOR_DST | LB_LIMIT_PER_MEMBER)
 #define LB_AT_ROOM (LB_LIMIT_PROVES | LB_LIMIT_FAIR | LB_LIMIT_EARLY)
 #define LB_AT_PASS (LB_LIMIT_PROVES | LB_LIMIT_FAIR | LB_LIMIT_EARLY | LB_LIMIT_DELAY)
 #define LB_AT_REFUSAL (LB_LIMIT_FAIR | LB_LIMIT_EARLY | LB_LIMIT_BAN)

@@ -250,9 +250,9 @@ struct lb_policy { /* NOLINT(clang-analyzer-optin.performance.Padding): cache li
 	__u64 proving;		/* the limits with LB_LIMIT_PROVES */
 	__u64 lenient;		/* those of them that ban nobody */
 	__u64 lenient_totals;
-	__u64 blocking;		/* those that drop all that they match, for good */
-	__u64 clock_offset;	/* from the datapath's clock to CLOCK_REALTIME */
-	__u64 room[5];		/* to whole cache lines */
+	__u64 blocking;	    /* those that drop all that they match, for good */
+	__u64 clock_offset; /* from the datapath's clock to CLOCK_REALTIME */
+	__u64 room[5];	    /* to whole cache lines */
 	struct lb_limit limits[LB_LIMITS];
 	struct lb_matcher limit_matcher;
 	struct lb_matcher allow_matcher; /* sees an egress packet with its two ends swapped */

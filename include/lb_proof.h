@@ -65,7 +65,8 @@ struct lb_proofs {
 	__u64 is_wanted;	   /* the policy has a limit that asks for proof */
 	/* Until then, a reply to an answer may come, a cookie's ACK may, and a challenged SYN. */
 	__u64 replies_until, handshakes_until, retries_until;
-	__u64 unused[4];
+	__u64 waiters_until; /* and more packets from a client whose ACK was dropped */
+	__u64 unused[3];
 	__u32 own_addresses[LB_OWN_ADDRESS_SETS][LB_PROOF_WAYS];
 	struct lb_service services[LB_SERVICES];
 	struct lb_note_set sets[LB_NOTE_SETS];

@@ -54,6 +54,7 @@ struct lb_frozen {
 	__u64 build; /* only the build that loaded the program can use its private maps */
 	struct lb_kernel kernel;
 	__u64 is_of_zone;
+	__u64 has_ipsec;	   /* the kernel, and so the helper that asks about it */
 	__u64 has_leftover_header; /* the device's packets: see bpf/parse/socket_buffer.h */
 };
 
@@ -75,12 +76,12 @@ struct lb_control {
 	__u32 unsettled;    /* a writer has not yet cleaned up behind itself */
 	union {
 		struct {
-			__u8 has_bans;	 /* of `lbctl ban` */
-			__u8 is_watched; /* by `lbctl top` */
+			__u8 has_bans;	     /* of `lbctl ban` */
+			__u8 is_watched;     /* by `lbctl top` */
 			__u8 awaits_replies; /* to its answers; the datapath sets and clears it */
 		};
 		__u16 duties_before_limits; /* the first two */
-		__u32 duties; /* 0 if packets need only the limits */
+		__u32 duties;		    /* 0 if packets need only the limits */
 	};
 	__u64 stored_reading; /* the serial of the last reading of usage that is on disk */
 	__u32 bans_unsettled; /* as `unsettled`, for a writer of bans */

@@ -10,9 +10,9 @@
  * may fill that bucket, so those of low rank are refused first. Strangers who try again rank
  * highest, and the rest rank by how little they look like the flood (looks.h).
  *
- * All that is guesswork, for packets that cannot be proved or are not yet. A proved one (proof.h) is
- * held only to a share of its own, which no forger can spend. A bucket with one source has nobody
- * to choose between.
+ * All that is guesswork, for packets that cannot be proved or are not yet. A proved one (proof.h)
+ * is held only to a share of its own, which no forger can spend. A bucket with one source has
+ * nobody to choose between.
  *
  * All of this only refuses more packets than the limit's own bucket would, so the rate holds. */
 #pragma once
@@ -281,7 +281,8 @@ LB_INLINE enum lb_reason fair_check(lb_memory memory, const struct lb_limit *lim
 	__u64 empty_at = step->word & LB_WORD_TIME;
 
 	if (step->choice.made ||
-	    clock_has_reached(memory, step, empty_at - bits_min(step->terms.capacity / 2, empty_at)))
+	    clock_has_reached(memory, step,
+			      empty_at - bits_min(step->terms.capacity / 2, empty_at)))
 		return LB_REASON_NONE;
 	return (enum lb_reason)fair_choose(memory, limit, packet, step);
 }
@@ -308,7 +309,8 @@ LB_FUNCTION int fair_note_refusal(lb_memory memory, const struct lb_limit *limit
 		return 0;
 	looks_keep_time(profile, step->now);
 	looks_note_crowd(profile, packet, step->need, false,
-			 tally_cell(memory, limit)->counters.dropped.packets * LB_GOLDEN, step->now);
+			 tally_cell(memory, limit)->counters.dropped.packets * LB_GOLDEN,
+			 step->now);
 	return 0;
 }
 

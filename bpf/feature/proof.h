@@ -1,7 +1,7 @@
-/* All that a limit knows of a source can be forged. So under --drop fair, and under a --ban on SYNs,
- * it asks: a packet that it refuses gets an answer which only a real client can follow up (see
- * bpf/proof/). This file is the limit's part. Packets that are not proved may fill only a part of
- * the bucket, which leaves the rest to those that are, within the same rate. */
+/* All that a limit knows of a source can be forged. So under --drop fair, and under a --ban on
+ * SYNs, it asks: a packet that it refuses gets an answer which only a real client can follow up
+ * (see bpf/proof/). This file is the limit's part. Packets that are not proved may fill only a part
+ * of the bucket, which leaves the rest to those that are, within the same rate. */
 #pragma once
 
 #include "bpf/clock.h"
@@ -33,7 +33,7 @@ LB_INLINE __u64 proof_room(const struct lb_limit *limit, const struct lb_packet 
 		/* Some firewalls keep a challenge from their client, who then has only fair.h. */
 		return has_one_source || bans ? 4 : 5;
 	case LB_PROVED_ADDRESS:
-		return 6;
+		return bans ? 4 : 6;
 	case LB_PROVED_CONNECTION:
 		return bans ? LB_WHOLE_BUCKET : 7;
 	default:
@@ -43,7 +43,7 @@ LB_INLINE __u64 proof_room(const struct lb_limit *limit, const struct lb_packet 
 
 /* For a packet that fits the bucket as a whole. */
 LB_INLINE bool proof_lacks_room(lb_memory memory, const struct lb_limit *limit,
-				 const struct lb_packet *packet, struct lb_step *step)
+				const struct lb_packet *packet, struct lb_step *step)
 {
 	__u64 eighths = proof_room(limit, packet);
 	__u64 room = step->terms.capacity * eighths / LB_WHOLE_BUCKET;

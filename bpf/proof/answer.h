@@ -87,8 +87,8 @@ LB_FUNCTION int answer_with_cookie(lb_memory memory, struct lb_lane *lane, __u64
 	if (service->scale == LB_NO_SCALE)
 		offer->scale = LB_NO_SCALE;
 
-	__u32 cookie =
-		cookie_make(&proofs->secret, &lane->packet.key, LB_SWAP32(tcp->sequence), offer, now);
+	__u32 cookie = cookie_make(&proofs->secret, &lane->packet.key, LB_SWAP32(tcp->sequence),
+				   offer, now);
 
 	/* From here on, the offer is the server's. */
 	offer->mss = has_mss ? service->mss : 0;
@@ -98,7 +98,7 @@ LB_FUNCTION int answer_with_cookie(lb_memory memory, struct lb_lane *lane, __u64
 	tcp->sequence = LB_SWAP32(cookie);
 	answer_set_header(&lane->draft, options_write(tcp, offer), LB_TCP_SYN | LB_TCP_ACK,
 			  service->window);
-	examine_expect(&proofs->handshakes_until, now + LB_SEAL_LIFE);
+	tables_expect(&proofs->handshakes_until, now + LB_SEAL_LIFE);
 	return true;
 }
 
@@ -135,7 +135,7 @@ LB_INLINE enum lb_answer answer_syn(lb_memory memory, struct lb_lane *lane, bool
 	if (!proofs || (lane->packet.tcp_flags & (LB_TCP_RST | LB_TCP_FIN)) ||
 	    !draft_has_tcp_header(&lane->draft))
 		return LB_ANSWER_NONE;
-	examine_expect(&proofs->replies_until, now + LB_SEAL_LIFE);
+	tables_expect(&proofs->replies_until, now + LB_SEAL_LIFE);
 	if (!memory_control(memory)->awaits_replies)
 		memory_control(memory)->awaits_replies = true;
 	if (with_cookie && answer_with_cookie(memory, lane, now))

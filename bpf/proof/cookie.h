@@ -57,7 +57,7 @@ LB_INLINE __u32 cookie_remark(struct lb_offer *offer)
 /* `offer` is the client's, less what this host does not do. It comes back with the timestamps of
  * the SYN-ACK, and without a scale if that could not be kept. */
 LB_INLINE __u32 cookie_make(const struct lb_secret *secret, const struct lb_key *key,
-			      __u32 sequence, struct lb_offer *offer, __u64 now)
+			    __u32 sequence, struct lb_offer *offer, __u64 now)
 {
 	if (!offer->has_timestamp)
 		return seal_short(secret, key, LB_FOR_COOKIE, sequence, cookie_remark(offer), now);

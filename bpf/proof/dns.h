@@ -72,7 +72,8 @@ LB_INLINE bool dns_answer_opt(__u8 *record)
 	if (options_number(record) >> 8 != LB_OPT_TYPE)
 		return false;
 	options_put(record + 3, LB_OPT_SIZE << 16);
-	options_put(record + LB_OPT_FLAGS_AT, (record[LB_OPT_FLAGS_AT] & LB_OPT_WANTS_DNSSEC) << 24);
+	options_put(record + LB_OPT_FLAGS_AT, (record[LB_OPT_FLAGS_AT] & LB_OPT_WANTS_DNSSEC)
+						      << 24);
 	return true;
 }
 

@@ -73,8 +73,8 @@ LB_INLINE bool draft_has_plain_ip(struct lb_draft *draft, const struct lb_packet
 /* Copies the headers, and up to `most` bytes from the TCP or UDP header on. Returns false if no
  * packet on this kind of link can be answered. If only this packet cannot, which its sender may
  * have chosen, it returns true and leaves transport_bytes at 0. */
-LB_INLINE bool draft_load(lb_reader *read, void *source, const struct lb_packet *packet,
-			  __u32 most, struct lb_draft *draft)
+LB_INLINE bool draft_load(lb_reader *read, void *source, const struct lb_packet *packet, __u32 most,
+			  struct lb_draft *draft)
 {
 	__u32 ip_bytes = draft_ip_bytes(packet);
 	__u64 transport = bits_min(bits_max(packet->length, ip_bytes) - ip_bytes, most);
@@ -195,7 +195,8 @@ LB_FUNCTION __u32 draft_finish(struct lb_draft *draft, const struct lb_packet *p
 	sum += LB_SWAP16((__u16)(key->proto + length));
 	draft->pseudo_sum = draft_fold(sum);
 	LB_NO_UNROLL
-	for (__u64 i = 0; i < sizeof(*transport) / 4 && 4 * i < LB_READ(draft->transport_bytes); i++)
+	for (__u64 i = 0; i < sizeof(*transport) / 4 && 4 * i < LB_READ(draft->transport_bytes);
+	     i++)
 		sum += transport->words[i];
 	/* In UDP, 0 would mean that there is none. */
 	return (__u16)~draft_fold(sum) ?: 0xffff;

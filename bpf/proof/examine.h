@@ -18,15 +18,8 @@
 #define LB_PROOF_IS_FRESH_FOR (64 * LB_MILLISECOND)
 #define LB_PROOF_LASTS (4200 * LB_MILLISECOND)
 
-/* Deadlines are rounded up, so that few packets have to write them. */
-#define LB_DEADLINE_ROUNDING ((1ULL << 28) - 1)
-
-LB_INLINE void examine_expect(__u64 *deadline, __u64 until)
-{
-	until |= LB_DEADLINE_ROUNDING;
-	if (LB_READ(*deadline) < until)
-		LB_WRITE(*deadline, until);
-}
+/* A client whose proved SYN was lost comes again after a second. */
+#define LB_PROOF_RENEWS_AFTER (900 * LB_MILLISECOND)
 
 LB_INLINE __u32 examine_remark(const struct lb_tcp_header *syn)
 {
@@ -94,16 +87,23 @@ LB_FUNCTION int examine_reset(lb_memory memory, struct lb_lane *lane, __u64 now)
 	__u64 note = note_read(proofs, hash);
 
 	if (note & LB_NOTE_CHARGED) {
-		/* This seal was there when the proof was used, so the reset may be a copy. */
-		if (note_age(note, now) + seal_period_of(seal, now) <= now + LB_SEAL_CLOCK_SLACK)
-			return true;
-		note_remove(proofs, hash);
+		__u64 age = note_age(note, now);
+
+		/* This seal was there when the proof was used, so the reset may be a copy. It
+		 * then earns only the weakest proof, and not at once. */
+		if (age + seal_period_of(seal, now) <= now + LB_SEAL_CLOCK_SLACK) {
+			if (age < LB_PROOF_RENEWS_AFTER)
+				return true;
+			note = 0;
+		} else {
+			note_remove(proofs, hash);
+		}
 	}
 	note_write(note_set(proofs, hash), hash, 0, now, false);
 	hash = note_hash(proofs, packet, LB_NOTE_OF_ADDRESS, seal & LB_REMARK_MASK);
 	if (!note)
 		note_write(note_set(proofs, hash), hash, 0, now, true);
-	examine_expect(&proofs->retries_until, now + LB_PROOF_LASTS);
+	tables_expect(&proofs->retries_until, now + LB_PROOF_LASTS);
 	return true;
 }
 
@@ -138,15 +138,18 @@ LB_FUNCTION int examine_ack(lb_memory memory, struct lb_lane *lane, __u64 now)
 LB_INLINE bool examine_is_due(lb_memory memory, const struct lb_policy *policy,
 			      const struct lb_packet *packet)
 {
-	return (policy->proving && packet->kind == LB_KIND_SYN) ||
+	return (policy->proving && (packet->kind == LB_KIND_SYN || packet->unread)) ||
 	       memory_control(memory)->awaits_replies;
 }
 
-LB_INLINE bool examine_is_reply(lb_memory memory, const struct lb_proofs *proofs,
+LB_INLINE bool examine_is_reply(lb_memory memory, struct lb_proofs *proofs,
 				const struct lb_packet *packet, __u64 now)
 {
 	if (now >= LB_READ(proofs->replies_until)) {
 		memory_control(memory)->awaits_replies = false;
+		/* Another CPU may have sent an answer just now. The addition orders the two. */
+		if (now < __sync_fetch_and_add(&proofs->replies_until, 0))
+			memory_control(memory)->awaits_replies = true;
 		return false;
 	}
 	return packet->key.proto == LB_PROTO_TCP &&
@@ -162,7 +165,14 @@ LB_INLINE bool examine_frame(lb_reader *read, void *source, lb_memory memory, st
 	struct lb_packet *packet = &lane->packet;
 	__u64 now = clock_cached(memory);
 
-	if (!proofs || (packet->kind != LB_KIND_SYN && !examine_is_reply(memory, proofs, packet, now)))
+	/* A packet whose headers are cut short meets every limit on SYNs, and can prove nothing. */
+	if (packet->unread) {
+		packet->proof = LB_PROOF_BY_CHALLENGE;
+		lane->draft.transport_bytes = 0;
+		return false;
+	}
+	if (!proofs ||
+	    (packet->kind != LB_KIND_SYN && !examine_is_reply(memory, proofs, packet, now)))
 		return false;
 	if (!draft_load(read, source, packet, LB_TCP_BYTES + LB_MOST_OPTION_BYTES, &lane->draft))
 		return false;
@@ -192,11 +202,14 @@ LB_FUNCTION int examine_settle(lb_memory memory, struct lb_lane *lane)
 
 	if (lane->outcome.drop) {
 		/* On TC, bpf/accept.bpf.c has seen the packet first, and noted it as accepted. */
-		if (is_cookie)
+		if (is_cookie) {
 			note_remove(proofs, notes[0]);
+			note_keep_waiting(proofs, notes[0], clock_last(memory));
+		}
 		return 0;
 	}
-	note_write(note_set(proofs, notes[0]), notes[0], LB_NOTE_CHARGED, clock_last(memory), false);
+	note_write(note_set(proofs, notes[0]), notes[0], LB_NOTE_CHARGED, clock_last(memory),
+		   false);
 	if (!is_cookie)
 		note_remove(proofs, notes[1]);
 	return 0;

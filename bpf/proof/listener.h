@@ -1,5 +1,5 @@
-/* Whether a cookie's ACK is sure to become a connection. A client that has a cookie believes that it
- * is connected, so wherever there is a doubt, it must get a challenge instead. */
+/* Whether a cookie's ACK is sure to become a connection. A client that has a cookie believes that
+ * it is connected, so wherever there is a doubt, it must get a challenge instead. */
 #pragma once
 
 #include "bpf/parse/parse.h"
@@ -34,9 +34,9 @@ LB_INLINE bool listener_has_rival(const struct list_head *sockets, __u32 family)
 
 	LB_NO_UNROLL
 	for (__u64 i = 0; i < LB_MOST_PACKET_SOCKETS && node != sockets; i++, node = node->next) {
-		const struct packet_type *socket =
-			bpf_rdonly_cast((const char *)node - LB_KERNEL_OFFSET(struct packet_type, list),
-					(__u32)LB_KERNEL_TYPE(struct packet_type));
+		const struct packet_type *socket = bpf_rdonly_cast(
+			(const char *)node - LB_KERNEL_OFFSET(struct packet_type, list),
+			(__u32)LB_KERNEL_TYPE(struct packet_type));
 
 		if (socket->type == type)
 			return true;
@@ -64,5 +64,6 @@ LB_INLINE bool listener_takes_cookies(struct __sk_buff *skb, const struct tcp_so
 	       !(LB_KERNEL_HAS(listener->is_mptcp) && listener->is_mptcp) &&
 	       !(LB_KERNEL_HAS(listener->md5sig_info) && listener->md5sig_info) &&
 	       !(LB_KERNEL_HAS(listener->ao_info) && listener->ao_info) &&
-	       listener_is_in_reach(net, ((struct sk_buff *)bpf_cast_to_kern_ctx(skb))->dev, family);
+	       listener_is_in_reach(net, ((struct sk_buff *)bpf_cast_to_kern_ctx(skb))->dev,
+				    family);
 }

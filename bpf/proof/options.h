@@ -90,9 +90,12 @@ LB_INLINE void options_read(const struct lb_tcp_header *tcp, struct lb_offer *of
 	if (options_length(tcp) == 20 && first >> 16 == LB_OPTION_MSS &&
 	    options_number(at + 4) == (LB_OPTION_SACK << 16 | LB_OPTION_TIMESTAMP) &&
 	    last >> 8 == (LB_OPTION_NOTHING << 16 | LB_OPTION_SCALE))
-		*offer = (struct lb_offer){options_number(at + 8), options_number(at + 12),
-					   (__u16)first, (__u8)bits_lesser(last & 0xff, LB_LARGEST_SCALE),
-					   true, true};
+		*offer = (struct lb_offer){options_number(at + 8),
+					   options_number(at + 12),
+					   (__u16)first,
+					   (__u8)bits_lesser(last & 0xff, LB_LARGEST_SCALE),
+					   true,
+					   true};
 	else if (options_length(tcp) == 12 &&
 		 first == (LB_OPTION_NOTHING_TWICE << 16 | LB_OPTION_TIMESTAMP))
 		*offer = (struct lb_offer){options_number(at + 4), options_number(at + 8),

@@ -42,16 +42,10 @@ LB_FUNCTION int xdp_draft_answer(struct xdp_md *context, lb_memory memory,
 	return 0;
 }
 
-/* Returns the verdict. */
-LB_FUNCTION int xdp_send_answer(struct xdp_md *context, struct lb_lane *lane)
+/* The frame keeps its length, and what lies behind the answer is padding. Newer kernels let no
+ * program that resizes frames run under libxdp's dispatcher. Returns the verdict. */
+LB_INLINE int xdp_send_answer(struct xdp_md *context, struct lb_lane *lane)
 {
-	if (!lane)
-		return XDP_DROP;
-
-	int growth = (int)(lane->draft.frame_bytes - lane->packet.bytes);
-
-	if (growth && bpf_xdp_adjust_tail(context, growth))
-		return XDP_DROP;
 	return draft_copy(xdp_write, context, &lane->draft, lane->draft.frame_bytes) ? XDP_TX
 										     : XDP_DROP;
 }
@@ -72,15 +66,25 @@ LB_INLINE bool tc_can_answer(void)
 	return frozen.config.direction == LB_INGRESS && !frozen.has_leftover_header;
 }
 
+/* IPsec hands a packet to the hook again once it is decrypted. An answer would leave in clear. */
+LB_INLINE bool tc_was_decrypted(struct __sk_buff *skb)
+{
+	struct bpf_xfrm_state state;
+
+	return frozen.has_ipsec && bpf_skb_get_xfrm_state(skb, 0, &state, sizeof(state), 0) == 0;
+}
+
 LB_FUNCTION int tc_examine(struct __sk_buff *skb, lb_memory memory, struct lb_lane *lane)
 {
-	return memory && lane && examine_frame(tc_read_whole, skb, memory, lane);
+	if (!memory || !lane || (lane->packet.kind == LB_KIND_SYN && tc_was_decrypted(skb)))
+		return false;
+	return examine_frame(tc_read_whole, skb, memory, lane);
 }
 
 LB_FUNCTION int tc_draft_answer(struct __sk_buff *skb, lb_memory memory,
 				const struct lb_policy *policy, struct lb_lane *lane)
 {
-	if (memory && policy && lane && answer_is_due(policy, lane))
+	if (memory && policy && lane && answer_is_due(policy, lane) && !tc_was_decrypted(skb))
 		answer_frame(tc_read_whole, skb, memory, lane,
 			     send_may_be_cookie(skb, policy, lane));
 	return 0;
@@ -96,7 +100,7 @@ LB_FUNCTION int tc_send_answer(struct __sk_buff *skb, struct lb_lane *lane)
 
 	struct lb_draft *draft = &lane->draft;
 	__u32 length = (__u32)bits_min(draft->frame_bytes, skb->len);
-	__u32 rest = (__u16)~*answer_checksum(lane) + (__u32)draft->pseudo_sum;
+	__u32 rest = (__u16) ~*answer_checksum(lane) + (__u32)draft->pseudo_sum;
 
 	*answer_checksum(lane) = draft->pseudo_sum;
 	if ((length < skb->len && bpf_skb_change_tail(skb, length, 0)) ||

@@ -3,7 +3,17 @@
  * one, and it takes the place of the oldest in its set. */
 #pragma once
 
-#include "bpf/platform.h"
+#include "bpf/proof/seal.h"
+
+/* Deadlines are rounded up, so that few packets have to write them. */
+#define LB_DEADLINE_ROUNDING ((1ULL << 28) - 1)
+
+LB_INLINE void tables_expect(__u64 *deadline, __u64 until)
+{
+	until |= LB_DEADLINE_ROUNDING;
+	if (LB_READ(*deadline) < until)
+		LB_WRITE(*deadline, until);
+}
 
 /* Where each field's keys begin in lb_proofs.keys. */
 enum lb_proof_key {
@@ -130,8 +140,8 @@ LB_INLINE struct lb_note_set *note_set(struct lb_proofs *proofs, __u64 hash)
 LB_INLINE __u64 note_age(__u64 note, __u64 now)
 {
 	const __u64 ahead = 8;
-	__u64 ticks = ((now >> LB_NOTE_TICK_SHIFT) + ahead - (note >> LB_NOTE_FLAG_BITS)) &
-		      LB_NOTE_TICKS;
+	__u64 ticks =
+		((now >> LB_NOTE_TICK_SHIFT) + ahead - (note >> LB_NOTE_FLAG_BITS)) & LB_NOTE_TICKS;
 
 	return (ticks - bits_lesser(ticks, ahead)) << LB_NOTE_TICK_SHIFT;
 }
@@ -197,4 +207,12 @@ LB_FUNCTION int note_write(struct lb_note_set *set, __u64 hash, __u64 flags, __u
 				((now >> LB_NOTE_TICK_SHIFT) & LB_NOTE_TICKS) << LB_NOTE_FLAG_BITS |
 				flags);
 	return 0;
+}
+
+/* For a cookie's ACK that is dropped. Its client sends it again, and until then the rest of what
+ * that client sends must be dropped too, or the listener would reset the connection. */
+LB_INLINE void note_keep_waiting(struct lb_proofs *proofs, __u64 hash, __u64 now)
+{
+	note_write(note_set(proofs, hash), hash, 0, now, false);
+	tables_expect(&proofs->waiters_until, now + LB_SEAL_LIFE);
 }

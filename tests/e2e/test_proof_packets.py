@@ -4,6 +4,7 @@ import json
 import os
 import random
 import struct
+import time
 from collections import namedtuple
 
 import pytest
@@ -80,7 +81,7 @@ def test_an_answer_goes_back_the_way_that_its_packet_came(tap, mode, family, tag
                                                               payload=query(opt=OPT)),
                    tcp(flags=SYN, family=family, tcp_options=LINUX_OPTIONS, size=1001)):
         frame = reply_to(tap, frames.ether(packet, vlans=tags))
-        assert frame.startswith(link_header) and len(frame) < 120
+        assert frame.startswith(link_header)
         assert transport_of(tap, frame)[:4] == packet[{4: 20, 6: 40}[family]:][2:4] + b"\3\xe8"
     assert tap.lbctl.limit()["answered"] == 3
 
@@ -105,6 +106,14 @@ def test_a_met_challenge_proves_one_syn_of_that_connection(tap, mode, family):
     assert tap.ingress.passed([syn] * 3) == 1
     assert tap.ingress.passed([reset, syn] * 3) == 0
     assert tap.lbctl.limit()["proved"] == 1
+
+
+def test_a_client_whose_proved_syn_was_lost_may_come_again_a_second_later(tap):
+    syn = tcp(flags=SYN)
+    reset = tcp(flags=RST, seq=segment_for(half_full(tap), syn).ack)
+    assert tap.ingress.passed([reset, syn]) == 1
+    time.sleep(1)
+    assert tap.ingress.passed([reset, syn]) == 1
 
 
 @pytest.fixture
@@ -150,6 +159,9 @@ def test_cookies_that_were_saved_up_do_not_beat_the_rate(tap, listening, mode):
     half_full(tap, mode=mode, limit=f"{LIMIT} --syn")
     cookies = {port: segment_for(tap, tcp(flags=SYN, sport=port)) for port in range(100, 120)}
     tap.ingress.send([handshake_end(cookie, sport=port) for port, cookie in cookies.items()])
+    sent_back(tap)
+    tap.ingress.send([handshake_end(cookies[119], sport=119, seq=1000, payload=b"more")])
+    assert not sent_back(tap), "a client that waits for room was reset"
     for _ in range(4):
         listening.accept()[0].close()
     pytest.raises(BlockingIOError, listening.accept)
@@ -214,6 +226,7 @@ def test_a_syn_that_cannot_be_answered_begins_no_ban(tap):
     tap.attach("set-rate src 1/hour --burst 8 --syn --ban 1h")
     assert tap.ingress.passed([tcp(flags=SYN, options=bytes(4))] * 20) == 4
     assert tap.ingress.passed([tcp(flags=SYN, family=6, extensions=[60])] * 20) == 4
+    assert tap.ingress.passed([frames.ip(frames.TCP, bytes(8), "192.0.2.9")] * 20) == 4
     assert tap.lbctl.limit()["bans"] == 0
 
 

@@ -25,7 +25,8 @@ static void offer_cookies(const struct lb_packet *packet)
 {
 	uint64_t hash = tables_finish(service_sum(&proofs, &packet->key, 0));
 
-	*service_place(&proofs, hash) = (struct lb_service){hash, LB_NEVER, 1460, 64240, 7, 1, 1, {}};
+	*service_place(&proofs, hash) =
+		(struct lb_service){hash, LB_NEVER, 1460, 64240, 7, 1, 1, {}};
 }
 
 static void answer(const struct lb_frame *frame, bool with_cookie, struct lb_lane *lane)
@@ -50,7 +51,8 @@ static void check_checksums(struct lb_lane *lane)
 	const struct lb_key *key = &lane->packet.key;
 	uint32_t sum = key->proto + (uint32_t)lane->draft.transport_bytes;
 
-	sum = sum_of(key->src.bytes, sizeof(key->src), sum_of(key->dst.bytes, sizeof(key->dst), sum));
+	sum = sum_of(key->src.bytes, sizeof(key->src),
+		     sum_of(key->dst.bytes, sizeof(key->dst), sum));
 	assert(!sum_of(draft_transport(&lane->draft), lane->draft.transport_bytes, sum));
 	assert(key->family == LB_IPV6 ||
 	       !sum_of((uint8_t *)draft_ipv4(&lane->draft), sizeof(struct lb_ipv4), 0));
@@ -70,10 +72,10 @@ static void check_cookie(const struct lb_frame *frame, struct lb_lane *lane)
 	options_read_each(&syn, &offered);
 	options_read(sent, &given);
 	ack.words = (uint8_t)((LB_TCP_BYTES +
-			       options_write(&ack, &(struct lb_offer){
-							   .echo = given.timestamp,
-							   .scale = LB_NO_SCALE,
-							   .has_timestamp = given.has_timestamp}))
+			       options_write(&ack, &(struct lb_offer){.echo = given.timestamp,
+								      .scale = LB_NO_SCALE,
+								      .has_timestamp =
+									      given.has_timestamp}))
 			      << 2);
 	assert(cookie_open(&proofs.secret, &lane->packet.key, &ack, &kept, host.now + LB_SECOND));
 	assert(kept.has_sack == offered.has_sack && given.has_sack == offered.has_sack);

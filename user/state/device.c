@@ -67,9 +67,10 @@ struct xdp_prospect nic_xdp_prospect(const struct nic *nic)
 	const struct link *link = &nic->link;
 
 	if (is_kind(link, "veth"))
-		return HARMS("%s is a veth, on which XDP turns off the other end's segmentation "
-			     "offload and slows TCP several times, and answers to a flood need GRO there",
-			     link->name);
+		return HARMS(
+			"%s is a veth, on which XDP turns off the other end's segmentation "
+			"offload and slows TCP several times, and answers to a flood need GRO there",
+			link->name);
 	/* Whoever opens a persistent tap next may ask for super-packets. */
 	if (link->tun_has_offloads || link->tun_persists)
 		return HARMS(

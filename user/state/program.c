@@ -67,6 +67,10 @@ int program_open(const char *name, const struct lb_config *config, const struct 
 	program->skeleton->rodata_config->frozen = (struct lb_frozen){
 		.config = *config, .build = program_build(), .kernel = {clock_lag(), maps_lanes()}};
 	program->skeleton->rodata_config->frozen.is_of_zone = maps_are_of_zone(maps);
+	program->skeleton->rodata_config->frozen.has_ipsec =
+		config->direction == LB_INGRESS && strcmp(name, PROGRAM_TC) == 0 &&
+		libbpf_probe_bpf_helper(BPF_PROG_TYPE_SCHED_CLS, BPF_FUNC_skb_get_xfrm_state,
+					NULL) > 0;
 	for (each = NULL; (each = bpf_object__next_program(program->object, each));)
 		bpf_program__set_autoload(each, strcmp(bpf_program__name(each), name) == 0);
 	for (enum map_role role = 0; role < MAP_ROLES; role++)

@@ -13,12 +13,12 @@ distros:
 	@command -v debootstrap >/dev/null || { echo 'Install debootstrap first.' >&2; exit 1; }
 	for release in $(DISTROS); do tests/on-release $$release make -j$$(nproc) demo || exit; done
 
-# A libxdp whose dispatcher is of a later version than Debian 12's, with the libraries that it needs.
+# A libxdp whose dispatcher is of a later version than Debian 12's, with its tools and libraries.
 NEWER_LIBXDP := $(CACHE)/libxdp-forky
 export LBCTL_NEWER_LIBXDP := $(NEWER_LIBXDP)
 
 $(NEWER_LIBXDP):
-	RELEASE=forky tests/fetch-sysroot amd64 $@ libxdp1
+	RELEASE=forky tests/fetch-sysroot amd64 $@ libxdp1 xdp-tools
 
 REDIS_6 := $(CACHE)/redis-6/bin/redis-server
 export LBCTL_REDIS_6 := $(REDIS_6)

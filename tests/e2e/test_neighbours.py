@@ -13,6 +13,7 @@ from harness.lifecycle import (BOTH, LIBXDP_PINS, RUN, attach, attach_command, h
 from harness.sandbox import INSTALLED
 
 DOOMED_SIZE, DOOMED_PORT = 333, 7777
+NEWER_LIBXDP = Path(os.environ.get("LBCTL_NEWER_LIBXDP", "/nowhere"))
 
 either_order = pytest.mark.parametrize("first", ["neighbour", "lbctl"])
 
@@ -269,11 +270,11 @@ def test_the_limiter_outlives_a_container_that_has_no_bpffs(tap):
 
 def with_newer_libxdp(*command):
     """The command line that runs a program with the libxdp that `make neighbours` fetches."""
-    libraries = Path(os.environ.get("LBCTL_NEWER_LIBXDP", "/nowhere"), "usr/lib/x86_64-linux-gnu")
+    libraries = NEWER_LIBXDP / "usr/lib/x86_64-linux-gnu"
     if not libraries.exists():
         pytest.skip("`make neighbours` fetches a newer libxdp")
-    return [libraries / "ld-linux-x86-64.so.2", "--library-path",
-            f"{libraries}:/usr/lib/x86_64-linux-gnu", *command]
+    return ["env", f"LIBXDP_OBJECT_PATH={libraries}/bpf", libraries / "ld-linux-x86-64.so.2",
+            "--library-path", f"{libraries}:/usr/lib/x86_64-linux-gnu", *command]
 
 
 @pytest.mark.dispatcher
@@ -289,7 +290,7 @@ def test_a_newer_libxdp_takes_over_a_dispatcher_with_xdp_filter_in_it(tap, comma
         assert "newer libxdp" in tap.lbctl("detach eth0", status=1).stderr
         newer("detach eth0")
     assert not limited(tap) and xdp_filter_runs(tap)
-    tap.host.run(with_newer_libxdp(shutil.which("xdp-filter"), "unload", "eth0"))
+    tap.host.run(with_newer_libxdp(NEWER_LIBXDP / "usr/sbin/xdp-filter", "unload", "eth0"))
     assert not list(LIBXDP_PINS.iterdir())
 
 

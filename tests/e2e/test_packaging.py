@@ -38,7 +38,9 @@ def system(net, monkeypatch):
 
 @pytest.fixture(scope="module")
 def package():
-    make("deb", f"DEB_BUILD_OPTIONS=parallel={os.cpu_count()}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("CFLAGS", raising=False)  # or it would take the place of Debian's
+        make("deb", f"DEB_BUILD_OPTIONS=parallel={os.cpu_count()}")
     (deb,) = (sandbox.BUILD / "deb").glob("lbctl_*.deb")
     return deb
 

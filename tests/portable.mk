@@ -5,7 +5,7 @@ DISTROS ?= trixie forky
 .PHONY: musl distros
 
 # Debian has only the C library for musl, so nothing is linked. The other headers are the usual ones.
-musl: $(BUILD)/lbctl.skel.h $(BUILD)/pool.lua.h
+musl: $(SKELETONS) $(BUILD)/pool.lua.h
 	@musl-gcc -fsyntax-only $(USER_FLAGS) $(WARNINGS) -idirafter /usr/include \
 		-idirafter $(BPF_HEADERS) $(SOURCES)
 

@@ -8,8 +8,8 @@
 void proof_provide(struct lb_proofs *proofs, const struct lb_policy *image)
 {
 	if (!proofs->secret.halves[0]) {
-		arc4random_buf(proofs->keys, sizeof(proofs->keys));
-		arc4random_buf(&proofs->secret, sizeof(proofs->secret));
+		random_fill(proofs->keys, sizeof(proofs->keys));
+		random_fill(&proofs->secret, sizeof(proofs->secret));
 	}
 	proofs->is_wanted = image->proving != 0;
 }

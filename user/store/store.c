@@ -11,7 +11,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/file.h>
@@ -374,7 +373,7 @@ static int save(struct attachment *attachment)
 	struct lb_origin *origin;
 
 	/* What a large policy file took would otherwise add to what the state takes. */
-	malloc_trim(0);
+	allocate_give_back();
 	TRY(store_follow_rename(attachment));
 	TRY(lock_policy_and_folder(attachment, &policy_lock, &lock));
 	if (!attachment->device_gone &&

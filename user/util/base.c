@@ -34,9 +34,19 @@ void random_fill(void *bytes, size_t size)
 		err(EXIT_FAILURE, "cannot get random numbers");
 }
 
+/* musl has neither of these calls, and does both by itself. */
 void allocate_frugally(void)
 {
+#ifdef __GLIBC__
 	mallopt(M_MMAP_THRESHOLD, 256 << 10);
+#endif
+}
+
+void allocate_give_back(void)
+{
+#ifdef __GLIBC__
+	malloc_trim(0);
+#endif
 }
 
 uint64_t clock_ns(clockid_t clock)

@@ -70,6 +70,8 @@ void random_fill(void *bytes, size_t size);
 /* For a command that builds one large thing after another. malloc would keep the memory of the
  * first, and the peaks would add up. */
 void allocate_frugally(void);
+/* Returns freed memory to the kernel. */
+void allocate_give_back(void);
 
 /* Nanoseconds. Times that the datapath shares come from kernel_clock_ns() instead. */
 uint64_t clock_ns(clockid_t clock);

@@ -31,10 +31,13 @@ def binary_under_test(request):
 
 
 def pytest_collection_modifyitems(config, items):
-    if sandbox.EMULATED:
-        config.hook.pytest_deselected(
-            items=[item for item in items if item.get_closest_marker("host_only")])
-        items[:] = [item for item in items if not item.get_closest_marker("host_only")]
+    """LBCTL_PART=2/3 runs the second of every three files, so that CI can share them out."""
+    part, parts = map(int, os.environ.get("LBCTL_PART", "1/1").split("/"))
+    files = sorted({item.fspath for item in items})[part - 1::parts]
+    chosen = [item for item in items if item.fspath in files
+              and not (sandbox.EMULATED and item.get_closest_marker("host_only"))]
+    config.hook.pytest_deselected(items=list(set(items) - set(chosen)))
+    items[:] = chosen
 
 
 def has_fq(tap):

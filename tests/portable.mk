@@ -28,4 +28,4 @@ $(REDIS_6):
 
 # The tests have no network of their own to fetch these with, and skip what they do not find.
 .PHONY: neighbours
-neighbours: $(NEWER_LIBXDP) $(if $(shell command -v micromamba),$(REDIS_6))
+neighbours: $(NEWER_LIBXDP) $(REDIS_6)

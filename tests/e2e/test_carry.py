@@ -75,9 +75,9 @@ def test_a_random_state_of_the_last_release_is_the_same_after_an_upgrade_in_a_fl
     twins.lbctl("upgrade")
     assert flood.running()
     theirs.traffic(udp(dport=9200), count=flood.stop().count).wait()
-    twins.assert_equal(with_readings=False)
+    twins.assert_equal(after_release=True)
     twins.live()
-    twins.assert_equal(with_readings=False)
+    twins.assert_equal(after_release=True)
 
 
 @pytest.mark.parametrize("scope", ["total", "src"])

@@ -144,7 +144,7 @@ class Twins:
         self.host.ip(*(f"link delete {dev}" for dev in self.devs))
         self.taps[self.host] = [self.net.tap(self.host, dev) for dev in self.devs]
 
-    def assert_equal(self, with_readings=True):
+    def assert_equal(self, after_release=False):
         def reports(lbctl):
             found = {command: lbctl.json(command) for command in (
                 "show", "stats", "usage", "bans", "flows --top all", "lists", "lists listed",
@@ -153,8 +153,8 @@ class Twins:
             found["flows --top all"] = in_order(
                 flow for flow in found["flows --top all"]["flows"]
                 if flow["level"] and flow["limit"] != "fair")
-            if not with_readings:
-                del found["usage"]["readings"]
+            if after_release:  # which kept neither of these
+                del found["usage"]["readings"], found["stats"]["interfaces"][0]["received"]
             return found
 
         def plain(value):

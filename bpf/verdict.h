@@ -151,7 +151,8 @@ LB_INLINE __u64 verdict_match(const struct lb_way *way, struct lb_asker asker)
 		way->lane->packet.standing = asker.find(asker.context, way->packet);
 	limits = match_finish(way->memory, way->policy, way->packet, limits);
 	if (LB_UNLIKELY(limits & way->policy->searched) &&
-	    (limits & way->policy->limit_matcher.sparing) && dhcp_is_on_link(way->packet))
+	    (limits & way->policy->limit_matcher.sparing) &&
+	    dhcp_is_spared(way->memory, way->packet, LB_DHCP_PAST_LIST))
 		limits &= ~way->policy->limit_matcher.sparing;
 	if (LB_UNLIKELY(way->packet->proof == LB_PROVED_BY_HANDSHAKE))
 		limits &= ~examine_limits_on_length(way->policy);

@@ -69,6 +69,8 @@ struct lb_about {
 	__u64 build; /* as in lb_frozen */
 };
 
+#define LB_DHCP_BUDGETS 256
+
 struct lb_control {
 	__u32 generation;   /* its low bit picks the policy buffer */
 	__u32 idle_serial;  /* the program that stands by while another takes over */
@@ -85,6 +87,10 @@ struct lb_control {
 	};
 	__u64 stored_reading; /* the serial of the last reading of usage that is on disk */
 	__u32 bans_unsettled; /* as `unsettled`, for a writer of bans */
+	__u32 unused[7];
+	/* Until when each is spent: see bpf/feature/dhcp.h. They stay out of the cache line that
+	 * every packet reads. */
+	__u64 dhcp_budgets[LB_DHCP_BUDGETS];
 };
 
 #define LB_SAMPLES 512

@@ -1,9 +1,21 @@
 /* A host that loses DHCP loses its addresses. Lists of bogons cover 0.0.0.0, link-local addresses
- * and many providers' DHCP servers, so neither a blocked list nor a manual ban drops it. It still
- * meets every other limit, since anyone can choose these ports. */
+ * and many providers' DHCP servers, so neither a blocked list nor a manual ban drops it. Anyone
+ * can choose these ports, so it still meets every other limit, and only so much is spared. Sources
+ * are hashed to separate budgets, so that one that floods does not starve the real server. */
 #pragma once
 
+#include "bpf/clock.h"
 #include "bpf/parse/walk.h"
+
+#define LB_DHCP_COST (LB_SECOND / 50) /* of a packet, and again of each LB_DHCP_BYTES in it */
+#define LB_DHCP_BYTES 1024
+#define LB_DHCP_BURST 100
+
+/* A packet may meet both, and must not pay twice from one budget. */
+enum lb_dhcp_barrier {
+	LB_DHCP_PAST_LIST = 0,
+	LB_DHCP_PAST_BAN = 2, /* the direction is added */
+};
 
 LB_INLINE bool dhcp_is_link_local(const union lb_address *address)
 {
@@ -31,9 +43,35 @@ LB_INLINE bool dhcp_is_ipv6(const struct lb_key *key)
 	return key->dport == LB_DHCP6_CLIENT && dhcp_is_link_local(&key->dst);
 }
 
-LB_FUNCTION int dhcp_is_on_link(const struct lb_packet *packet)
+LB_INLINE bool dhcp_is_on_link(const struct lb_packet *packet)
 {
-	if (!packet || packet->key.proto != LB_PROTO_UDP || packet->unread)
+	if (packet->key.proto != LB_PROTO_UDP || packet->unread)
 		return false;
 	return packet->key.family == LB_IPV4 ? dhcp_is_ipv4(packet) : dhcp_is_ipv6(&packet->key);
+}
+
+/* Charges the source's budget if it returns true. */
+LB_FUNCTION int dhcp_is_spared(lb_memory memory, const struct lb_packet *packet, __u64 barrier)
+{
+	if (!memory || !packet || !dhcp_is_on_link(packet))
+		return false;
+
+	__u64 now = clock_cached(memory);
+	__u64 hash = bits_stir(memory_hashing(memory)->keys[2] ^ packet->key.src.halves[0]);
+
+	hash = bits_stir(bits_stir(hash ^ packet->key.src.halves[1])) >> 32;
+
+	volatile __u64 *spent_until =
+		&memory_control(memory)
+			 ->dhcp_budgets[(hash + barrier + packet->direction) % LB_DHCP_BUDGETS];
+	__u64 seen = *spent_until;
+
+	if (seen >= now + LB_DHCP_BURST * LB_DHCP_COST)
+		return false;
+	if (seen < now)
+		*spent_until = now;
+	__sync_fetch_and_add(spent_until,
+			     (__u64)(packet->segments + packet->bytes / LB_DHCP_BYTES) *
+				     LB_DHCP_COST);
+	return true;
 }

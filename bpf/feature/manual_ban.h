@@ -53,12 +53,12 @@ LB_FUNCTION int manual_ban_settles(lb_memory memory, const struct lb_policy *pol
 	if (!deadline || (clock_cached(memory) + memory_clock_lag(memory) >= deadline &&
 			  clock_read(memory) >= deadline))
 		return false;
-	if (dhcp_is_on_link(&lane->packet))
-		return false;
 	if (policy->allows && allow_covers(memory, policy, lane)) {
 		tally_add(&memory_counters(memory)->interface.allowed, &lane->packet);
 		return true;
 	}
+	if (dhcp_is_spared(memory, &lane->packet, LB_DHCP_PAST_BAN))
+		return false;
 	tally_add(&memory_counters(memory)->interface.banned, &lane->packet);
 	lane->outcome.drop = true;
 	lane->outcome.reason = LB_REASON_BANNED;

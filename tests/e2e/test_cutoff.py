@@ -1,6 +1,7 @@
 """A list or a ban does not cut a host off its network by accident."""
 import select
 import socket
+import time
 
 import pytest
 
@@ -120,6 +121,20 @@ def test_only_dhcp_on_the_link_is_spared_and_other_limits_hold_it(tap, how):
     assert (tap.ingress.passed(spared), tap.ingress.passed(others)) == (len(spared), 0)
     tap.lbctl("set-rate total 1/h --burst 3")
     assert tap.ingress.passed(spared[:1] * 9) == 3
+
+
+@pytest.mark.datapath
+@pytest.mark.parametrize("how, size, cost", [("list", 300, 1), ("ban", 300, 1), ("ban", 1400, 2)])
+def test_a_blocked_source_cannot_flood_from_the_ports_of_dhcp(tap, how, size, cost):
+    cut_off(tap.attach().host, how)
+    offer = udp("192.0.2.9", sport=67, dport=68, size=size)
+    start = time.monotonic()
+    spent = tap.ingress.passed([offer] * 400) * cost
+    assert 100 <= spent <= 103 + 50 * (time.monotonic() - start)
+    # Sources share a budget by chance, so one of these may find the flood's.
+    servers = [udp(f"192.0.2.{last}", sport=67, dport=68) for last in (20, 77, 130)]
+    assert max(tap.ingress.passed([server] * 90) for server in servers) == 90
+    wait_until(lambda: tap.ingress.passed([offer]))
 
 
 @host_only

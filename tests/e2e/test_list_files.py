@@ -59,6 +59,7 @@ def test_one_file_that_is_not_whole_keeps_the_old_list(tap, tmp_path):
     tap.attach().lbctl(f"set-list bad {v4} {v6}")
     packed = gzip.compress(many)
     for data, cause in [(b"", "v4 is empty"), (b"\r\n \n", "v4 is empty"),
+                        (b"Too many requests from this IP\n", "v4: no entry follows"),
                         (gzip.compress(b""), "v4 is empty"), (packed[:-4], "cut short"),
                         (zstd(many)[:-1], "cut short"), (lzma.compress(many), "with xz"),
                         (packed[:-8] + bytes(4) + packed[-4:], "damaged")]:

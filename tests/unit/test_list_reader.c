@@ -61,6 +61,13 @@ static void each_form_gives_the_network(void **state)
 		"{\"cidr\":\"198.51.100.0\\/24\",\"sblid\":\"SBL1\"}\n{\"type\":\"metadata\",\"size\":9}",
 		"{\"last\":\"198.51.100.255\",\"first\":\"198.51.100.0\",\"tags\":[\"a\",null]}",
 		"{\"prefixLength\":24,\"ipAddress\":\"198.51.100.0\",\"count\":3}",
+		"{\"start\":\"198.51.100.0\",\"end\":\"198.51.100.255 \"}",
+		"{\"range\":\"198.51.100.0 - 198.51.100.255\",\"note\":\"192.0.2.1 saw it\"}",
+		"198.51.100.0/24 ; 192.0.2.1 reported it",
+		"198.51.100.0; 198.51.100.255; A Name",
+		"ip,src_mask\n198.51.100.0,24",
+		"ip,netmask\n198.51.100.0,25\nip,netmask\n198.51.100.128,25",
+		"cidr,network,end\n198.51.100.0/24,A Name,2030-01-31",
 		"create a hash:net family inet\nadd a 198.51.100.0/24 timeout 9 comment \"192.0.2.1\"",
 		"create a hash:ip family inet netmask 24\nadd a 198.51.100.0",
 	};
@@ -69,12 +76,35 @@ static void each_form_gives_the_network(void **state)
 		check_list(forms[i], "198.51.100.0/24");
 }
 
+static void a_remark_does_not_widen_or_refuse_an_address(void **state)
+{
+	static const char *const lines[] = {
+		"{\"ip\":\"192.0.2.1\",\"block_count\":3}",
+		"ip,ban_length\n192.0.2.1,7",
+		"ip,ban_length\n192.0.2.1,7d",
+		"ip,netmask\n192.0.2.1,",
+		"start,end\n192.0.2.1,192.0.2.1",
+		"192.0.2.1 / 3 hits",
+		"192.0.2.1 ; 192.0.2.200 is its twin",
+		"192.0.2.1; 192.0.2.200 is its twin",
+		"192.0.2.1\t;192.0.2.200",
+		"192.0.2.1 - 25 failed logins",
+		"192.0.2.1 scanner ...",
+		"192.0.2.1 - ...",
+		"192.0.2.1 tried port 22...",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(lines); i++)
+		check_list(lines[i], "192.0.2.1");
+}
+
 static void a_file_settles_what_a_line_leaves_open(void **state)
 {
 	check_list("192.0.2.0\t24\n192.0.2.9\t3\n192.0.2.11\t5", "192.0.2.0 192.0.2.9 192.0.2.11");
 	check_list("ip count\n192.0.2.0 24", "192.0.2.0");
 	check_list("start end\n192.0.2.1 203.0.113.9", "192.0.2.1-203.0.113.9");
 	check_list("start end\n224.0.0.0 255.255.255.255", "224.0.0.0/3");
+	check_list("224.0.0.0 239.255.255.255", "224.0.0.0/4");
 	check_list("192.0.2.1 255.255.255.255", "192.0.2.1");
 	check_list("add a4 192.0.2.1\nadd a6 2001:db8::1", "192.0.2.1 2001:db8::1");
 	check_list("192.0.2.1 00:00:5e:00:53:01 31.01.2030 10:00:00 :: x", "192.0.2.1");
@@ -86,6 +116,26 @@ static void what_could_change_the_addresses_is_never_passed_over(void **state)
 		{"192.0.2.0 24\n10.0.0.0 8", "lengths or counts"},
 		{"192.0.2.0;24", "lengths or counts"},
 		{"192.0.2.1 203.0.113.9", "ranges or separate entries"},
+		{"10.0.0.1 10.0.0.2\n10.1.2.3 10.9.0.1", "ranges or separate entries"},
+		{"10.0.0.1 10.0.0.2\n10.0.0.5 10.0.0.6\n1.2.3.4 203.0.113.9", "ranges or separate"},
+		{"1.2.3.0 203.0.113.255", "ranges or separate entries"},
+		{"::1 ::2\n::5 ::6\n2001:db8::1 2001:db8:7::1", "ranges or separate entries"},
+		{"Too many requests from this IP", "no entry follows"},
+		{"Create an account first", "a type such as"},
+		{"ip,length\n203.0.113.7,7", "does not fit"},
+		{"192.0.2.1 / 3", "does not fit"},
+		{"ban_length,ip\n30,192.0.2.8", "lengths or counts"},
+		{"192.0.2.8 / 30 hits", "lengths or counts"},
+		{"ip,network\n203.0.113.7,192.0.0.0", "not a netmask"},
+		{"start,end\n198.51.100.0,", "has no end"},
+		{"{\"start\":\"1.0.1.0\",\"count\":256}", "has no end"},
+		{"start,end\n198.51.100.0,198.51.10", "'198.51.10' is not"},
+		{"ip,end_ip\n2001:db8::,2001:db8", "'2001:db8' is not"},
+		{"ip,netmask\n198.51.100.0,0xffffff00", "'0xffffff00' is not"},
+		{"ip,cidr\n198.51.100.0,24.0", "'24.0' is not"},
+		{"{\"ip\":\"198.51.100.0\",\"mask\":\"ffffff00\"}", "'ffffff00' is not"},
+		{"192.0.2.10 - 20,office", "in full"},
+		{"192.0.2.10 - 192.0.2 office", "in full"},
 		{"192.0.2.1,192.0.2.2,192.0.2.3", "do not make one range"},
 		{"10.0.0.0/8 192.168.0.0/16", "do not make one range"},
 		{"10.0.0.0/8 except 10.0.0.1", "do not make one range"},
@@ -183,6 +233,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_form_gives_the_network),
+		cmocka_unit_test(a_remark_does_not_widen_or_refuse_an_address),
 		cmocka_unit_test(a_file_settles_what_a_line_leaves_open),
 		cmocka_unit_test(what_could_change_the_addresses_is_never_passed_over),
 		cmocka_unit_test(a_spelling_means_the_same_in_a_list_and_in_a_command),

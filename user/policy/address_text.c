@@ -13,12 +13,13 @@ static const struct address_range mapped_ipv4 = {UINT64_C(0xffff00000000),
 
 bool address_text_resembles(const char *text)
 {
-	size_t dots = 0, colons = 0;
+	size_t dots = 0, colons = 0, parts = *text != '.';
 	bool has_letters = false, has_gap = false;
 
 	for (; *text && *text != '/' && *text != '-' && *text != '%'; text++) {
 		if (*text == '.') {
 			dots++;
+			parts += text[1] && text[1] != '.';
 		} else if (*text == ':') {
 			colons++;
 			has_gap |= text[1] == ':';
@@ -28,8 +29,8 @@ bool address_text_resembles(const char *text)
 			has_letters = true;
 		}
 	}
-	/* An Ethernet address has five colons. */
-	return has_gap || colons > 5 || (dots >= 3 && !has_letters);
+	/* An Ethernet address has five colons, and a remark may trail off in dots. */
+	return has_gap || colons > 5 || (dots >= 3 && parts > 1 && !has_letters);
 }
 
 static bool read_bare(const char *text, size_t length, struct written_range *written)

@@ -5,6 +5,8 @@
 #include <json.h>
 #include <string.h>
 
+#define BETWEEN_WORDS " \t\r\n,"
+
 struct span {
 	const char *text;
 	size_t length;
@@ -18,22 +20,37 @@ static struct phrase phrase_from(struct span span)
 	return phrase;
 }
 
+/* The same few keys come on line after line. */
+static uint8_t roles_of(struct span key)
+{
+	static struct known_key {
+		struct phrase name;
+		uint8_t roles;
+	} known[256];
+	struct known_key *slot =
+		&known[text_hash(TEXT_HASH_START, key.text, key.length) % COUNT_OF(known)];
+
+	if (!slot->roles || key.length != strlen(slot->name.text) ||
+	    memcmp(slot->name.text, key.text, key.length) != 0) {
+		slot->name = phrase_from(key);
+		slot->roles = column_roles(slot->name.text);
+	}
+	return slot->roles;
+}
+
 static int add_member(struct span key, struct span value, struct list_record *record)
 {
-	/* The address has the same key on line after line. */
-	static struct phrase last_key;
-	static uint8_t last_roles = COLUMN_NAMED;
+	const uint8_t roles = roles_of(key);
 	struct phrase copy = phrase_from(value);
-	char *cell = copy.text + strspn(copy.text, " ");
+	char *rest, *word = strtok_r(copy.text, BETWEEN_WORDS, &rest);
 
-	if (!address_text_resembles(cell) && cell[strspn(cell, "/0123456789")])
+	/* A remark is of concern only if it is an address and no more. */
+	if (word && !(roles & ~(COLUMN_NAMED | COLUMN_VAGUE)) &&
+	    (!address_text_resembles(word) || strtok_r(NULL, BETWEEN_WORDS, &rest)))
 		return 0;
-	if (strncmp(last_key.text, key.text, key.length) != 0 ||
-	    key.length != strlen(last_key.text)) {
-		last_key = phrase_from(key);
-		last_roles = column_roles(last_key.text);
-	}
-	return list_record_add(record, cell, last_roles);
+	for (; word; word = strtok_r(NULL, BETWEEN_WORDS, &rest))
+		TRY(list_record_add(record, word, roles));
+	return 0;
 }
 
 /* Reads a string without escapes, or digits, and moves past it and the mark behind it. Returns that

@@ -3,6 +3,7 @@
 #include "policy/list_json.h"
 #include "util/error.h"
 
+#include <ctype.h>
 #include <string.h>
 
 /* With the limit on bytes, it bounds the time that a small compressed file can take. */
@@ -60,7 +61,13 @@ static size_t word_length(const char *text)
 	return length;
 }
 
-/* A semicolon begins a remark in Spamhaus's lists, and parts the columns in a spreadsheet's. */
+static bool is_before_word(const char *end)
+{
+	return *end == ' ' && isalpha((unsigned char)end[1]);
+}
+
+/* A semicolon begins a remark in Spamhaus's lists, and parts the columns in a spreadsheet's, which
+ * puts no blank before it. */
 static bool begins_comment(const struct list_form *form, const struct list_record *record,
 			   char *mark)
 {
@@ -71,6 +78,9 @@ static bool begins_comment(const struct list_form *form, const struct list_recor
 
 	const char *next = text_skip_blanks(mark + 1);
 
+	if (text_skip_blanks(mark - 1) != mark - 1 || mark[-1] == '\xa0' ||
+	    (next != mark + 1 && is_before_word(next + word_length(next))))
+		return true;
 	next += *next == '"';
 
 	const struct phrase word = phrase_of("%.*s", (int)word_length(next), next);
@@ -93,6 +103,7 @@ static int read_cells(const struct list_form *form, char *next, struct list_reco
 			next += mark == '\xc2' ? 2 : 1;
 			continue;
 		}
+		record->word_follows = is_before_word(end);
 		*end = '\0';
 
 		int status = list_record_add(record, next,
@@ -108,7 +119,7 @@ static int read_cells(const struct list_form *form, char *next, struct list_reco
 		       : 0;
 }
 
-/* A header names a column for addresses. That tells it from the first line of an error page. */
+/* A header names a column for addresses. An error page may seem to, but has no entry after it. */
 static bool read_header(struct list_form *form, char *line)
 {
 	const uint64_t hash = text_hash(TEXT_HASH_START, line, strlen(line));
@@ -174,6 +185,9 @@ static int take_ipset_create(struct list_form *form, char *rest)
 {
 	form->ipset.created = phrase_of("%s", next_word(&rest));
 	form->ipset.netmask = 0;
+	if (!strchr(next_word(&rest), ':'))
+		return refuse(
+			"'create' is not followed by a set's name and a type such as hash:net");
 	for (const char *word; *(word = next_word(&rest));) {
 		if (strcmp(word, "netmask") != 0 && strcmp(word, "bitmask") != 0)
 			continue;
@@ -251,11 +265,19 @@ int list_reader_take(struct list_reader *reader, struct text_file *text)
 	return take_columns(reader, line);
 }
 
+static int check_whole_file(const struct list_form *form)
+{
+	if (form->columns && !form->entries)
+		return refuse(
+			"no entry follows its first line, which may be a header or a server's error message");
+	return list_doubts_check(&form->doubts);
+}
+
 int list_reader_finish(struct list_reader *reader)
 {
 	struct list_load *load = reader->load;
 
-	TRY(list_doubts_check(&reader->form.doubts));
+	TRY(check_whole_file(&reader->form));
 	if (!load->list.entries)
 		return refuse(
 			"there is no entry for the list '%s', as after a failed download, so it was not loaded; `lbctl unset-list` removes a list",
@@ -300,7 +322,7 @@ static int read_file(struct list_reader *reader, const char *path)
 		return refuse(
 			"%s is empty and has no entry, as after a failed download, so the list was not loaded; a file that is meant to add nothing needs a # comment",
 			text.name);
-	return list_doubts_check(&reader->form.doubts) < 0
+	return check_whole_file(&reader->form) < 0
 		       ? refuse("%s: %s; the list was not loaded", text.name, error_message())
 		       : 0;
 }

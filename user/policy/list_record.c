@@ -9,6 +9,8 @@
 #define EN_DASH "\xe2\x80\x93"
 #define FIRST_MULTICAST 0xe0000000
 #define SHORTEST_USUAL_LENGTH 8
+#define PAIRS_REFUSAL \
+	"pairs of addresses could be ranges or separate entries; write %s, or add a first line 'start end', or give each address a line of its own"
 
 static const struct unit column_words[] = {
 	{"ip ips ipv4 ipv6 ip4 ip6 ipaddr ipaddress addr address host range indicator ioc srcip dstip",
@@ -16,13 +18,15 @@ static const struct unit column_words[] = {
 	{"cidr prefix subnet net network netblock block", COLUMN_ADDRESS | COLUMN_LENGTH},
 	{"start first from begin startip ipfrom", COLUMN_START},
 	{"end last to stop endip ipto", COLUMN_END},
-	{"mask netmask subnetmask length len bits prefixlen prefixlength masklen", COLUMN_LENGTH},
+	{"mask netmask subnetmask length len bits prefixlen prefixlength masklen",
+	 COLUMN_LENGTH | COLUMN_MASK},
 	{"size hosts addresses", COLUMN_SIZE},
 };
 
 /* A word ends at a mark, or where a capital follows a small letter. */
 uint8_t column_roles(const char *name)
 {
+	const bool names_mask = strcasestr(name, "mask");
 	uint64_t roles = COLUMN_NAMED;
 
 	for (size_t length; *name; name += MAX(length, 1)) {
@@ -34,7 +38,10 @@ uint8_t column_roles(const char *name)
 
 		int word = unit_find(column_words, COUNT_OF(column_words), name, length);
 
-		roles |= word < 0 ? 0 : column_words[word].size;
+		if (word >= 0)
+			roles |= column_words[word].size;
+		else if (length && !names_mask)
+			roles |= COLUMN_VAGUE;
 	}
 	return (uint8_t)roles;
 }
@@ -43,7 +50,8 @@ void list_record_begin(struct list_record *record)
 {
 	record->count = 0;
 	record->gap = GAP_NOTHING;
-	record->needs_end = record->begins_with_word = false;
+	record->needs_end = record->begins_with_word = record->word_follows = false;
+	*record->unreadable.text = '\0';
 	record->length = record->size = record->number = -1;
 }
 
@@ -72,31 +80,48 @@ static int add_address(struct list_record *record, char *text, uint8_t roles)
 	address->roles = roles;
 	address->gap = record->gap;
 	record->gap = record->needs_end ? GAP_DASH : GAP_NOTHING;
-	record->number = -1;
+	if (!roles)
+		record->number = -1;
 	record->count++;
 	return 0;
 }
 
-/* As in "192.0.2.10 - 20". */
+/* As in "192.0.2.10 - 20", but not in "192.0.2.10 - 20 failed logins". */
 static bool may_be_a_short_end(const struct list_record *record, const char *text)
 {
 	const struct written_range *first = &record->addresses->written;
 	long number = strtol(text, NULL, 10);
 
 	return record->gap == GAP_DASH && record->count == 1 && consists_of(text, DIGITS ".") &&
-	       (strchr(text, '.') || (number > (uint8_t)first->range.first && number <= UINT8_MAX));
+	       (strchr(text, '.') ? strpbrk(text, DIGITS) != NULL
+				  : !record->word_follows && number > (uint8_t)first->range.first &&
+					    number <= UINT8_MAX);
+}
+
+/* For a cell that is neither an address nor a number. A column "network" may hold a name, and a
+ * column "end" a date, so there only what looks like a damaged address or length counts. */
+static bool is_unreadable(const char *text, uint8_t roles)
+{
+	if (roles & COLUMN_VAGUE || !(roles & (COLUMN_LENGTH | COLUMN_END)))
+		return false;
+	if (roles & COLUMN_MASK || (roles & COLUMN_END && roles & COLUMN_ADDRESS))
+		return true;
+	return strncasecmp(text, "0x", 2) == 0 ||
+	       (consists_of(text, DIGITS ".") && strtol(text, NULL, 10) <= UINT8_MAX);
 }
 
 static int add_number(struct list_record *record, long number, uint8_t roles)
 {
-	if (roles & COLUMN_LENGTH || record->gap == GAP_SLASH || record->gap == GAP_MASK) {
+	if ((roles & COLUMN_LENGTH && !(roles & COLUMN_VAGUE)) || record->gap == GAP_SLASH ||
+	    record->gap == GAP_MASK) {
 		if (record->length >= 0 && record->length != number)
 			return refuse("this line has two lengths, %ld and %ld", record->length,
 				      number);
 		record->length = number;
 	} else if (roles & COLUMN_SIZE) {
 		record->size = number;
-	} else if (!roles && record->count && record->gap == GAP_NOTHING) {
+	} else if (roles & COLUMN_LENGTH ||
+		   (!roles && record->count && record->gap == GAP_NOTHING)) {
 		record->number = number;
 	}
 	record->gap = GAP_REMARK;
@@ -120,6 +145,9 @@ int list_record_add(struct list_record *record, char *text, uint8_t roles)
 	const bool may_join = record->count && record->gap == GAP_NOTHING &&
 			      (!roles || roles == record->addresses[record->count - 1].roles);
 
+	/* The slash in "192.0.2.1 / 3 hits" does not say that a length follows. */
+	if (record->gap == GAP_SLASH && record->word_follows && !roles && consists_of(text, DIGITS))
+		record->gap = GAP_NOTHING;
 	if ((may_join || roles & COLUMN_LENGTH) && (*text == '-' || *text == '/') &&
 	    (address_text_resembles(text + 1) || consists_of(text + 1, DIGITS)))
 		record->gap = *text++ == '-' ? GAP_DASH : GAP_SLASH;
@@ -136,6 +164,8 @@ int list_record_add(struct list_record *record, char *text, uint8_t roles)
 	if (!record->count && !roles && !consists_of(text, DIGITS "-+:./TZ"))
 		record->begins_with_word = true;
 	record->gap = may_join && record->gap == GAP_NOTHING ? gap_of(text) : GAP_REMARK;
+	if (record->gap == GAP_REMARK && is_unreadable(text, roles))
+		record->unreadable = phrase_of("%s", text);
 	return 0;
 }
 
@@ -176,6 +206,15 @@ static bool is_likely_range(const struct written_range *entry)
 	       ((uint8_t)entry->range.first == 0 && (uint8_t)entry->range.last == UINT8_MAX);
 }
 
+/* One such line would block much of the internet, so the other lines cannot vouch for it. */
+static bool is_huge_and_ragged(const struct written_range *entry)
+{
+	const struct address_range *range = &entry->range;
+
+	return (range->last - range->first) >> (entry->family == LB_IPV4 ? 24 : 64) &&
+	       ((uint16_t)range->first != 0 || (uint16_t)range->last != UINT16_MAX);
+}
+
 static int end_at(struct written_range *entry, const struct written_range *end)
 {
 	if (end->family != entry->family)
@@ -191,10 +230,13 @@ static int end_at(struct written_range *entry, const struct written_range *end)
 
 static int apply_mask(struct written_range *entry, const struct written_range *mask)
 {
-	if (entry->family != LB_IPV4 || written_range_mask_length(mask) < 0)
+	const int length = written_range_mask_length(mask);
+
+	if (entry->family != LB_IPV4 || length < 0 ||
+	    (length < SHORTEST_USUAL_LENGTH && !is_network(*entry, length)))
 		return refuse("%s is not a netmask for %s", text_of(mask).text,
 			      text_of(entry).text);
-	written_range_widen(entry, (unsigned)written_range_mask_length(mask));
+	written_range_widen(entry, (unsigned)length);
 	return 0;
 }
 
@@ -218,6 +260,8 @@ static int read_pair(const struct list_record *record, const struct written_rang
 	if (length >= SHORTEST_USUAL_LENGTH)
 		return apply_mask(entry, second);
 	TRY(end_at(entry, second));
+	if (is_huge_and_ragged(entry))
+		return refuse(PAIRS_REFUSAL, text_of(entry).text);
 	vote(&doubts->ranges, !is_likely_range(entry), entry, -1);
 	return 0;
 }
@@ -262,7 +306,7 @@ static int take_numbers(const struct list_record *record, struct list_doubts *do
 {
 	const unsigned full = prefix_full_length(entry->family);
 
-	if (record->length >= 0 && entry->is_bare && record->length <= full)
+	if (record->length >= 0 && entry->is_bare && is_network(*entry, record->length))
 		written_range_widen(entry, (unsigned)record->length);
 	else if (record->length >= 0 && !has_length(entry, record->length))
 		return refuse("the length %ld does not fit %s", record->length,
@@ -308,7 +352,16 @@ int list_record_resolve(const struct list_record *record, struct list_doubts *do
 	for (size_t i = 0; i < record->count; i++)
 		if (&record->addresses[i] != first)
 			TRY(take_further(record, &record->addresses[i], doubts, entry));
-	return take_numbers(record, doubts, entry);
+	if (*record->unreadable.text)
+		return refuse(
+			"'%.40s' is not the address, length or netmask that its column should hold",
+			record->unreadable.text);
+	TRY(take_numbers(record, doubts, entry));
+	if (entry->is_bare && first->roles & COLUMN_START)
+		return refuse(
+			"the range from %s has no end; if it is one address, name its column ip",
+			text_of(entry).text);
+	return 0;
 }
 
 int list_doubts_check(const struct list_doubts *doubts)
@@ -317,9 +370,7 @@ int list_doubts_check(const struct list_doubts *doubts)
 		return refuse(
 			"the numbers behind its addresses could be lengths or counts; write %s, or add a first line that names the columns, such as 'network length' or 'ip count'",
 			doubts->lengths.example.text);
-	if (doubts->ranges.doubtful > doubts->ranges.clear)
-		return refuse(
-			"its pairs of addresses could be ranges or separate entries; write %s, or add a first line 'start end', or give each address a line of its own",
-			doubts->ranges.example.text);
+	if (doubts->ranges.doubtful && doubts->ranges.doubtful >= doubts->ranges.clear)
+		return refuse("its " PAIRS_REFUSAL, doubts->ranges.example.text);
 	return 0;
 }

@@ -13,6 +13,8 @@ enum column_role {
 	COLUMN_END = 8,
 	COLUMN_LENGTH = 16, /* or a netmask */
 	COLUMN_SIZE = 32,   /* a number of addresses */
+	COLUMN_MASK = 64,   /* a length or a netmask, and nothing else */
+	COLUMN_VAGUE = 128, /* other words may change what the name means, as in "ban_length" */
 };
 
 /* "DstIP", "range_start", "Netmask": a set of enum column_role. */
@@ -35,8 +37,10 @@ struct list_record {
 	enum record_gap gap; /* since the last address */
 	bool needs_end;	     /* the last address had a dash right behind it */
 	bool begins_with_word;
-	long length, size; /* from cells that say so; -1 if there is none */
-	long number;	   /* without a name, right behind an address; -1 if there is none */
+	bool word_follows;	  /* the cell that is being added, as in "25 failed logins" */
+	struct phrase unreadable; /* a cell that should have held an end or a length */
+	long length, size;	  /* from cells that say so; -1 if there is none */
+	long number;		  /* which may be a length or a count; -1 if there is none */
 	struct record_address {
 		struct written_range written;
 		uint8_t roles;
@@ -62,5 +66,5 @@ int list_record_add(struct list_record *record, char *text, uint8_t roles);
 int list_record_resolve(const struct list_record *record, struct list_doubts *doubts,
 			struct written_range *entry);
 
-/* At the end of a file: refuses it if most of the lines of either kind were doubtful. */
+/* At the end of a file: refuses it if too many lines of either kind were doubtful. */
 int list_doubts_check(const struct list_doubts *doubts);

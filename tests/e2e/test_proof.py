@@ -113,8 +113,9 @@ def test_only_a_real_source_is_banned(net, layout, mode):
 def test_a_limit_that_counts_dropped_syns_asks_too(net):
     site = Site(net)
     start_nginx(site.server)
-    lbctl = site.protect("set-rate src 1/hour --burst 2 --syn\n"
-                         "set-rate src 1/hour --burst 8 --syn --ban 1h --count-dropped --name hard\n")
+    lbctl = site.protect(
+        "set-rate src 1/hour --burst 2 --syn\n"
+        "set-rate src 1/hour --burst 8 --syn --ban 1h --count-dropped --name hard\n")
     site.flood(1000, source=site.new_source(), count=40).wait()
     assert lbctl.limit("hard")["bans"] == 0
     site.visits(site.fetch, 12, 200, site.new_source())
@@ -287,8 +288,8 @@ def test_dig_and_unbound_work_through_a_flood_in_their_name(net, mode, family):
     folder, resolver = folder_for(site.clients), frames.CLIENT[family]
     start_nsd(site.server)
     (folder / "unbound.conf").write_text(
-        f'server:\n username: ""\n chroot: ""\n pidfile: ""\n use-syslog: no\n directory: {folder}\n'
-        ' module-config: iterator\n interface: 127.0.0.1\n local-zone: example. nodefault\n'
+        f'server:\n username: ""\n chroot: ""\n pidfile: ""\n use-syslog: no\n directory: {folder}'
+        '\n module-config: iterator\n interface: 127.0.0.1\n local-zone: example. nodefault\n'
         f"stub-zone:\n name: example\n stub-addr: {site.address}\n")
     site.clients.spawn(f"unbound -d -c {folder}/unbound.conf")
     await_listener(site.clients, 53)

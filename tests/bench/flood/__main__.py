@@ -1,4 +1,4 @@
-"""Real clients under forged floods: with no limiter, with the manual's recipes, and with synproxy."""
+"""Real clients under forged floods: with no limiter, the manual's recipes, and synproxy."""
 import argparse
 import math
 import resource
@@ -63,7 +63,8 @@ def scene_rows(scenes, contenders):
 
 def scene_table(title, scenes, contenders):
     table([title, *(TITLES[each] for each in contenders), "forged a second, in XDP",
-           "passed, of what the `total` allows", "the maps grew by"], scene_rows(scenes, contenders))
+           "passed, of what the `total` allows", "the maps grew by"],
+          scene_rows(scenes, contenders))
 
 
 def cost_table(_):

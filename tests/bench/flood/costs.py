@@ -52,7 +52,8 @@ def goodput(through_cookie, round_trip=0.05, seconds=3):
             listener.bind((SERVER[4], 5001))
             listener.listen()
             link.ingress.send(
-                frames.tcp("192.0.2.9", sport=port, dport=5001, flags=SYN, tcp_options=LINUX_OPTIONS)
+                frames.tcp("192.0.2.9", sport=port, dport=5001, flags=SYN,
+                           tcp_options=LINUX_OPTIONS)
                 for port in range(1000, 1000 + 5 * through_cookie))
         upload = transfer.Transfer(link)
         transfer.run([upload], seconds)

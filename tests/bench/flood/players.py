@@ -100,7 +100,8 @@ def rows(drop, seed):
         site.server.spawn([sys.executable, "-c", ECHO])
         if drop:
             site.protect(f"set-rate src 200/s --proto udp --dport {PORT}\n"
-                         f"set-rate total {RATE}/s --proto udp --dport {PORT} --drop {drop}\n", "xdp")
+                         f"set-rate total {RATE}/s --proto udp --dport {PORT} --drop {drop}\n",
+                         "xdp")
         players, capture = Players(site.clients, seed), site.link.ingress.capture()
         players.play(CALM_SECONDS if drop == "fair" else 2)
         overheard = [each.frame[frames.ETHERNET_HEADER:] for each in capture.arrivals()]

@@ -1,6 +1,7 @@
 """Real clients under forged floods: with no limiter, the manual's recipes, and synproxy."""
 import argparse
 import math
+import os
 import resource
 import statistics
 from pathlib import Path
@@ -10,7 +11,7 @@ from harness import sandbox
 import costs
 import picture
 import players
-from scenes import FLOOD_RATE, Scene, play, timeline
+from scenes import FLOOD_RATE, FLOODS_CPU, Scene, play, timeline
 
 REPEATS = {"repeats": True}
 CUSTOMER = {"rate": 1000, "in_one_name": True, "clients": (40, 15)}
@@ -103,6 +104,7 @@ def main():
     if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part named {unknown.pop()}")
     sandbox.isolate()
+    os.sched_setaffinity(0, os.sched_getaffinity(0) - {FLOODS_CPU} or {FLOODS_CPU})
     resource.setrlimit(resource.RLIMIT_NOFILE, (16384, 16384))
     for part in parts:
         PARTS[part](options)

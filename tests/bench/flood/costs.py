@@ -1,5 +1,4 @@
 """What a forged SYN costs the server, and what a cookie costs a long transfer."""
-import os
 import statistics
 
 from harness import frames, transfer
@@ -7,7 +6,7 @@ from harness.frames import SERVER, SYN
 from harness.network import fresh_network
 from harness.site import LINUX_OPTIONS, STRICT_FIREWALL, flood, recipe, start_nginx
 
-from scenes import add_synproxy
+from scenes import FLOODS_CPU, add_synproxy
 
 ROUNDS, FRAMES = 9, 20_000
 
@@ -38,7 +37,7 @@ def nanoseconds_a_syn():
             start_nginx(tap.host)
             ANSWERERS[name](tap)
         rounds = [{name: flood(tap.ingress, SERVER[4], None, count=FRAMES, skip=number * FRAMES,
-                               cpu=max(os.sched_getaffinity(0)), realtime=True).wait().cpu_ns
+                               cpu=FLOODS_CPU, realtime=True).wait().cpu_ns
                    for name, tap in taps.items()} for number in range(1 + ROUNDS)][1:]
     return {name: statistics.median(each[name] for each in rounds) / FRAMES for name in ANSWERERS}
 

@@ -14,6 +14,8 @@ from harness.frames import SERVER
 from harness.network import fresh_network
 from harness.site import FORGED, REAL, Site
 
+from scenes import FLOODS_CPU
+
 PORT, PACKETS_A_PLAYER, SECONDS_A_VISIT = 27015, 30, 5
 RATE, REAL_RATE, FLOOD_RATE = 5000, 1250, 100_000
 CALM_SECONDS, FLOOD_SECONDS = 10, 4
@@ -109,7 +111,7 @@ def rows(drop, seed):
         for number, headers in enumerate(("fixed", "random", "copied")):
             flood = site.link.ingress.traffic(
                 *forged(headers, overheard, chance), rate=FLOOD_RATE, flows=1 << 24,
-                addresses=1 << 24, skip=number << 22)
+                addresses=1 << 24, skip=number << 22, cpu=FLOODS_CPU, realtime=True)
             sent = players.play(FLOOD_SECONDS)
             flood.stop()
             yield [drop or "no limiter", headers, share(each for each in sent if each.regular),

@@ -1,4 +1,5 @@
 """Real clients of nginx and nsd under forged floods, with no calm beforehand."""
+import os
 import time
 from dataclasses import dataclass, field
 
@@ -8,6 +9,8 @@ from harness.site import Site, recipe, share_served, start_nginx, start_nsd
 
 FLOOD_RATE = 50_000
 LEAD = 1.5  # seconds of flood before the first client, so that it has begun to repeat itself
+# A flood that takes turns with the clients on a CPU would pause whenever they send.
+FLOODS_CPU = max(os.sched_getaffinity(0))
 
 SYNPROXY = """table inet proxy {
     chain before { type filter hook prerouting priority raw
@@ -77,7 +80,7 @@ def play(scene, contender):
         before = is_lbctl and map_bytes(site.link)
         source, start = site.new_source() if scene.in_one_name else None, time.monotonic()
         flood = site.flood(scene.rate, 53 if scene.is_dns else 443, source, dns=scene.is_dns,
-                           **scene.flood)
+                           cpu=FLOODS_CPU, realtime=bool(scene.rate), **scene.flood)
         time.sleep(LEAD)
         visits = site.visits(site.resolve if scene.is_dns else site.fetch, *scene.clients, source)
         sent = flood.stop() if flood.running() else flood.wait()
@@ -97,6 +100,6 @@ def timeline(contender, lead, seconds):
         site = Site(network)
         start_nginx(site.server)
         defend(site, contender)
-        site.flood(FLOOD_RATE, start=time.monotonic() + lead)
+        site.flood(FLOOD_RATE, start=time.monotonic() + lead, cpu=FLOODS_CPU, realtime=True)
         visits = site.visits(site.fetch, 200 * (lead + seconds), 200)
         return [share_served(visits[at:at + 100]) for at in range(0, len(visits), 100)]

@@ -85,7 +85,7 @@ _lbctl() {
 	# shellcheck disable=SC2034 # _init_completion sets them all
 	local cur prev words cword split lbctl=${1/#\~/$HOME} dev netns at plain=()
 	local flags=" --count-dropped --dry-run --each --egress --ingress --delay --shape --suggest
-		--keep --refresh --saved --state --all --boost --gone --check --csv --customers --diff --force --if-exists --no-ssh-guard --watch --reset --json --verbose --help --version "
+		--keep --print --refresh --saved --state --all --boost --gone --check --csv --customers --diff --force --if-exists --no-ssh-guard --watch --reset --json --verbose --help --version "
 	# make reference: match flags
 	flags+="--syn --fragments --unsolicited "
 	# end of match flags

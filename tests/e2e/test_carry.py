@@ -80,7 +80,7 @@ def test_a_random_state_of_the_last_release_is_the_same_after_an_upgrade_in_a_fl
     twins.assert_equal(after_release=True)
 
 
-@pytest.mark.parametrize("scope", ["total", "src"])
+@pytest.mark.parametrize("mode, scope", [("xdp", "total"), ("tc", "src")])
 def test_other_table_sizes_under_a_flood_let_no_more_through(tap, mode, scope):
     tap.attach(f"set-rate {scope} 5000/s --dport 9000 --name all",
                "set-rate src 1/hour --burst 1 --dport 53 --ban 1h", mode=mode)

@@ -11,12 +11,12 @@ pytestmark = pytest.mark.host_only
 # What the readers in user/upgrade/ take from a former layout with today's declarations.
 READ_SINCE = {
     1: "lb_config lb_lease lb_spills",
-    2: "lb_prefix_page lb_prefix_index lb_lists lb_tree_page lb_bans lb_catalog_parent",
+    2: "lb_prefix_page lb_prefix_index lb_lists lb_tree_page lb_tree lb_catalog_parent",
 }
 CONSTANTS_SINCE = {
     1: r"LB_(WAYS|MOST_NEAR_SETS|SETS_PER_PAGE|TOTAL_SETS|WORD_|SCALE_|DEPTH_|HISTORY_|IPV[46]|MAGIC"
        r"|MODE_|NOBODY|HASH_KEYS|SHARE_CELLS|CELLS)|hash of key",
-    2: r"LB_(PART_|PREFIX_|SECTION_|TREE_|MEMBER|KEY_OF_MEMBER|AGE|SOURCE_SETS|BAN_FOREVER|SLOT"
+    2: r"LB_(PART_|PREFIX_|SECTION_|TREE_|MEMBER|KEY_OF_MEMBER|AGE|SOURCE_SETS|SLOT"
        r"|SPILL)|hash of prefix",
 }
 # What has another name since layout 1, and the same place and meaning.

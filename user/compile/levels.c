@@ -104,8 +104,14 @@ void levels_subtract(const struct levels *later, const struct levels *earlier, u
 				       : NULL;
 
 		if (before) {
+			/* One that overflowed meanwhile was full when the packets left it, which
+			 * may have been some time before `until`. */
+			const bool has_overflowed =
+				level.drops != before->drops || level.history != before->history;
+
 			level.is_gain = true;
-			level.empty_at = time_left(level.empty_at, MAX(before->empty_at, until));
+			level.empty_at = time_left(
+				level.empty_at, MAX(before->empty_at, has_overflowed ? 0 : until));
 		}
 		if (level.empty_at || (level.ban_ends && !(before && before->ban_ends)))
 			APPEND(gained, level);
@@ -167,6 +173,8 @@ static void pour(struct host *host, const struct lb_policy *image, struct lb_lan
 	if (level->scale != step.terms.scale && !(limit->flags & LB_LIMIT_LEASED))
 		amount = MIN(rescale_level(amount, level->scale, step.terms.scale),
 			     step.terms.capacity);
+	if (level->is_gain)
+		amount = MIN(amount, step.terms.capacity);
 
 	struct lb_bucket *bucket = bucket_for(host, limit, level, &step);
 

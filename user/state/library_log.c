@@ -18,7 +18,8 @@
 static bool is_verbose, was_refused;
 static char kernel_said[256], missing_helper[64];
 
-/* The verifier's words for it differ between releases. */
+/* The verifier's words for it differ between releases. Every helper that lbctl calls is older than
+ * Linux 6.1, so one that the kernel has no name for is a fault of the build. */
 static void note_missing_helper(const char *log)
 {
 	static const char *const leads[] = {"unknown func ", "cannot use helper ", "invalid func "};
@@ -26,7 +27,7 @@ static void note_missing_helper(const char *log)
 	for (size_t i = 0; i < COUNT_OF(leads); i++) {
 		const char *lead = strstr(log, leads[i]);
 
-		if (lead)
+		if (lead && !strstr(lead, "unknown#"))
 			sscanf(lead + strlen(leads[i]), "%63[a-z0-9_#]", missing_helper);
 	}
 }

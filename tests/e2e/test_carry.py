@@ -91,7 +91,7 @@ def test_other_table_sizes_under_a_flood_let_no_more_through(tap, mode, scope):
         tap.lbctl(f"attach eth0 --flows {10_000 + 5000 * flows}")
     # What the two tables let through between them is made up for right afterwards.
     dropped = tap.lbctl.counts("all")[1]
-    wait_until(lambda: tap.lbctl.counts("all")[1] > dropped + 10_000)
+    wait_until(lambda: tap.lbctl.counts("all")[1] > dropped + 20_000)
     flood.stop()
     assert received.count() <= 5000 * (time.monotonic() - start) + tap.lbctl.limit("all")["burst"]
     assert [ban["cause"] for ban in tap.lbctl.json("bans")["bans"]] == ["limit"]

@@ -154,7 +154,8 @@ static int pour_old_table(struct carry *carry, struct attachment *next, uint64_t
 	AUTO_GROWING struct levels gained = {0};
 
 	TRY(state_read_limits(carry->old, &now));
-	TRY(state_read_levels(carry->old, &now));
+	TRY(state_read_levels(carry->old, carry->poured_at ?: until, &now));
+	carry->poured_at = until;
 	levels_subtract(&now.levels, &carry->poured, until + state_clock_offset(&now), &gained);
 	free(carry->poured.items);
 	carry->poured = now.levels;

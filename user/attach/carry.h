@@ -30,7 +30,8 @@ struct carry {
 	struct former *former; /* in an upgrade */
 	struct state state;    /* of a predecessor that this build did not attach */
 	struct state in_force; /* the limits of `old` */
-	struct levels poured;  /* of the old table, as they were when they last went into the new */
+	uint64_t poured_at;
+	struct levels poured; /* of the old table, as they were when they last went into the new */
 };
 
 /* Finds the predecessor of an interface or a zone. Nothing that is in use is changed. Start

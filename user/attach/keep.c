@@ -5,6 +5,7 @@
 #include "state/run_dir.h"
 #include "state/zone_roll.h"
 #include "store/store.h"
+#include "util/kernel_clock.h"
 
 /* The last serial is worth keeping too, so that the next reading does not have it again. */
 static bool is_worth_keeping(const struct usage_book *book)
@@ -103,7 +104,7 @@ static int finish(struct keeping *keeping)
 	TRY(state_read_usage(source, &keeping->state));
 	if (keeping->what.is_whole) {
 		TRY(state_read_counters(source, &keeping->state));
-		TRY(state_read_levels(source->attachment, &keeping->state));
+		TRY(state_read_levels(source->attachment, kernel_clock_ns(), &keeping->state));
 	}
 	return write_kept(keeping);
 }

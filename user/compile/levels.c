@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define POUR_TRIES 100
+/* A bucket that was empty may have begun to leak this early, by the coarse clock. */
+#define MOST_HEAD_START (20 * NS_PER_MS)
 
 static int compare_levels(const void *left, const void *right)
 {
@@ -174,7 +176,7 @@ static void pour(struct host *host, const struct lb_policy *image, struct lb_lan
 		amount = MIN(rescale_level(amount, level->scale, step.terms.scale),
 			     step.terms.capacity);
 	if (level->is_gain)
-		amount = MIN(amount, step.terms.capacity);
+		amount = MIN(amount, step.terms.capacity + MOST_HEAD_START);
 
 	struct lb_bucket *bucket = bucket_for(host, limit, level, &step);
 

@@ -220,7 +220,7 @@ int state_read_counters(const struct state_source *source, struct state *state)
 	return 0;
 }
 
-int state_read_levels(struct attachment *attachment, struct state *state)
+int state_read_levels(struct attachment *attachment, uint64_t since, struct state *state)
 {
 	AUTO_GROWING struct level_limits limits = {0};
 	struct table_view table;
@@ -234,7 +234,7 @@ int state_read_levels(struct attachment *attachment, struct state *state)
 		APPEND(&limits,
 		       (struct level_limit){each->identity, limit->ban, !limit->scope.fields});
 	}
-	levels_read(&table, &limits, kernel_clock_ns(), state_clock_offset(state), &state->levels);
+	levels_read(&table, &limits, since, state_clock_offset(state), &state->levels);
 	return 0;
 }
 
@@ -263,7 +263,7 @@ int state_read(const struct state_source *source, int *lock, struct state *state
 	TRY(read_parents(&attachment->maps, state));
 	if (attachment->maps.fds[MAP_SOURCES] >= 0)
 		TRY(regulars_read(&attachment->maps, state));
-	return state_read_levels(attachment, state);
+	return state_read_levels(attachment, kernel_clock_ns(), state);
 }
 
 int state_read_limits(struct attachment *attachment, struct state *state)

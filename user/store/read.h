@@ -47,7 +47,8 @@ int state_read(const struct state_source *source, int *lock, struct state *state
  * customers are read from the maps when they are needed. */
 int state_read_limits(struct attachment *attachment, struct state *state);
 
-/* These read again what packets change. The first two need the state's limits. */
+/* These read again what packets change. The first two need the state's limits. Levels are
+ * those of the buckets that were not yet empty at `since`, by the datapath's clock. */
+int state_read_levels(struct attachment *attachment, uint64_t since, struct state *state);
 int state_read_counters(const struct state_source *source, struct state *state);
-int state_read_levels(struct attachment *attachment, struct state *state);
 int state_read_usage(const struct state_source *source, struct state *state);

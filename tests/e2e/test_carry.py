@@ -53,7 +53,8 @@ def reboot(twins):
 def test_a_random_state_is_the_same_after_each_way(net, seed):
     twins = Twins(net, seed, is_zone=seed % 2 == 0)
     # A zone outlives its members, whose rates go with them.
-    ways = [again, another_table, another_build, restart, reboot] + [made_again] * (not twins.is_zone)
+    ways = [again, another_table, another_build, restart, reboot]
+    ways += [made_again] * (not twins.is_zone)
     twins.chance.shuffle(ways)
     for way in ways:
         print(way.__name__)

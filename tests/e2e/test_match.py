@@ -95,7 +95,7 @@ def test_unallow_removes_only_what_it_names(tap):
     tap.lbctl("unallow --from 192.0.2.0/24")
     assert "there is no" in tap.lbctl("unallow --from 2001:db8::/32,192.0.2.1", status=2).stderr
     assert tap.lbctl.policy() == ("allow --ingress --from 192.0.2.0/24\n"
-                                        "allow --from 2001:db8::/32\n")
+                                  "allow --from 2001:db8::/32\n")
 
 
 def test_a_drop_is_charged_to_no_other_limit_and_counted_once(tap):

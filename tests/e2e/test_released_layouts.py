@@ -14,8 +14,8 @@ READ_SINCE = {
     2: "lb_prefix_page lb_prefix_index lb_lists lb_tree_page lb_tree lb_catalog_parent",
 }
 CONSTANTS_SINCE = {
-    1: r"LB_(WAYS|MOST_NEAR_SETS|SETS_PER_PAGE|TOTAL_SETS|WORD_|SCALE_|DEPTH_|HISTORY_|IPV[46]|MAGIC"
-       r"|MODE_|NOBODY|HASH_KEYS|SHARE_CELLS|CELLS)|hash of key",
+    1: r"LB_(WAYS|MOST_NEAR_SETS|SETS_PER_PAGE|TOTAL_SETS|WORD_|SCALE_|DEPTH_|HISTORY_|IPV[46]"
+       r"|MAGIC|MODE_|NOBODY|HASH_KEYS|SHARE_CELLS|CELLS)|hash of key",
     2: r"LB_(PART_|PREFIX_|SECTION_|TREE_|MEMBER|KEY_OF_MEMBER|AGE|SOURCE_SETS|SLOT"
        r"|SPILL)|hash of prefix",
 }

@@ -29,7 +29,7 @@ set-rate src 1mbit --name bytes --for 192.0.2.1 --label alice --under street --m
 set-rate src 2mbit --name bytes --for 198.51.101.0/24 --label bob
 set-rate src 4mbit --name bytes --for 198.51.101.0/24 --expire 1h
 set-rate total 1000/s --drop fair --dport 9004 --name fair
-set-rate total 1mbit --overhead 18 --min-frame 64 --not-from @office --length 99 --ttl 3 --name rest
+set-rate total 1mbit --overhead 18 --min-frame 64 --not-from @office --length 99 --ttl 3
 """
 POOLS = """\
 set-rate total 1000/s --dport 1 --shared packets
@@ -53,8 +53,8 @@ def keys(path, value):
 def metrics(lbctl):
     """Each metric with its type, and each series with its labels, but for the user's own names."""
     text = lbctl("metrics --customers").stdout
-    series = re.findall(r"^([^# ]+) ", re.sub(r'\b(interface|limit|pool|version|label|parent)="[^"]*"', r"\1",
-                                              text), re.M)
+    unnamed = re.sub(r'\b(interface|limit|pool|version|label|parent)="[^"]*"', r"\1", text)
+    series = re.findall(r"^([^# ]+) ", unnamed, re.M)
     return {*re.findall(r"^# TYPE (.*)", text, re.M), *series}
 
 

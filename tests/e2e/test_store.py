@@ -93,8 +93,8 @@ def test_the_files_are_roots_alone_and_only_those_that_changed_are_written(tap):
 def test_a_save_syncs_the_files_and_their_folder_before_it_moves_the_link(tap):
     set_up(tap)
     advance(tap, 2)
-    tap.lbctl.under("strace", "-y", "-o", "/run/trace", "-e", "trace=write,fsync,?rename,?renameat")(
-        SAVE)
+    tap.lbctl.under("strace", "-y", "-o", "/run/trace", "-e",
+                    "trace=write,fsync,?rename,?renameat")(SAVE)
     calls = [line for line in Path("/run/trace").read_text().splitlines() if str(STATE) in line]
     (moved,) = [at for at, call in enumerate(calls) if call.startswith("rename")]
     written, synced = ({call.partition("<")[2].partition(">")[0] for call in calls[:moved]
@@ -171,7 +171,8 @@ def flip_a_bit(path):
 
 
 DAMAGE = [flip_a_bit, lambda path: path.write_bytes(path.read_bytes()[:-1]),
-          lambda path: path.write_bytes(b""), lambda path: shutil.copy(path.with_name("bans"), path)]
+          lambda path: path.write_bytes(b""),
+          lambda path: shutil.copy(path.with_name("bans"), path)]
 
 
 @pytest.mark.parametrize("part", PARTS)

@@ -42,12 +42,10 @@ static void add_counter(json_object *counter, const struct counter_row *row)
 					    [COUNTER_TALLY] = "tally",
 					    [COUNTER_MICROSECONDS] = "seconds",
 					    [COUNTER_BY_CLASS] = "by class"};
-	static const char *const options[TOPICS] = {[TOPIC_DRY_RUN] = "--dry-run",
-						    [TOPIC_BAN] = "--ban",
-						    [TOPIC_DELAY] = "--delay",
-						    [TOPIC_EARLY] = "--drop early",
-						    [TOPIC_FAIR] = "--drop fair",
-[TOPIC_PROOF] = "--drop fair` or `--syn --ban"};
+	static const char *const options[TOPICS] = {
+		[TOPIC_DRY_RUN] = "--dry-run", [TOPIC_BAN] = "--ban",
+		[TOPIC_DELAY] = "--delay",     [TOPIC_EARLY] = "--drop early",
+		[TOPIC_FAIR] = "--drop fair",  [TOPIC_PROOF] = "--drop fair` or `--syn --ban"};
 
 	json_add_text(counter, "kind", kinds[row->kind]);
 	json_add_flag(counter, "of_limit", topic_is_of_limit(row->topic));

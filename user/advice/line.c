@@ -58,8 +58,8 @@ static void check_fair(struct adviser *adviser, const struct limit *limit)
 	struct limit meant = *limit;
 
 	meant.scope = (struct scope){0};
-	if (limit->drop == DROP_FAIR && rate_has_bucket(&limit->rate) && scope_has_one_source(&limit->scope) &&
-	    !match_can_be_answered(&limit->match))
+	if (limit->drop == DROP_FAIR && rate_has_bucket(&limit->rate) &&
+	    scope_has_one_source(&limit->scope) && !match_can_be_answered(&limit->match))
 		advise_instead(
 			adviser, limit,
 			"has one source in each bucket, and no SYN or DNS query arrives there to be asked for proof, so --drop fair has no effect",

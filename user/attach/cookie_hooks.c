@@ -41,7 +41,8 @@ static int replace(int ifindex, enum lb_direction direction, int fd)
 	uint32_t size = sizeof(info);
 
 	if (bpf_obj_get_info_by_fd(fd, &info, &size) < 0 ||
-	    (bpf_prog_attach(fd, ifindex, tcx_attach_type(direction), ATTACH_FIRST) < 0 && errno != EEXIST))
+	    (bpf_prog_attach(fd, ifindex, tcx_attach_type(direction), ATTACH_FIRST) < 0 &&
+	     errno != EEXIST))
 		return fail("cannot attach the BPF program %s: %m", names[direction]);
 	return remove_others(ifindex, direction, info.id);
 }

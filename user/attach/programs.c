@@ -22,7 +22,8 @@ uint32_t programs_serial(const struct programs *programs, enum program_hook hook
 
 static struct phrase pin_of(enum program_hook hook, enum framing framing)
 {
-	static const char *const hooks[PROGRAM_HOOKS] = {"tc_ingress", "tc_egress", "xdp", "accept", "learn"};
+	static const char *const hooks[PROGRAM_HOOKS] = {"tc_ingress", "tc_egress", "xdp", "accept",
+							 "learn"};
 	static const char *const framings[FRAMINGS] = {"ethernet", "bare_ip", "leftover_header"};
 
 	return phrase_of("%s_%s", hooks[hook], framings[framing]);
@@ -106,7 +107,8 @@ int programs_load_for_cookies(struct programs *programs, const struct link *link
 			if (pair[direction]->is_open)
 				close(fds[direction]);
 			else
-				*pair[direction] = (struct loaded_program){true, .fd = fds[direction]};
+				*pair[direction] =
+					(struct loaded_program){true, .fd = fds[direction]};
 		}
 	}
 	for (enum lb_direction direction = 0; direction < LB_DIRECTIONS; direction++)

@@ -20,7 +20,8 @@ void proof_set_own_addresses(struct lb_proofs *proofs, const struct prefix *addr
 	uint32_t sets[LB_OWN_ADDRESS_SETS][LB_PROOF_WAYS] = {0};
 
 	for (size_t i = 0; i < count; i++) {
-		uint64_t hash = own_address_hash(proofs, &addresses[i].address, addresses[i].family);
+		uint64_t hash =
+			own_address_hash(proofs, &addresses[i].address, addresses[i].family);
 		uint32_t *set = sets[own_address_set(hash)], *last = set + LB_PROOF_WAYS - 1;
 
 		while (set < last && *set && *set != own_address_fingerprint(hash))

@@ -135,6 +135,13 @@ devices: man
 reboots: man
 	LBCTL_REBOOT=$(or $(KERNEL),6.12) $(MAKE) e2e KERNEL= TESTS="tests/e2e/test_reboot.py -s"
 
+# What a change in bpf/ or include/ has to pass besides CI.
+.PHONY: matrix
+matrix: compilers
+	$(MAKE) e2e KERNEL=6.1 TESTS="tests/e2e -m datapath"
+	$(MAKE) e2e KERNEL=6.12 TESTS="tests/e2e -m 'dispatcher or tcx'"
+	$(MAKE) e2e KERNEL=rt TESTS="tests/e2e -m datapath"
+
 .PHONY: all-kernels
 all-kernels:
 	for kernel in 6.1 6.12 rt; do VM_TIMEOUT=7200 $(MAKE) e2e KERNEL=$$kernel || exit; done

@@ -41,7 +41,8 @@ static struct rate_request any_request(const struct limit *limit)
 		return request;
 	}
 	request.label = (const char *[]){NULL, "a", "b", "c"}[below(4)];
-	strcpy(given->child.under, parents[below(COUNT_OF(parents))]);
+	snprintf(given->child.under, sizeof(given->child.under), "%s",
+		 parents[below(COUNT_OF(parents))]);
 	if (given->rate.amount && one_in(2))
 		given->child.min =
 			(struct rate){(1 + below(9)) * 1000 * RATE_ONE_PER_SECOND, kind, 0};

@@ -1,5 +1,6 @@
 """The loaded BPF program against the host build, which simulate runs, frame by frame.
 Rates are so slow that it does not matter when a frame is sent."""
+import itertools
 import random
 
 import pytest
@@ -21,6 +22,8 @@ SCOPES = ["flow", "src", "dst", "total", "src/24,48", "src/32,128+dport", "dst+p
 MATCHES = ["", "", "--proto tcp", "--proto icmp", "--syn", "--dport 53", "--sport 400-1000",
            "--fragments", "--dscp 46", "--vlan 7", *(f"--from {prefix}" for prefix in PREFIXES),
            *(f"--to {prefix} --proto udp" for prefix in PREFIXES)]
+# A first fragment leaves a note for a second, so with equal numbers the time would matter.
+_datagrams = itertools.count(1)
 
 
 def random_policy(rng, serial, direction):
@@ -47,7 +50,8 @@ def random_packet(rng):
         frames.udp(*ends, 1000, 53),
         frames.tcp(*ends, *ports, flags=rng.choice([0x02, 0x10, 0x12]), size=100, **extras),
         frames.icmp(*ends, kind=rng.choice([None, 135]), ttl=rng.choice([64, 255])),
-        rng.choice(frames.fragments(frames.udp(*ends, *ports, size=200), size=96)),
+        rng.choice(frames.fragments(frames.udp(*ends, *ports, size=200), size=96,
+                                    ident=next(_datagrams) % 65536)),
     ])
 
 

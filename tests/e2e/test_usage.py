@@ -111,7 +111,7 @@ def test_each_byte_is_billed_once_wherever_a_reset_ends(billed, fault):
     steps = steps_from_the_lock()
     writes = [step for step in steps if step[0] == "write"]
     steps = [step for step in steps if step not in writes[1:-1] and step[0] != "flock"]
-    for call, nth in steps if THOROUGH else [*chance.sample(steps[:-8], 5), *steps[-8:]]:
+    for call, nth in steps if THOROUGH else [*chance.sample(steps[:-8], 8), *steps[-8:]]:
         come_and_go()
         status = reset("-e", f"inject={call}:{fault}:when={nth}")
         assert status in (0, 1, -signal.SIGKILL)

@@ -33,7 +33,7 @@ int file_marks_note(struct file_marks *marks, const struct text_file *text)
 	/* Where a cut file is joined to the next, that one's mark follows within the line. */
 	const char *found = strcasestr(line, begin);
 	/* A last line of "#" alone is a comment like any other, unless it is all that there is. */
-	bool is_part = feof(text->file) && (line[1] || text->line_number == 1) &&
+	bool is_part = feof(text->file) && (strlen(line) > 1 || text->line_number == 1) &&
 		       strncmp(line, begin, strlen(line)) == 0;
 
 	if (found && (marks->open_since || strcasestr(line + 1, begin)))

@@ -121,6 +121,9 @@ class Site:
 
     def host_behind(self, router):
         host = self._net.host()
+        # A router cannot look for a neighbour while its own link-local address is being tested.
+        for each in (router, host):
+            each.sysctl("ipv6/conf/default/accept_dad", 0)
         router.ip(f"link add inner type veth peer name inner netns {host.name}")
         for each, last in ((router, 1), (host, 2)):
             each.ip("link set inner up", f"address add 10.1.0.{last}/24 dev inner",

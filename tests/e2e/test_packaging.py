@@ -222,7 +222,8 @@ def test_the_commands_of_the_units(system, tap):
 
     limiter.run("ExecStart")
     assert tap.lbctl.stats()["mode"] == "tc"
-    assert 100 <= tap.ingress.passed([tcp(flags=SYN, dport=443)] * 1000) < 200
+    # SYNs that are not proved get half of the burst.
+    assert 50 <= tap.ingress.passed([tcp(flags=SYN, dport=443)] * 1000) < 100
 
     journal = events.spawn("ExecStart")
     assert "listening" in journal.stderr.readline()

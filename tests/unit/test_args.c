@@ -80,7 +80,7 @@ static void lines_are_split_as_a_shell_splits_them(void **state)
 	assert_string_equal(args.words[3], "g#h");
 	assert_string_equal(args.words[4], "$HOME");
 	assert_refused(parse("x 'open"), "quote is not closed");
-	assert_refused(parse("x \\"), "one line");
+	assert_refused(parse("x \\"), "ends in a backslash");
 }
 
 static void control_characters_never_reach_a_terminal(void **state)

@@ -44,9 +44,10 @@ static struct phrase unescape(const char *text)
 				       isxdigit((unsigned char)text[2]) &&
 				       strncmp(text, "%00", 3) != 0;
 
-		name.text[length] =
-			is_escape ? (char)strtoul(phrase_of("%.2s", text + 1).text, NULL, 16)
-				  : *text;
+		name.text[length] = *text;
+		if (is_escape)
+			name.text[length] =
+				(char)strtoul(phrase_of("%.2s", text + 1).text, NULL, 16);
 		text += is_escape ? 3 : 1;
 	}
 	return name;

@@ -44,9 +44,13 @@ static bool read_time(const char *text, uint64_t *time)
 	for (int unit, earlier = -1; *text || earlier < 0; earlier = unit) {
 		struct decimal number;
 		const char *name = decimal_parse(text, &number);
-		size_t length = name ? strcspn(name, " .0123456789") : 0;
 
-		unit = name ? unit_find(time_units, COUNT_OF(time_units), name, length) : -1;
+		if (!name)
+			return false;
+
+		size_t length = strcspn(name, " .0123456789");
+
+		unit = unit_find(time_units, COUNT_OF(time_units), name, length);
 		if (unit <= earlier)
 			return false;
 		sum += decimal_times(&number, time_units[unit].size);

@@ -15,7 +15,7 @@ struct manual_ban {
 struct ban_report {
 	struct manual_bans GROWING(struct manual_ban) manual;
 	struct flow_list by_limits;
-	struct GROWING(struct lb_holders *) holders; /* of each interface */
+	struct GROWING(void *) holders; /* a struct lb_holders for each interface */
 };
 
 void ban_report_add(struct ban_report *report, const struct snapshot *snapshot,

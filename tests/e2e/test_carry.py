@@ -39,14 +39,14 @@ def made_again(twins):
 
 def restart(twins):
     twins.lbctl(f"detach {twins.name} --keep")
-    again(twins)
+    again(twins, f"--owner {OWNER}")
 
 
 def reboot(twins):
     """Nothing is left in the kernel, and the interfaces have other indexes."""
     twins.lbctl(f"detach {twins.name} --keep")
     twins.make_again()
-    again(twins)
+    again(twins, f"--owner {OWNER}")
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -64,6 +64,7 @@ def test_the_office_gets_in_after_a_reboot_even_without_the_state(tap, saving):
 
 @pytest.mark.parametrize("path, text, cause", [
     (DROP, "", "no entry"), (DROP, None, "No such file"), (DROP, "<html>", "drop.txt"),
+    (DROP, "0.0.0.0/0", "all of IPv4"),
     (FILE, "", "is empty"), (FILE, None, "No such file"), (FILE, "# nothing\n", "is empty"),
     (FILE, GOOD + "set-rate src 5mbps\n", "eth0.conf:3"),
     (FILE, GOOD + "set-rate src 5mbit --delay\n", "--shape"),

@@ -117,3 +117,27 @@ def test_the_usage_of_a_renamed_interface_is_not_also_under_its_old_name(billed,
     usage = billed.lbctl.json("usage")
     assert [each["interface"] for each in usage["readings"]] == ["wan0"]
     assert packets(usage)["a"] == 15
+
+
+def test_a_rename_to_a_name_that_left_usage_loses_none_and_bills_none_twice(net, billed):
+    other = net.tap(billed.host, "wan0")
+    other.lbctl("attach wan0 --config /etc/lbctl/eth0.conf " + SMALL)
+    send(other, 3)
+    other.lbctl("detach wan0")
+    billed.host.ip("link delete wan0", "link set eth0 down", "link set eth0 name wan0")
+    assert "wan0.displaced-" in billed.lbctl("save --refresh").stderr
+    assert [*STATE.glob("*/wan0.displaced-*/state/usage")]
+    assert packets(billed.lbctl.json("usage"))["a"] == 15
+    billed.lbctl("usage --dev eth0", status=2)
+
+
+def test_a_new_interface_does_not_get_the_state_of_one_that_gave_up_the_name(net, billed):
+    billed.host.ip("link set eth0 down", "link set eth0 name wan0")
+    net.tap(billed.host).lbctl("attach eth0 " + SMALL)
+    assert billed.lbctl.json("usage --dev eth0")["customers"] == []
+
+
+def test_only_a_start_takes_an_owner_from_the_disk(billed):
+    stop(billed)
+    billed.lbctl("attach eth0")
+    assert "permission denied" in billed.lbctl.as_user(OWNER)("stats", status=1).stderr

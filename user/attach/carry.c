@@ -1,5 +1,6 @@
 #include "attach/carry.h"
 
+#include "attach/keep.h"
 #include "state/change.h"
 #include "state/pins.h"
 #include "state/run_dir.h"
@@ -84,6 +85,9 @@ static int read_deleted(const char *name, struct state *state)
 /* A disk that is read-only or failing must not keep the limits from loading. */
 static void read_disk(const char *name, struct state *state)
 {
+	if (store_has(name))
+		keep_follow_renames();
+
 	AUTO_CLOSE int lock = store_has(name) ? store_lock(name) : -1;
 
 	store_load(name, state);

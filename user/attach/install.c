@@ -5,6 +5,7 @@
 #include "attach/shape.h"
 #include "policy/units.h"
 #include "state/change.h"
+#include "state/cutoff_guard.h"
 #include "state/members.h"
 #include "state/pins.h"
 #include "state/run_dir.h"
@@ -127,13 +128,15 @@ static int roll_back(struct plan *plan, int failure)
 }
 
 /* Takes *policy, and does nothing if that is NULL. */
-static int replace_policy(struct plan *plan, struct policy **policy)
+static int replace_policy(struct plan *plan, struct policy **policy, bool is_forced)
 {
 	AUTO_CHANGE struct change *change = NULL;
 
 	if (!*policy)
 		return 0;
 	TRY(change_begin_replacing(plan->next, policy, &change));
+	if (!is_forced)
+		TRY(cutoff_guard_check_lists(change, change->policy));
 	plan->outcome.changed = plan->outcome.changed || change_differs(change);
 	return change_commit(change);
 }
@@ -155,7 +158,8 @@ static int prepare(struct plan *plan, struct programs *programs)
 	return 0;
 }
 
-static int take_over(struct plan *plan, struct programs *programs, struct policy **policy)
+static int take_over(struct plan *plan, struct programs *programs, struct policy **policy,
+		     bool is_forced)
 {
 	struct attachment *next = plan->next;
 
@@ -165,22 +169,22 @@ static int take_over(struct plan *plan, struct programs *programs, struct policy
 	/* A first policy is there before the first packet. A later one waits until the new
 	 * programs, which it may need, are in. */
 	if (!plan->carry.old)
-		TRY(replace_policy(plan, policy));
+		TRY(replace_policy(plan, policy, is_forced));
 	/* Only its pins lead to a zone, so a new one has them before its first hook as well. */
 	if (!plan->carry.old && next->is_zoned)
 		TRY(publish(plan, next));
 	TRY(install(plan, programs));
-	return replace_policy(plan, policy);
+	return replace_policy(plan, policy, is_forced);
 }
 
-static int carry_out(struct plan *plan, struct policy **policy)
+static int carry_out(struct plan *plan, struct policy **policy, bool is_forced)
 {
 	AUTO_PROGRAMS struct programs programs = programs_of(plan->next, !plan->renews);
 	const bool had_pins = pins_exist(plan->target.index);
 
 	TRY(prepare(plan, &programs));
 
-	int status = take_over(plan, &programs, policy);
+	int status = take_over(plan, &programs, policy, is_forced);
 
 	if (status < 0)
 		return roll_back(plan, status);
@@ -209,7 +213,8 @@ static int carry_out_all(struct attach_request *request, struct plans *plans)
 
 		if (request->policy && !is_last)
 			TRY(policy_copy(request->policy, &copy));
-		TRY(carry_out(&plans->items[plans->done], is_last ? &request->policy : &copy));
+		TRY(carry_out(&plans->items[plans->done], is_last ? &request->policy : &copy,
+			      request->is_forced));
 	}
 	return 0;
 }

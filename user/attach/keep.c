@@ -1,5 +1,6 @@
 #include "attach/keep.h"
 
+#include "attach/target.h"
 #include "netlink/link.h"
 #include "state/pins.h"
 #include "state/run_dir.h"
@@ -129,4 +130,18 @@ int keep_only_usage(const char *name)
 	TRY(lock);
 	store_load(name, &state);
 	return write_usage(name, &state.usage, &lock);
+}
+
+void keep_follow_renames(void)
+{
+	AUTO_GROWING struct targets targets = {0};
+
+	(void)target_list(&targets);
+	for (size_t i = 0; i < targets.count; i++) {
+		AUTO_ATTACHMENT struct attachment *attachment = NULL;
+
+		if (attachment_open_index(targets.items[i].index, &attachment) == 0 && attachment &&
+		    store_follow_rename(attachment) < 0)
+			complain("warning: %s", error_message());
+	}
 }

@@ -27,3 +27,6 @@ void keeping_close(struct keeping *keeping);
 
 /* For a name that is not attached: forgets its stored state, except for unread usage. */
 int keep_only_usage(const char *name);
+/* Moves the stored state of each attached interface that was renamed to its new name. Call it
+ * before a state is taken for that of a name which is not attached. */
+void keep_follow_renames(void);

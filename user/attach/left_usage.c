@@ -1,5 +1,6 @@
 #include "attach/left_usage.h"
 
+#include "attach/keep.h"
 #include "attach/target.h"
 #include "state/pins.h"
 #include "state/run_dir.h"
@@ -19,21 +20,6 @@ static bool is_attached(const char *name)
 	return target.index && target_is_attached_alone(target.index) != 0;
 }
 
-static void follow_renames(void)
-{
-	AUTO_GROWING struct targets targets = {0};
-
-	(void)target_list(&targets);
-	for (size_t i = 0; i < targets.count; i++) {
-		AUTO_ATTACHMENT struct attachment *attachment = NULL;
-
-		if (!store_has(targets.items[i].name) &&
-		    attachment_open_index(targets.items[i].index, &attachment) == 0 && attachment &&
-		    store_follow_rename(attachment) < 0)
-			complain("warning: %s", error_message());
-	}
-}
-
 bool left_usage_exists(const char *name)
 {
 	AUTO_USAGE_BOOK struct usage_book book = {0};
@@ -44,7 +30,7 @@ bool left_usage_exists(const char *name)
 		complain("warning: %s", error_message());
 	if (!usage_book_has_unread(&book))
 		return false;
-	follow_renames();
+	keep_follow_renames();
 	return store_has(name);
 }
 

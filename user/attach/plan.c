@@ -79,8 +79,10 @@ static int plan_options(const struct attach_request *request, struct plan *plan)
 	const bool is_zone = plan->next->is_zoned;
 
 	*config = carry->config.magic ? carry->config : default_config();
-	/* The name may have gone to an interface whose packets the former owner must not see. */
-	if (carry->source == CARRY_DELETED)
+	/* The name may have gone to an interface whose packets the former owner must not see. Only
+	 * a start, which root has set up for that name, takes the owner from the disk. */
+	if (carry->source == CARRY_DELETED ||
+	    (carry->source == CARRY_DISK && !is_zone && !request->choose))
 		config->owner = config->group = LB_NOBODY;
 	/* A zone's own mode is that of the members that join later. */
 	if (request->has_mode && (!is_zone || plan->is_zone_named))

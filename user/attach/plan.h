@@ -20,6 +20,7 @@ struct attach_request {
 	bool shape;
 	uint32_t queue;
 	uint64_t horizon;
+	bool is_forced;	       /* takes a policy that looks like an accident */
 	struct policy *policy; /* NULL keeps the one in force; attach may take it */
 	/* If not NULL, it sees the predecessor before anything is planned, and may change both. */
 	int (*choose)(struct attach_request *request, const char *name, struct carry *carry);

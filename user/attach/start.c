@@ -7,6 +7,7 @@
 #include "policy/member_rates.h"
 #include "policy/replacement.h"
 #include "state/change.h"
+#include "state/cutoff_guard.h"
 #include "state/observe.h"
 #include "state/origin.h"
 #include "state/save_request.h"
@@ -53,8 +54,9 @@ static const char *name_of(const struct start *start)
 static void read_file(struct start *start)
 {
 	saved_free(&start->saved);
-	start->saved = (struct saved){.reading = {.refuses_empty = !start->order->is_forced,
-						  .list_files = LIST_FILES_OPTIONAL}};
+	start->saved =
+		(struct saved){.reading = {.refuses_empty = !start->order->request->is_forced,
+					   .list_files = LIST_FILES_OPTIONAL}};
 	saved_read(name_of(start), &start->saved);
 }
 
@@ -243,6 +245,8 @@ static int catch_up_with_file(const struct start *start, struct attachment *atta
 			list_source_add(&change->policy->lists, &file->lists.loads.items[i]);
 			has_changed = true;
 		}
+	if (has_changed && !start->request.is_forced)
+		TRY(cutoff_guard_check_lists(change, change->policy));
 	return has_changed ? change_commit(change) : 0;
 }
 

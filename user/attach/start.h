@@ -7,7 +7,6 @@
 struct start_order {
 	const struct attach_request *request; /* of one attachment */
 	const char *bad_options;	      /* why that lacks some of its options, or NULL */
-	bool is_forced;			      /* takes a file that looks like an accident */
 	/* Sees the file's policy if that is to be used, and may add to it. */
 	int (*vet)(const struct start_order *order, struct policy *policy);
 	void *context;

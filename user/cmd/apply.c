@@ -1,6 +1,5 @@
 #include "advice/advice.h"
 #include "cmd/command.h"
-#include "cmd/cutoff_guard.h"
 #include "cmd/live_edit.h"
 #include "cmd/ssh_guard.h"
 #include "cmd/strangers.h"
@@ -9,6 +8,7 @@
 #include "policy/difference.h"
 #include "policy/file.h"
 #include "state/capability.h"
+#include "state/cutoff_guard.h"
 #include "state/origin.h"
 #include "store/saved.h"
 

@@ -238,7 +238,8 @@ static int attach_as_asked(const struct args *args, struct attach_request *reque
 	TRY(read_request(args, request));
 	if (args->value[OPT_CONFIG]) {
 		TRY(policy_read_file(args->value[OPT_CONFIG], &request->policy));
-		if (!args->value[OPT_FORCE])
+		request->is_forced = args->value[OPT_FORCE];
+		if (!request->is_forced)
 			TRY(check_replacement(request));
 		TRY(give_advice(request, request->policy));
 		TRY(ssh_guard_protect(guard, request->policy));
@@ -257,9 +258,9 @@ static int attach_saved(const struct args *args, struct attach_request *request,
 {
 	AUTO_FREE char *bad_options =
 		read_request(args, request) < 0 ? allocated(strdup(error_message())) : NULL;
-	const struct start_order order = {request, bad_options, args->value[OPT_FORCE], vet_saved,
-					  guard};
+	const struct start_order order = {request, bad_options, vet_saved, guard};
 
+	request->is_forced = args->value[OPT_FORCE];
 	TRY(args_exclude(args, OPT_SAVED, OPT_CONFIG));
 	if (!request->zone && request->word_count > 1)
 		return refuse("--saved starts one interface or zone at a time");

@@ -1,5 +1,4 @@
 #include "cmd/command.h"
-#include "cmd/cutoff_guard.h"
 #include "cmd/live_edit.h"
 #include "cmd/prefix_words.h"
 #include "cmd/ssh_guard.h"
@@ -7,6 +6,7 @@
 #include "policy/statement.h"
 #include "policy/units.h"
 #include "state/bans.h"
+#include "state/cutoff_guard.h"
 #include "state/event_log.h"
 #include "util/kernel_clock.h"
 

@@ -1,12 +1,12 @@
 #include "cmd/live_edit.h"
 
 #include "advice/advice.h"
-#include "cmd/cutoff_guard.h"
 #include "cmd/ssh_guard.h"
 #include "cmd/strangers.h"
 #include "policy/customers.h"
 #include "policy/review.h"
 #include "state/capability.h"
+#include "state/cutoff_guard.h"
 #include "state/members.h"
 #include "util/error.h"
 

@@ -3,10 +3,14 @@
 #include "cmd/command.h"
 #include "report/json.h"
 #include "state/origin.h"
+#include "state/run_dir.h"
 
 #include <ctype.h>
 #include <glob.h>
 #include <string.h>
+
+/* An owner who holds a lock must not keep the other interfaces from being stored every minute. */
+#define REFRESH_PATIENCE_SECONDS 5
 
 /* The unit that brings it back at boot. An interface's name is escaped as systemd-escape does. */
 static struct phrase unit_of(const struct attachment *attachment)
@@ -125,6 +129,8 @@ static int run(const struct args *args)
 	if (args->value[OPT_DEV])
 		return save(args, args->value[OPT_DEV]);
 	TRY(target_list(&targets));
+	if (args->value[OPT_REFRESH] && targets.count > 1)
+		run_dir_set_patience(REFRESH_PATIENCE_SECONDS);
 	if (targets.count == 1 || (!targets.count && !args->value[OPT_REFRESH]))
 		return save(args, targets.count ? targets.items->name : NULL);
 	for (size_t i = 0; i < targets.count; i++)

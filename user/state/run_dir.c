@@ -127,9 +127,16 @@ void run_dir_unlock(int *lock)
 	complaints_release();
 }
 
+static unsigned patience_seconds = LOCK_PATIENCE_SECONDS;
+
+void run_dir_set_patience(unsigned seconds)
+{
+	patience_seconds = seconds;
+}
+
 static uint64_t deadline_from_now(void)
 {
-	return clock_ns(CLOCK_MONOTONIC) + LOCK_PATIENCE_SECONDS * NS_PER_SECOND;
+	return clock_ns(CLOCK_MONOTONIC) + patience_seconds * NS_PER_SECOND;
 }
 
 /* Sleeps before the next try, or fails if there is no time for one. */
@@ -137,9 +144,9 @@ static int be_patient(const char *path, uint64_t deadline)
 {
 	if (clock_ns(CLOCK_MONOTONIC) >= deadline)
 		return fail(
-			"another %s has held the lock %s for %d s; `lslocks` shows which process",
+			"another %s has held the lock %s for %u s; `lslocks` shows which process",
 			strcmp(path, RUN_DIR) ? "change of policy" : "attach or detach", path,
-			LOCK_PATIENCE_SECONDS);
+			patience_seconds);
 	usleep(LOCK_POLL_MICROSECONDS);
 	return 0;
 }

@@ -70,3 +70,6 @@ bool shared_bpffs_lasts(void);
 
 /* Removes a directory and all that is in it, without following links. */
 void directory_remove(const char *path);
+
+/* How long this process waits for a lock from now on, in place of a minute. */
+void run_dir_set_patience(unsigned seconds);

@@ -153,7 +153,8 @@ static int decode_bans(const struct stored_copy *copy, struct state *state)
 	return 0;
 }
 
-/* A member's mode comes from the roll, since the owner can write anything into the table. */
+/* A start attaches these members. So the roll says who they are and in which mode, since the owner
+ * can write anything into the table. */
 static int take_members(const struct attachment *zone, const struct members *members,
 			struct state *state)
 {
@@ -164,8 +165,10 @@ static int take_members(const struct attachment *zone, const struct members *mem
 	for (size_t i = 0; i < members->count; i++) {
 		struct state_member member = {.number = members->items[i].number};
 		enum lb_mode wanted_mode = zone->config.wanted_mode;
+		const int is_enrolled = zone_roll_has(&roll, members->items[i].ifindex);
 
-		if (members->items[i].is_gone)
+		TRY(is_enrolled);
+		if (members->items[i].is_gone || !is_enrolled)
 			continue;
 		TRY(zone_roll_read_mode(&roll, members->items[i].ifindex, &wanted_mode));
 		member.wanted_mode = wanted_mode;

@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #define LINK "state"
 #define FOLDER_MODE 0700
@@ -329,12 +330,27 @@ static bool is_state_of(const char *name, const struct attachment *attachment)
 		      sizeof(state.options.hash_keys)) == 0;
 }
 
+/* What an earlier interface of that name left must not be written over. The new name is too long
+ * for an interface, so nothing takes it up. */
+static int make_room(const char *name)
+{
+	const struct path folder = store_folder(name);
+	const struct path aside =
+		path_printf("%s.displaced-%lld", folder.text, (long long)time(NULL));
+
+	if (access(folder.text, F_OK) < 0)
+		return 0;
+	TRY(durable_rename(folder.text, aside.text));
+	complain("warning: what an earlier %s left on disk is now in %s", name, aside.text);
+	return 0;
+}
+
 int store_follow_rename(const struct attachment *attachment)
 {
 	const struct path folder = store_folder(attachment->name);
 	AUTO_GROWING struct store_names names = {0};
 
-	if (!attachment->is_zoned && !store_has(attachment->name))
+	if (!attachment->is_zoned && !is_state_of(attachment->name, attachment))
 		store_list(&names);
 	for (size_t i = 0; i < names.count; i++) {
 		if (!is_state_of(names.items[i].text, attachment))
@@ -343,6 +359,7 @@ int store_follow_rename(const struct attachment *attachment)
 		AUTO_CLOSE int lock = store_lock(names.items[i].text);
 
 		TRY(lock);
+		TRY(make_room(attachment->name));
 		return durable_rename(store_folder(names.items[i].text).text, folder.text);
 	}
 	return 0;

@@ -1,4 +1,4 @@
-#include "cmd/cutoff_guard.h"
+#include "state/cutoff_guard.h"
 
 #include "compile/image.h"
 #include "netlink/route.h"

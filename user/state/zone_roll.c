@@ -262,29 +262,6 @@ int zone_find_member(int ifindex, int *zone)
 	return 0;
 }
 
-int zone_read_enrolment(int zone, struct enrolment *members)
-{
-	AUTO_ZONE_ROLL struct zone_roll roll = ZONE_ROLL_NONE;
-	AUTO_GROWING struct indexes indexes = {0};
-	AUTO_CLOSE int namer = link_open_namer();
-	struct lb_about about = {0};
-
-	TRY(namer);
-	TRY(pins_read_about(zone, &about));
-	TRY(zone_roll_open(zone, &roll));
-	TRY(zone_list_members(zone, &indexes));
-	for (size_t i = 0; i < indexes.count; i++) {
-		struct enrolled member = {.wanted_mode = about.config.wanted_mode};
-		int exists = link_name_at(namer, indexes.items[i], member.name);
-
-		TRY(exists);
-		TRY(zone_roll_read_mode(&roll, indexes.items[i], &member.wanted_mode));
-		if (exists)
-			APPEND(members, member);
-	}
-	return 0;
-}
-
 bool indexes_have(const struct indexes *sorted, int ifindex)
 {
 	return sorted->count &&

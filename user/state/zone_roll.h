@@ -31,16 +31,6 @@ int zone_list_returned(int zone, struct indexes *returned);
 /* Sets *zone to the index of the interface's zone, or to 0. */
 int zone_find_member(int ifindex, int *zone);
 
-struct enrolled {
-	char name[IF_NAMESIZE];
-	enum lb_mode wanted_mode;
-};
-
-struct enrolment GROWING(struct enrolled);
-
-/* For root: the members under today's names, each with the mode that root gave it. */
-int zone_read_enrolment(int zone, struct enrolment *members);
-
 struct zone_roll {
 	int members;
 	int modes; /* the mode that root gave each member; only root has this map open */

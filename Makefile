@@ -15,7 +15,7 @@ USER_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm
 BPF_HEADERS ?= /usr/include/$(shell $(CC) -print-multiarch)
 BPF_FLAGS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -Iinclude -I. -idirafter $(BPF_HEADERS)
 
-SOURCES := $(wildcard user/*.c user/*/*.c)
+SOURCES := $(wildcard user/*.c user/*/*.c user/*/*/*.c)
 SKELETONS := $(BUILD)/lbctl.skel.h $(BUILD)/accept.skel.h $(BUILD)/tracking.skel.h
 BPF_SOURCES := $(sort $(wildcard bpf/*.bpf.c bpf/*.h bpf/*/*.h include/*.h include/*/*.h))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
@@ -39,7 +39,7 @@ $(BUILD)/user/%.o: user/%.c
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/user/state/program.o: $(SKELETONS)
+$(BUILD)/user/state/maps/program.o: $(SKELETONS)
 $(BUILD)/user/fleet/pool.o: $(BUILD)/pool.lua.h
 
 $(BUILD)/pool.lua.h: user/fleet/pool.lua
@@ -76,7 +76,7 @@ endef
 	@echo "#define LBCTL_BPF_COMPILER \"clang $$($(CLANG) -dumpversion)\"" >> $@
 	@echo "#define LBCTL_BUILD 0x$$(cat $(BPF_SOURCES) | sha256sum | cut -c1-16)" >> $@
 
-$(BUILD)/stack_use: bpf/stack_use.c
+$(BUILD)/stack_use: tools/stack_use.c
 	@mkdir -p $(@D)
 	$(CC_FOR_BUILD) $(WARNINGS) -O1 -o $@ $<
 

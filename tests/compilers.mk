@@ -35,10 +35,10 @@ $(COMPILER_RUNS): compilers-%: $(COMPILED_BINARIES) tools
 $(COMPILED)/%: override CLANG = $(call clang_path,$(notdir $(@D)))
 
 # Only program.c holds the BPF objects, so every other file is compiled once for all.
-$(COMPILED)/%/lbctl: user/state/program.c $(COMPILED)/%/lbctl.skel.h $(COMPILED)/%/accept.skel.h \
+$(COMPILED)/%/lbctl: user/state/maps/program.c $(COMPILED)/%/lbctl.skel.h $(COMPILED)/%/accept.skel.h \
 		$(COMPILED)/%/tracking.skel.h $(OBJECTS)
 	$(CC) -isystem $(@D) $(USER_FLAGS) $(WARNINGS) -o $@ $< \
-		$(filter-out $(BUILD)/user/state/program.o,$(OBJECTS)) $(USER_LIBS)
+		$(filter-out $(BUILD)/user/state/maps/program.o,$(OBJECTS)) $(USER_LIBS)
 
 $(foreach version,$(CONDA_CLANGS), \
 	$(eval $(COMPILED)/$(version)/lbctl.bpf.o $(COMPILED)/$(version)/accept.bpf.o: \

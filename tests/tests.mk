@@ -21,7 +21,7 @@ $(SANITIZED)/user/%.o: user/%.c
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(WARNINGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
-$(SANITIZED)/user/state/program.o: $(SKELETONS)
+$(SANITIZED)/user/state/maps/program.o: $(SKELETONS)
 $(SANITIZED)/user/fleet/pool.o: $(BUILD)/pool.lua.h
 
 # --- Unit tests: `make unit` runs all, `make unit-NAME` runs tests/unit/test_NAME.c ---
@@ -94,8 +94,8 @@ $(BUILD)/tests/lbctl-other-build: $(OBJECTS)
 	@mkdir -p $(@D)/other-build
 	sed 's/^#define LBCTL_BUILD .*/#define LBCTL_BUILD 1/' $(SKELETONS) \
 		>$(@D)/other-build/lbctl.skel.h
-	$(CC) -isystem $(@D)/other-build $(USER_FLAGS) -o $@ user/state/program.c \
-		$(filter-out %/state/program.o,$(OBJECTS)) $(USER_LIBS)
+	$(CC) -isystem $(@D)/other-build $(USER_FLAGS) -o $@ user/state/maps/program.c \
+		$(filter-out %/state/maps/program.o,$(OBJECTS)) $(USER_LIBS)
 
 # Each release, built from git as its users built it, whichever compilers this build uses.
 RELEASES := 0.1 0.2
@@ -259,7 +259,7 @@ include tests/arm64.mk tests/compilers.mk tests/portable.mk tests/fuzz/fuzz.mk
 
 # --- Linters: `make lint` checks everything, `make lint FILES="a.c b.py"` only those ---
 
-FILES = $(shell find $(wildcard .ci bpf include packaging tests user) -type f | sort)
+FILES = $(shell find $(wildcard .ci bpf include packaging tests tools user) -type f | sort)
 SHELL_FILES = $(shell grep -lE '^.(!/bin/(ba)?sh| shellcheck shell=)' $(FILES))
 TIDY_TARGETS := $(addprefix tidy-,$(filter %.c,$(FILES)))
 over = $(if $(strip $2),$1 $2)
@@ -283,5 +283,5 @@ $(TIDY_TARGETS): tidy-%:
 	@clang-tidy --quiet $* -- -fno-caret-diagnostics \
 		$(if $(filter %.bpf.c,$*),$(BPF_FLAGS),$(USER_FLAGS))
 
-tidy-user/state/program.c: $(SKELETONS)
+tidy-user/state/maps/program.c: $(SKELETONS)
 tidy-user/fleet/pool.c: $(BUILD)/pool.lua.h

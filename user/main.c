@@ -1,9 +1,9 @@
+#include "cmd/common/synopsis.h"
 #include "cmd/help.h"
-#include "cmd/synopsis.h"
 #include "cni/plugin.h"
 #include "netlink/netns.h"
-#include "state/event_log.h"
-#include "state/library_log.h"
+#include "state/maps/event_log.h"
+#include "state/maps/library_log.h"
 
 #include <locale.h>
 #include <sys/resource.h>

@@ -7,7 +7,7 @@
  *   member  its name in struct lb_limit_counters or struct lb_interface_counters
  *   topic   an enum counter_topic, which says when and where reports show it
  *   manual  what it counts, for the reference pages, in Markdown
- *   ...     its names in the reports: members of struct counter_row, in user/report/counters.h
+ *   ...     its names in the reports: members of struct counter_row, in user/report/stats/counters.h
  *
  * Both structures are stored formats, which outlive the build that wrote them. So rows are only
  * ever appended. A new one takes spare words, which every earlier build has left at 0, and neither

@@ -1,7 +1,7 @@
 /* Simulated hosts against a real Redis: its load, and how soon the shares are right. The exit
  * status is 1 if a target is missed. */
 #include "../unit/fleet_model.h"
-#include "policy/units.h"
+#include "policy/value/units.h"
 #include "util/error.h"
 
 #include <err.h>

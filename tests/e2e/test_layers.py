@@ -10,9 +10,12 @@ pytestmark = pytest.mark.host_only
 
 ORDER = re.findall(r"^\| `([a-z/]+/|user/main\.c)` \|",
                    (ROOT / "docs/architecture.md").read_text(), re.M)
-KERNEL_FOLDERS = ["user/netlink/", "user/state/", "user/upgrade/", "user/attach/", "user/fleet/"]
-BARRED = {"user/util/": ["include/", "bpf/"], "user/policy/": ["bpf/"],
-          "user/sim/": KERNEL_FOLDERS, "user/report/": KERNEL_FOLDERS}
+KERNEL_FOLDERS = ("user/netlink/", "user/state/", "user/store/", "user/upgrade/", "user/attach/",
+                  "user/fleet/")
+BARRED = {"user/util/": ("include/", "bpf/"), "user/pages/": ("bpf/",), "user/policy/": ("bpf/",),
+          "user/advice/": ("bpf/",), "user/sim/": KERNEL_FOLDERS, "user/report/": KERNEL_FOLDERS}
+# The writer of the prefix table must hash exactly as its reader does.
+EXCEPTIONS = {("user/policy/prefixes/", "bpf/feature/prefix_hash.h")}
 
 
 def resolve(name):
@@ -35,13 +38,20 @@ def includes():
 def folder_of(path):
     folders = [folder for folder in ORDER if path.startswith(folder)]
     assert folders, f"the folder of {path} has no row in docs/architecture.md"
-    return folders[0]
+    return max(folders, key=len)
+
+
+def is_barred(source, header):
+    if (folder_of(source), header) in EXCEPTIONS or folder_of(header) == "include/rows/":
+        return False
+    return any(source.startswith(top) and header.startswith(barred)
+               for top, barred in BARRED.items())
 
 
 def test_a_folder_includes_only_from_those_before_it():
     assert [(source, header) for source, header in includes()
             if ORDER.index(folder_of(header)) > ORDER.index(folder_of(source))
-            or folder_of(header) in BARRED.get(folder_of(source), [])] == []
+            or is_barred(source, header)] == []
 
 
 def test_no_includes_form_a_circle():

@@ -1,7 +1,7 @@
 /* What the fuzzers share. */
 #pragma once
 
-#include "policy/file.h"
+#include "policy/file/file.h"
 #include "sim/engine.h"
 #include "util/error.h"
 

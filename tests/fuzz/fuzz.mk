@@ -5,7 +5,8 @@ FUZZ_SEED ?= 1
 FUZZED := $(BUILD)/fuzz
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_TARGETS := $(FUZZ_NAMES:%=fuzz-%)
-FUZZ_OBJECTS := $(patsubst %.c,$(FUZZED)/%.o,$(wildcard user/util/*.c user/policy/*.c user/compile/*.c) user/sim/engine.c)
+FUZZ_OBJECTS := $(patsubst %.c,$(FUZZED)/%.o,\
+	$(filter user/util/% user/pages/% user/policy/% user/compile/%,$(SOURCES)) user/sim/engine.c)
 
 .PHONY: fuzz $(FUZZ_TARGETS)
 

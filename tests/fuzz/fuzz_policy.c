@@ -3,7 +3,7 @@
 #include "compile/image.h"
 #include "fuzz.h"
 #include "policy/listing.h"
-#include "policy/match.h"
+#include "policy/match/match.h"
 
 static char *text_of(const struct policy *policy)
 {

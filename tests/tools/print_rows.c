@@ -1,7 +1,7 @@
 /* Prints the rows of include/rows/ as JSON, as lbctl itself sees them, for harness/reference.py. */
-#include "policy/match.h"
-#include "report/counters.h"
-#include "report/metric_list.h"
+#include "policy/match/match.h"
+#include "report/stats/counters.h"
+#include "report/stats/metric_list.h"
 
 #define MANUAL_OF_FIELD(id, member, table, header, type, name, value, syntax, help, manual) manual,
 #define MANUAL_OF_OPTION(id, field, name, value, syntax, help, manual) manual,

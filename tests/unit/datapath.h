@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frames.h"
-#include "policy/file.h"
+#include "policy/file/file.h"
 #include "seeded.h"
 #include "sim/engine.h"
 #include "util/error.h"

@@ -2,7 +2,7 @@
  * with no rounding. */
 #pragma once
 
-#include "policy/limit.h"
+#include "policy/value/limit.h"
 
 /* One packet or byte. At this scale a bucket leaks rate.amount in each nanosecond. */
 #define EXACT_UNIT ((__int128)RATE_ONE_PER_SECOND * NS_PER_SECOND)

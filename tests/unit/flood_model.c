@@ -1,7 +1,7 @@
 #include "flood_model.h"
 
 #include "flood_senders.h"
-#include "policy/file.h"
+#include "policy/file/file.h"
 #include "util/error.h"
 
 #include <err.h>

@@ -1,6 +1,6 @@
 #include "grammar.h"
 
-#include "policy/file.h"
+#include "policy/file/file.h"
 #include "policy/listing.h"
 
 char grammar_complaints[8192];

@@ -1,6 +1,6 @@
 /* Seeded bans and unbans: the table, and the datapath's search in it, against a plain list. */
 #include "bpf/feature/manual_ban.h"
-#include "compile/ban_table.h"
+#include "compile/addresses/ban_table.h"
 #include "compile/host.h"
 #include "datapath.h"
 

@@ -1,8 +1,8 @@
 /* Boosts that lie over a part of a customer, over each other, and over a minimum. */
 #include "datapath.h"
 
-#include "policy/address_text.h"
 #include "policy/customers.h"
+#include "policy/value/address_text.h"
 
 #define A 1
 #define B 2

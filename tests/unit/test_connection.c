@@ -1,6 +1,6 @@
 #include "grammar.h"
-#include "policy/address_text.h"
-#include "policy/connection.h"
+#include "policy/check/connection.h"
+#include "policy/value/address_text.h"
 
 /* Of a connection from 198.51.100.7 port 50000 to 192.0.2.2 port 22. */
 static int count_holds(const char *text)

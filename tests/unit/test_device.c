@@ -1,5 +1,5 @@
 /* What is expected of native XDP on the drivers that no test rig has. */
-#include "state/device.h"
+#include "state/hooks/device.h"
 
 #include <linux/version.h>
 #include <setjmp.h>

@@ -6,10 +6,10 @@
 
 #include <cmocka.h>
 
-#include "policy/file.h"
+#include "policy/file/file.h"
 #include "printed.h"
-#include "report/flows_print.h"
-#include "report/json.h"
+#include "report/flows/flows_print.h"
+#include "report/format/json.h"
 #include "sim/engine.h"
 
 static struct engine *engine;

@@ -1,7 +1,7 @@
 /* JSON that is printed as it goes, against the same from json-c. */
 #include "datapath.h"
 #include "printed.h"
-#include "report/json_stream.h"
+#include "report/format/json_stream.h"
 
 #include <math.h>
 

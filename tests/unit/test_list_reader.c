@@ -1,6 +1,6 @@
 /* Lists in each form, the lines that must refuse one, and one spelling of addresses everywhere. */
 #include "grammar.h"
-#include "policy/list_reader.h"
+#include "policy/list/list_reader.h"
 #include "seeded.h"
 
 #include <string.h>

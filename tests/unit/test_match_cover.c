@@ -1,9 +1,9 @@
 /* match_cover.c against trying every packet of a set that has each edge of the options below. */
 #include "grammar.h"
-#include "policy/address_text.h"
-#include "policy/match_cover.h"
-#include "policy/match_judge.h"
+#include "policy/match/match_cover.h"
+#include "policy/match/match_judge.h"
 #include "policy/statement.h"
+#include "policy/value/address_text.h"
 #include "seeded.h"
 
 #include <netinet/in.h>

@@ -1,10 +1,10 @@
 #include "grammar.h"
-#include "policy/address_text.h"
 #include "policy/customers.h"
 #include "policy/edit.h"
-#include "policy/file.h"
+#include "policy/file/file.h"
 #include "policy/listing.h"
 #include "policy/statement.h"
+#include "policy/value/address_text.h"
 
 static void assert_shown_as(const char *text, const char *expected)
 {

@@ -1,8 +1,8 @@
 /* Seeded properties: whatever the grammar accepts, it prints as text that means the same. */
 #include "grammar.h"
-#include "policy/file.h"
+#include "policy/file/file.h"
 #include "policy/listing.h"
-#include "policy/match.h"
+#include "policy/match/match.h"
 #include "policy/statement.h"
 
 #define PICK(...)                                                   \

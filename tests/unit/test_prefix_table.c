@@ -1,9 +1,9 @@
 /* The prefix table against a plain array, and as the datapath then reads it. */
 #include "compile/image.h"
-#include "compile/page_memory.h"
-#include "compile/prefix_pages.h"
 #include "datapath.h"
-#include "policy/prefix.h"
+#include "pages/page_memory.h"
+#include "policy/prefixes/prefix_pages.h"
+#include "policy/value/prefix.h"
 
 #define CANDIDATES 6000
 #define LABELS 500 /* in a section */

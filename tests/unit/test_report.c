@@ -7,17 +7,17 @@
 #include <cmocka.h>
 #include <locale.h>
 
-#include "compile/terms.h"
 #include "live/stats_live.h"
 #include "policy/statement.h"
+#include "policy/value/terms.h"
 #include "printed.h"
-#include "report/grid.h"
-#include "report/human.h"
-#include "report/key.h"
-#include "report/limits.h"
-#include "report/metric_list.h"
-#include "report/prometheus.h"
-#include "report/stats.h"
+#include "report/flows/key.h"
+#include "report/format/grid.h"
+#include "report/format/human.h"
+#include "report/stats/limits.h"
+#include "report/stats/metric_list.h"
+#include "report/stats/prometheus.h"
+#include "report/stats/stats.h"
 
 #define NOW (1000 * NS_PER_SECOND)
 

@@ -5,7 +5,7 @@
 #include "policy/edit.h"
 #include "policy/listing.h"
 #include "policy/review.h"
-#include "policy/units.h"
+#include "policy/value/units.h"
 
 #include <string.h>
 

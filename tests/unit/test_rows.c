@@ -1,10 +1,10 @@
 /* A row of include/rows/ whose columns do not suit each other would compile, and then match or
  * report something else than it says. */
 #include "grammar.h"
-#include "policy/match.h"
-#include "policy/packet.h"
-#include "report/counters.h"
-#include "report/metric_list.h"
+#include "policy/match/match.h"
+#include "policy/match/packet.h"
+#include "report/stats/counters.h"
+#include "report/stats/metric_list.h"
 
 #include <string.h>
 

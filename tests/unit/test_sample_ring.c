@@ -8,8 +8,8 @@
 
 #include "live/sample_ring.h"
 #include "printed.h"
-#include "report/drop.h"
-#include "report/json.h"
+#include "report/format/json.h"
+#include "report/samples/drop.h"
 
 #define NOTHING UINT64_MAX
 

@@ -1,6 +1,6 @@
 #include "grammar.h"
-#include "policy/burst.h"
-#include "policy/units.h"
+#include "policy/value/burst.h"
+#include "policy/value/units.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "advice/adviser.h"
 
 #include "policy/edit.h"
-#include "policy/match.h"
+#include "policy/match/match.h"
 #include "policy/statement.h"
 
 #include <stdarg.h>

@@ -2,9 +2,9 @@
 #include "advice/adviser.h"
 
 #include "policy/allow.h"
-#include "policy/match.h"
-#include "policy/match_cover.h"
-#include "policy/packet.h"
+#include "policy/match/match.h"
+#include "policy/match/match_cover.h"
+#include "policy/match/packet.h"
 #include "policy/statement.h"
 
 /* 1 if an allow covers all of the limit's packets between those ends, and 0 if none does. */

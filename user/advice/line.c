@@ -2,13 +2,13 @@
 #include "advice/adviser.h"
 
 #include "policy/customers.h"
-#include "policy/match.h"
-#include "policy/match_cover.h"
-#include "policy/match_judge.h"
+#include "policy/match/match.h"
+#include "policy/match/match_cover.h"
+#include "policy/match/match_judge.h"
 #include "policy/proof.h"
 #include "policy/scope.h"
 #include "policy/statement.h"
-#include "policy/units.h"
+#include "policy/value/units.h"
 
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>

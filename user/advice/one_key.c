@@ -2,12 +2,12 @@
 #include "advice/adviser.h"
 
 #include "policy/edit.h"
-#include "policy/match.h"
-#include "policy/match_cover.h"
-#include "policy/packet.h"
+#include "policy/match/match.h"
+#include "policy/match/match_cover.h"
+#include "policy/match/packet.h"
 #include "policy/scope.h"
 #include "policy/statement.h"
-#include "policy/units.h"
+#include "policy/value/units.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "advice/own_addresses.h"
 
-#include "policy/prefix.h"
+#include "policy/value/prefix.h"
 #include "util/error.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* This machine's addresses, but for those of the loopback and IPv6 link-local ones. */
 #pragma once
 
-#include "policy/limit.h"
+#include "policy/value/limit.h"
 #include "util/growing.h"
 
 #include <net/if.h>

@@ -2,10 +2,10 @@
  * one whose buckets each take in all that one of its own does. */
 #include "advice/adviser.h"
 
-#include "policy/burst.h"
 #include "policy/customers.h"
-#include "policy/match_cover.h"
-#include "policy/units.h"
+#include "policy/match/match_cover.h"
+#include "policy/value/burst.h"
+#include "policy/value/units.h"
 
 static bool has_buckets_as_wide(const struct scope *wide, const struct scope *narrow)
 {

@@ -2,9 +2,9 @@
 
 #include "attach/keep.h"
 #include "state/change.h"
-#include "state/pins.h"
-#include "state/run_dir.h"
-#include "state/zone_roll.h"
+#include "state/find/pins.h"
+#include "state/find/run_dir.h"
+#include "state/find/zone_roll.h"
 #include "store/store.h"
 #include "store/write.h"
 #include "util/kernel_clock.h"

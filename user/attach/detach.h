@@ -4,7 +4,7 @@
 
 #include "attach/keep.h"
 #include "attach/target.h"
-#include "state/attachment.h"
+#include "state/find/attachment.h"
 
 /* Detaches a lone interface or a whole zone, takes a member out of its zone, or forgets a deleted
  * interface. It works whatever the layout, and whatever the owner has written. Returns whether the
@@ -20,7 +20,7 @@ int detach_finds(const char *word, bool is_zone);
  * too. Returns how many there were. */
 int detach_gone(bool only_members, struct keep keep);
 
-/* The rest is for a caller that has its turn (state/run_dir.h). */
+/* The rest is for a caller that has its turn (state/find/run_dir.h). */
 
 int detach_locked(int index, struct keep keep);
 /* Those of that name, or all if it is NULL. Returns how many there were. `keep` is NULL if a

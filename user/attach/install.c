@@ -1,14 +1,14 @@
 #include "attach/install.h"
 
 #include "attach/detach.h"
-#include "attach/hooks.h"
-#include "attach/shape.h"
-#include "policy/units.h"
+#include "attach/hooks/hooks.h"
+#include "attach/shape/shape.h"
+#include "policy/value/units.h"
 #include "state/change.h"
 #include "state/cutoff_guard.h"
+#include "state/find/pins.h"
+#include "state/find/run_dir.h"
 #include "state/members.h"
-#include "state/pins.h"
-#include "state/run_dir.h"
 #include "util/error.h"
 
 #include <string.h>

@@ -2,8 +2,8 @@
 
 #include "attach/keep.h"
 #include "attach/target.h"
-#include "state/pins.h"
-#include "state/run_dir.h"
+#include "state/find/pins.h"
+#include "state/find/run_dir.h"
 
 #include <string.h>
 

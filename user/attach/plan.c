@@ -1,13 +1,13 @@
 #include "attach/plan.h"
 
 #include "attach/detach.h"
-#include "attach/shape.h"
+#include "attach/shape/shape.h"
 #include "state/capability.h"
-#include "state/device.h"
-#include "state/hook_status.h"
-#include "state/pins.h"
-#include "state/run_dir.h"
-#include "state/shape_status.h"
+#include "state/find/pins.h"
+#include "state/find/run_dir.h"
+#include "state/hooks/device.h"
+#include "state/hooks/hook_status.h"
+#include "state/hooks/shape_status.h"
 #include "util/error.h"
 
 #include <string.h>

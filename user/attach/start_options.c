@@ -1,6 +1,6 @@
 #include "attach/start_options.h"
 
-#include "attach/shape.h"
+#include "attach/shape/shape.h"
 #include "store/store.h"
 #include "util/durable.h"
 

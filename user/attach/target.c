@@ -1,8 +1,8 @@
 #include "attach/target.h"
 
-#include "state/hook_status.h"
-#include "state/pins.h"
-#include "state/zone_roll.h"
+#include "state/find/pins.h"
+#include "state/find/zone_roll.h"
+#include "state/hooks/hook_status.h"
 #include "util/error.h"
 
 #include <string.h>

@@ -12,7 +12,7 @@ static const struct {
 	const char *task; /* the title of the group that it begins, or NULL */
 } commands[] = {
 #define DEFINE_COMMAND(name, task) {&command_##name, task},
-#include "cmd/commands.def"
+#include "cmd/common/commands.def"
 #undef DEFINE_COMMAND
 };
 

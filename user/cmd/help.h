@@ -1,7 +1,7 @@
 /* Help, and finding a command by name. Both work from commands.def. */
 #pragma once
 
-#include "cmd/command.h"
+#include "cmd/common/command.h"
 
 int command_find(const char *name, const struct command **command);
 

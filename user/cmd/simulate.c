@@ -1,12 +1,12 @@
-#include "cmd/command.h"
-#include "policy/address_text.h"
+#include "cmd/common/command.h"
 #include "policy/edit.h"
-#include "policy/file.h"
-#include "policy/match.h"
+#include "policy/file/file.h"
+#include "policy/match/match.h"
 #include "policy/scope.h"
-#include "policy/units.h"
-#include "report/counters.h"
-#include "report/simulation.h"
+#include "policy/value/address_text.h"
+#include "policy/value/units.h"
+#include "report/simulation/simulation.h"
+#include "report/stats/counters.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "cmd/command.h"
+#include "cmd/common/command.h"
 #include "fleet/agent.h"
 #include "util/stop.h"
 

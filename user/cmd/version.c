@@ -1,5 +1,5 @@
-#include "cmd/command.h"
-#include "report/json.h"
+#include "cmd/common/command.h"
+#include "report/format/json.h"
 
 static void print_json(void)
 {

@@ -5,11 +5,11 @@
 #include "cni/rates.h"
 #include "cni/veth.h"
 #include "state/change.h"
-#include "state/event_log.h"
-#include "state/hook_status.h"
-#include "state/kernel_needs.h"
-#include "state/library_log.h"
-#include "state/zone_roll.h"
+#include "state/find/zone_roll.h"
+#include "state/hooks/hook_status.h"
+#include "state/maps/event_log.h"
+#include "state/maps/kernel_needs.h"
+#include "state/maps/library_log.h"
 
 #include <string.h>
 

@@ -1,13 +1,13 @@
 #include "cni/rates.h"
 
-#include "policy/burst.h"
 #include "policy/edit.h"
 #include "policy/line.h"
-#include "policy/match.h"
-#include "policy/member_name.h"
+#include "policy/match/match.h"
+#include "policy/match/member_name.h"
 #include "policy/review.h"
 #include "policy/scope.h"
-#include "policy/units.h"
+#include "policy/value/burst.h"
+#include "policy/value/units.h"
 
 #include <string.h>
 

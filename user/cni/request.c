@@ -1,6 +1,6 @@
 #include "cni/request.h"
 
-#include "policy/units.h"
+#include "policy/value/units.h"
 
 #include <net/if.h>
 #include <string.h>

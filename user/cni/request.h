@@ -2,7 +2,7 @@
  * environment, and a network's configuration on standard input. */
 #pragma once
 
-#include "report/json.h"
+#include "report/format/json.h"
 #include "util/error.h"
 
 /* The specification's codes, and from 100 on our own. Functions here return them negated. */

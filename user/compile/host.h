@@ -3,8 +3,8 @@
 #pragma once
 
 #include "bpf/platform.h"
-#include "compile/page_memory.h"
 #include "compile/table_view.h"
+#include "pages/page_memory.h"
 
 struct host {
 	struct lb_hashing hashing;

@@ -5,14 +5,14 @@
 #include "compile/instances.h"
 #include "compile/matcher.h"
 #include "compile/parents.h"
-#include "compile/terms.h"
 #include "lb_members.h"
 #include "policy/customers.h"
 #include "policy/parents.h"
 #include "policy/proof.h"
 #include "policy/scope.h"
 #include "policy/statement.h"
-#include "policy/units.h"
+#include "policy/value/terms.h"
+#include "policy/value/units.h"
 #include "util/error.h"
 
 #include <string.h>

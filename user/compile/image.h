@@ -1,8 +1,8 @@
 /* A policy in the datapath's layout (an image), and back. */
 #pragma once
 
-#include "compile/prefix_pages.h"
 #include "policy/member_rename.h"
+#include "policy/prefixes/prefix_pages.h"
 
 /* What an image is built on, besides the policy. */
 struct image_setting {

@@ -1,9 +1,9 @@
 #include "compile/matcher.h"
 
-#include "policy/address_list.h"
-#include "policy/match.h"
-#include "policy/match_judge.h"
-#include "policy/member_name.h"
+#include "policy/list/address_list.h"
+#include "policy/match/match.h"
+#include "policy/match/match_judge.h"
+#include "policy/match/member_name.h"
 
 #include <endian.h>
 #include <string.h>

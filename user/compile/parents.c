@@ -2,10 +2,10 @@
 
 #include "bpf/feature/parent.h"
 #include "compile/host.h"
-#include "compile/terms.h"
-#include "policy/burst.h"
 #include "policy/parents.h"
-#include "policy/units.h"
+#include "policy/value/burst.h"
+#include "policy/value/terms.h"
+#include "policy/value/units.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lb_proof.h"
-#include "policy/limit.h"
+#include "policy/value/limit.h"
 
 /* Draws the secret, unless there is one, and says whether the image has a use for services. */
 void proof_provide(struct lb_proofs *proofs, const struct lb_policy *image);

@@ -1,13 +1,13 @@
 #include "compile/snapshot.h"
 
 #include "bpf/feature/parent.h"
+#include "compile/addresses/lists.h"
 #include "compile/host.h"
 #include "compile/image.h"
-#include "compile/lists.h"
 #include "compile/parents.h"
-#include "compile/terms.h"
-#include "policy/match.h"
+#include "policy/match/match.h"
 #include "policy/parents.h"
+#include "policy/value/terms.h"
 #include "util/error.h"
 
 #include <stdarg.h>

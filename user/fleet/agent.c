@@ -1,6 +1,6 @@
 #include "fleet/agent.h"
 
-#include "policy/units.h"
+#include "policy/value/units.h"
 #include "util/error.h"
 #include "util/kernel_clock.h"
 

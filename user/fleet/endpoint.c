@@ -1,6 +1,6 @@
 #include "fleet/endpoint.h"
 
-#include "policy/units.h"
+#include "policy/value/units.h"
 #include "util/error.h"
 
 #include <event2/http.h>

@@ -1,9 +1,9 @@
 #include "fleet/roster.h"
 
 #include "compile/image.h"
-#include "policy/units.h"
+#include "policy/value/units.h"
+#include "state/find/run_dir.h"
 #include "state/observe.h"
-#include "state/run_dir.h"
 #include "util/error.h"
 #include "util/kernel_clock.h"
 #include "util/stop.h"

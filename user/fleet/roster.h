@@ -3,7 +3,7 @@
 
 #include "fleet/node.h"
 #include "fleet/pool.h"
-#include "state/attachment.h"
+#include "state/find/attachment.h"
 #include "util/error.h"
 
 struct seat {

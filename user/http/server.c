@@ -1,8 +1,8 @@
 #include "http/server.h"
 
 #include "http/connections.h"
-#include "policy/units.h"
-#include "report/prometheus.h"
+#include "policy/value/units.h"
+#include "report/stats/prometheus.h"
 #include "util/error.h"
 
 #include <event2/buffer.h>

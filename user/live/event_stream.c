@@ -1,7 +1,7 @@
 #include "live/event_stream.h"
 
-#include "report/facts.h"
-#include "report/key.h"
+#include "report/flows/key.h"
+#include "report/stats/facts.h"
 #include "util/error.h"
 #include "util/kernel_clock.h"
 

@@ -1,11 +1,11 @@
 #include "live/filter.h"
 
-#include "policy/match.h"
-#include "policy/match_example.h"
-#include "policy/match_judge.h"
-#include "policy/member_name.h"
+#include "policy/match/match.h"
+#include "policy/match/match_example.h"
+#include "policy/match/match_judge.h"
+#include "policy/match/member_name.h"
+#include "state/maps/page_maps.h"
 #include "state/observe.h"
-#include "state/page_maps.h"
 
 #include <string.h>
 

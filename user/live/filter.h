@@ -1,9 +1,9 @@
 /* The MATCH and the --name by which a report leaves packets or flows out. */
 #pragma once
 
-#include "compile/lists.h"
-#include "report/flows.h"
-#include "state/attachment.h"
+#include "compile/addresses/lists.h"
+#include "report/flows/flows.h"
+#include "state/find/attachment.h"
 
 #define OPTIONS_FILTER (OPTIONS_MATCH | OPTION(NAME))
 

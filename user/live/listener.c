@@ -1,6 +1,6 @@
 #include "live/listener.h"
 
-#include "report/facts.h"
+#include "report/stats/facts.h"
 #include "state/observe.h"
 #include "util/error.h"
 #include "util/kernel_clock.h"

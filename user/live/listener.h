@@ -3,8 +3,8 @@
 #pragma once
 
 #include "live/sample_ring.h"
-#include "report/drop.h"
-#include "state/attachment.h"
+#include "report/samples/drop.h"
+#include "state/find/attachment.h"
 
 struct listener {
 	int ifindex;

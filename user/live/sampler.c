@@ -1,6 +1,6 @@
 #include "live/sampler.h"
 
-#include "state/provide.h"
+#include "state/maps/provide.h"
 #include "util/error.h"
 #include "util/kernel_clock.h"
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "live/ring.h"
-#include "report/kinds.h"
-#include "state/attachment.h"
+#include "report/samples/kinds.h"
+#include "state/find/attachment.h"
 
 #define MAPS_SAMPLED (MAP_BIT(CONTROL) | MAP_BIT(TOP) | MAP_BIT(PROOFS))
 /* Between reads. That is less than the time in which a flood on fifty CPUs fills the ring. */

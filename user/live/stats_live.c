@@ -1,11 +1,11 @@
 #include "live/stats_live.h"
 
-#include "policy/units.h"
-#include "report/facts.h"
-#include "report/grid.h"
-#include "report/human.h"
-#include "report/limits.h"
-#include "report/stats.h"
+#include "policy/value/units.h"
+#include "report/format/grid.h"
+#include "report/format/human.h"
+#include "report/stats/facts.h"
+#include "report/stats/limits.h"
+#include "report/stats/stats.h"
 
 #define SHARE_BAR_CELLS 8
 

@@ -1,7 +1,7 @@
 /* stats --watch: each limit's rates over the last interval. */
 #pragma once
 
-#include "report/trend.h"
+#include "report/flows/trend.h"
 
 void stats_live_note(struct trends *trends, const struct snapshot *snapshots, size_t count);
 

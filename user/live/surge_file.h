@@ -2,9 +2,9 @@
  * and the folder only so many files, so no flood can fill the disk. */
 #pragma once
 
-#include "report/drop_file.h"
-#include "report/kinds.h"
-#include "state/attachment.h"
+#include "report/samples/drop_file.h"
+#include "report/samples/kinds.h"
+#include "state/find/attachment.h"
 
 /* Start with {0}. */
 struct surge_file {

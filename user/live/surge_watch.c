@@ -1,7 +1,7 @@
 #include "live/surge_watch.h"
 
-#include "report/facts.h"
-#include "report/suggestion.h"
+#include "report/samples/suggestion.h"
+#include "report/stats/facts.h"
 #include "util/error.h"
 #include "util/kernel_clock.h"
 

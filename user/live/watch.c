@@ -1,10 +1,10 @@
 #include "live/watch.h"
 
 #include "live/screen.h"
-#include "policy/units.h"
-#include "report/facts.h"
-#include "report/grid.h"
-#include "report/human.h"
+#include "policy/value/units.h"
+#include "report/format/grid.h"
+#include "report/format/human.h"
+#include "report/stats/facts.h"
 #include "util/error.h"
 #include "util/stop.h"
 

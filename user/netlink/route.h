@@ -1,7 +1,7 @@
 /* Asks the kernel for a route. Nothing is sent to the address. */
 #pragma once
 
-#include "policy/prefix.h"
+#include "policy/value/prefix.h"
 
 struct gateway {
 	struct prefix address;

@@ -1,9 +1,9 @@
 #include "policy/allow.h"
 
-#include "policy/address_text.h"
-#include "policy/match.h"
-#include "policy/match_judge.h"
+#include "policy/match/match.h"
+#include "policy/match/match_judge.h"
 #include "policy/statement.h"
+#include "policy/value/address_text.h"
 #include "util/error.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/policy.h"
-#include "policy/prefix.h"
+#include "policy/value/prefix.h"
 #include "util/args.h"
 
 /* One command: a match, for each of the prefixes if it tests a prefix alone. */

@@ -1,11 +1,11 @@
 #include "policy/customers.h"
 
-#include "policy/address_text.h"
 #include "policy/listing.h"
-#include "policy/member_name.h"
+#include "policy/match/member_name.h"
 #include "policy/parents.h"
 #include "policy/scope.h"
-#include "policy/units.h"
+#include "policy/value/address_text.h"
+#include "policy/value/units.h"
 #include "util/error.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/policy.h"
-#include "policy/prefix.h"
+#include "policy/value/prefix.h"
 
 /* One set-rate command. With --for, the limit's rate and burst are the customer's. */
 struct rate_request {

@@ -1,6 +1,6 @@
 #include "policy/edit.h"
 
-#include "policy/match.h"
+#include "policy/match/match.h"
 #include "policy/parents.h"
 #include "policy/scope.h"
 #include "policy/statement.h"

@@ -1,7 +1,7 @@
 #include "policy/line.h"
 
-#include "policy/text_file.h"
 #include "util/error.h"
+#include "util/text_file.h"
 
 #include <string.h>
 

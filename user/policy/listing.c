@@ -1,10 +1,10 @@
 #include "policy/listing.h"
 
 #include "policy/allow.h"
-#include "policy/member_name.h"
+#include "policy/match/member_name.h"
 #include "policy/parents.h"
 #include "policy/statement.h"
-#include "policy/units.h"
+#include "policy/value/units.h"
 #include "util/error.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/policy.h"
-#include "policy/prefix.h"
+#include "policy/value/prefix.h"
 
 struct listing {
 	const struct policy *policy;

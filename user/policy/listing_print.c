@@ -1,10 +1,10 @@
 /* A policy as a file. */
 #include "policy/listing.h"
-#include "policy/match.h"
+#include "policy/match/match.h"
 #include "policy/parents.h"
 #include "policy/scope.h"
 #include "policy/statement.h"
-#include "policy/units.h"
+#include "policy/value/units.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "policy/member_rename.h"
 
-#include "policy/match.h"
-#include "policy/prefix.h"
+#include "policy/match/match.h"
 #include "policy/statement.h"
+#include "policy/value/prefix.h"
 
 #include <string.h>
 

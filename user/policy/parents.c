@@ -1,6 +1,6 @@
 #include "policy/parents.h"
 
-#include "policy/units.h"
+#include "policy/value/units.h"
 #include "util/error.h"
 
 #include <string.h>

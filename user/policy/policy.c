@@ -1,7 +1,7 @@
 #include "policy/policy.h"
 
-#include "policy/match.h"
-#include "policy/prefix.h"
+#include "policy/match/match.h"
+#include "policy/value/prefix.h"
 #include "util/error.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 /* A whole policy: what `show` prints and `apply` reads. */
 #pragma once
 
-#include "policy/address_list.h"
-#include "policy/limit.h"
-#include "policy/prefix_table.h"
+#include "policy/list/address_list.h"
+#include "policy/prefixes/prefix_table.h"
+#include "policy/value/limit.h"
 
 /* One prefix of a customer. */
 struct new_customer {

@@ -1,7 +1,7 @@
 #include "policy/proof.h"
 
-#include "policy/match_cover.h"
-#include "policy/match_judge.h"
+#include "policy/match/match_cover.h"
+#include "policy/match/match_judge.h"
 #include "policy/statement.h"
 
 #include <netinet/in.h>

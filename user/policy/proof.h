@@ -1,7 +1,7 @@
 /* Which limits ask sources to prove that they are real. */
 #pragma once
 
-#include "policy/limit.h"
+#include "policy/value/limit.h"
 
 /* Those on ingress that have --drop fair and can match a SYN or a DNS query, or have --ban and
  * match only SYNs. A dry run sends nothing, and takes every source for real. */

@@ -3,9 +3,9 @@
 #include "lb_usage.h"
 #include "policy/customers.h"
 #include "policy/listing.h"
-#include "policy/match.h"
+#include "policy/match/match.h"
 #include "policy/parents.h"
-#include "policy/units.h"
+#include "policy/value/units.h"
 #include "util/error.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "policy/scope.h"
 
-#include "policy/prefix.h"
-#include "policy/units.h"
+#include "policy/value/prefix.h"
+#include "policy/value/units.h"
 #include "util/error.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* What a limit keeps one bucket for: "flow", "src/24,48+dport", "total". */
 #pragma once
 
-#include "policy/limit.h"
+#include "policy/value/limit.h"
 #include "util/text.h"
 
 int scope_parse(const char *text, struct scope *scope);

@@ -1,10 +1,10 @@
 #include "policy/statement.h"
 
 #include "policy/line.h"
-#include "policy/match.h"
+#include "policy/match/match.h"
 #include "policy/parents.h"
 #include "policy/scope.h"
-#include "policy/units.h"
+#include "policy/value/units.h"
 #include "util/error.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* One limit or allow as a line of a policy file, and back. */
 #pragma once
 
-#include "policy/limit.h"
+#include "policy/value/limit.h"
 #include "util/args.h"
 
 /* "set-rate ..." and "allow ...", without a newline. Parsing the text gives the same value. */

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "protect/services.h"
-#include "report/kinds.h"
+#include "report/samples/kinds.h"
 
 /* Seconds that are judged together, which bounds the memory however long the learning is. */
 #define DEMAND_WINDOW 30

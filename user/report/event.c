@@ -1,8 +1,8 @@
 #include "report/event.h"
 
-#include "policy/units.h"
-#include "report/human.h"
-#include "report/key.h"
+#include "policy/value/units.h"
+#include "report/flows/key.h"
+#include "report/format/human.h"
 
 static const char *const kind_words[] = {
 	[EVENT_BAN] = "ban",

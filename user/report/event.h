@@ -1,7 +1,7 @@
 /* One thing that happened on an interface, as a line or as a JSON document. */
 #pragma once
 
-#include "policy/limit.h"
+#include "policy/value/limit.h"
 
 enum event_kind {
 	EVENT_BAN,

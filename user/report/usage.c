@@ -1,10 +1,10 @@
 #include "report/usage.h"
 
-#include "policy/units.h"
-#include "report/csv.h"
-#include "report/grid.h"
-#include "report/json.h"
-#include "report/prometheus.h"
+#include "policy/value/units.h"
+#include "report/format/csv.h"
+#include "report/format/grid.h"
+#include "report/format/json.h"
+#include "report/stats/prometheus.h"
 
 #include <string.h>
 

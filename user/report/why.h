@@ -1,10 +1,10 @@
 /* All that applies to one address, in plain words or as JSON. */
 #pragma once
 
-#include "compile/ban_table.h"
+#include "compile/addresses/ban_table.h"
 #include "policy/policy.h"
-#include "report/flows.h"
-#include "report/json.h"
+#include "report/flows/flows.h"
+#include "report/format/json.h"
 
 struct inquiry {
 	struct prefix address;

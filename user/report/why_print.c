@@ -1,5 +1,5 @@
 /* The words of `lbctl why`. They are made from its JSON, so the two cannot disagree. */
-#include "report/human.h"
+#include "report/format/human.h"
 #include "report/why.h"
 
 #include <string.h>

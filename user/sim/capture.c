@@ -1,5 +1,5 @@
 /* Traffic from a capture: its frames get a steady clock, a direction and their segments. */
-#include "policy/units.h"
+#include "policy/value/units.h"
 #include "sim/capture_file.h"
 #include "sim/engine.h"
 #include "sim/sorter.h"

@@ -1,7 +1,7 @@
 /* Traffic made up from --arrivals. */
-#include "policy/match_example.h"
-#include "policy/match_table.h"
-#include "policy/units.h"
+#include "policy/match/match_example.h"
+#include "policy/match/match_table.h"
+#include "policy/value/units.h"
 #include "sim/engine.h"
 #include "sim/traffic.h"
 #include "util/error.h"

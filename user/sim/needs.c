@@ -10,7 +10,7 @@
 #include "sim/needs.h"
 
 #include "bpf/table/cost.h"
-#include "compile/terms.h"
+#include "policy/value/terms.h"
 #include "util/growing.h"
 
 #include <math.h>

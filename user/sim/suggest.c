@@ -1,8 +1,8 @@
 #include "sim/suggest.h"
 
-#include "policy/burst.h"
 #include "policy/statement.h"
-#include "policy/units.h"
+#include "policy/value/burst.h"
+#include "policy/value/units.h"
 #include "sim/ledger.h"
 #include "sim/needs.h"
 #include "util/error.h"

@@ -1,7 +1,7 @@
 #include "sim/timeline.h"
 
-#include "compile/terms.h"
-#include "policy/units.h"
+#include "policy/value/terms.h"
+#include "policy/value/units.h"
 #include "util/error.h"
 
 static void interval_merge(struct interval *sum, const struct interval *more)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/parse/frame.h"
-#include "policy/prefix.h"
+#include "policy/value/prefix.h"
 
 /* The datapath's clock has room for this much. */
 #define TRAFFIC_LONGEST_SPAN (30 * 365 * SECONDS_PER_DAY * NS_PER_SECOND)

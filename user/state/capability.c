@@ -1,16 +1,16 @@
 #include "state/capability.h"
 
 #include "policy/allow.h"
-#include "policy/burst.h"
 #include "policy/customers.h"
-#include "policy/match.h"
-#include "policy/member_name.h"
+#include "policy/match/match.h"
+#include "policy/match/member_name.h"
 #include "policy/scope.h"
 #include "policy/statement.h"
-#include "policy/units.h"
+#include "policy/value/burst.h"
+#include "policy/value/units.h"
+#include "state/find/zone_roll.h"
+#include "state/hooks/shape_status.h"
 #include "state/members.h"
-#include "state/shape_status.h"
-#include "state/zone_roll.h"
 #include "util/error.h"
 
 #include <inttypes.h>

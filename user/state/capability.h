@@ -1,8 +1,8 @@
 /* Whether an attachment can do what a limit or an allow asks for. */
 #pragma once
 
-#include "state/attachment.h"
-#include "state/device.h"
+#include "state/find/attachment.h"
+#include "state/hooks/device.h"
 
 /* --vlan where XDP cannot see the tag. What is not refused, and yet may not work, is
  * left in `doubt`. */

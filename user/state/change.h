@@ -1,10 +1,10 @@
 /* Changes a live policy, whole or not at all: begin, edit change->policy, commit. */
 #pragma once
 
+#include "compile/addresses/lists.h"
 #include "compile/levels.h"
-#include "compile/lists.h"
-#include "state/attachment.h"
-#include "state/page_maps.h"
+#include "state/find/attachment.h"
+#include "state/maps/page_maps.h"
 
 struct change {
 	struct policy *policy;

@@ -4,8 +4,8 @@
 #include "netlink/route.h"
 #include "policy/allow.h"
 #include "policy/edit.h"
-#include "policy/match.h"
-#include "policy/match_judge.h"
+#include "policy/match/match.h"
+#include "policy/match/match_judge.h"
 #include "util/error.h"
 
 #define SAMPLE_BITS 3

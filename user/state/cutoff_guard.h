@@ -2,7 +2,7 @@
  * or IPv6. The caller leaves both checks out under --force. */
 #pragma once
 
-#include "policy/prefix.h"
+#include "policy/value/prefix.h"
 #include "state/change.h"
 
 /* The prefixes are in order. */

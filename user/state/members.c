@@ -2,9 +2,9 @@
 
 #include "netlink/link.h"
 #include "policy/customers.h"
-#include "policy/member_name.h"
+#include "policy/match/member_name.h"
 #include "policy/scope.h"
-#include "state/zone_roll.h"
+#include "state/find/zone_roll.h"
 #include "util/error.h"
 
 #include <string.h>

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "policy/member_rename.h"
-#include "state/attachment.h"
+#include "state/find/attachment.h"
 
 /* Adds to an empty list. Anything but a zone has no members. */
 int members_read(struct attachment *zone, struct members *members);

@@ -1,7 +1,7 @@
 /* Reads a live attachment without taking its lock. */
 #pragma once
 
-#include "state/attachment.h"
+#include "state/find/attachment.h"
 
 /* A private copy of the policy buffer in force, for the caller to free. */
 int observe_image(struct attachment *attachment, struct lb_policy **image);

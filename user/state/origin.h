@@ -1,7 +1,7 @@
 /* The record of lb_origin.h, in a live attachment. */
 #pragma once
 
-#include "state/attachment.h"
+#include "state/find/attachment.h"
 
 /* Points into the policy in force. To write there, hold the writers' lock, and do it after any
  * commit, since that carries the record over as it was when the change began. */

@@ -1,7 +1,7 @@
 #include "state/save_request.h"
 
-#include "state/run_dir.h"
-#include "state/usage.h"
+#include "state/find/run_dir.h"
+#include "state/maps/usage.h"
 #include "util/error.h"
 
 #include <fcntl.h>

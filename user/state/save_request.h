@@ -3,7 +3,7 @@
  * folder, and runs `lbctl save --refresh` when one is opened for writing and closed. */
 #pragma once
 
-#include "state/attachment.h"
+#include "state/find/attachment.h"
 
 /* As root: lets the owners ask, if there is anybody to ask. */
 int save_request_allow(const struct attachment *attachment);

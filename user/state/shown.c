@@ -1,7 +1,7 @@
 #include "state/shown.h"
 
-#include "policy/difference.h"
-#include "policy/file_marks.h"
+#include "policy/check/difference.h"
+#include "policy/file/file_marks.h"
 #include "state/change.h"
 #include "util/error.h"
 

@@ -1,9 +1,9 @@
 /* A live policy and its lists, copied out for `show` and `save`. */
 #pragma once
 
-#include "policy/file_lists.h"
+#include "policy/file/file_lists.h"
 #include "policy/listing.h"
-#include "state/attachment.h"
+#include "state/find/attachment.h"
 
 struct shown {
 	struct policy *policy; /* its lists are the loaded ones, by name; it has no prefix table */

@@ -2,7 +2,7 @@
  * long follows every attach and detach. Only one is open at a time. */
 #pragma once
 
-#include "state/attachment.h"
+#include "state/find/attachment.h"
 
 struct survey {
 	struct snapshot *snapshots;

@@ -1,10 +1,10 @@
 #include "state/zone_status.h"
 
 #include "netlink/link.h"
-#include "state/link_pins.h"
-#include "state/shape_status.h"
-#include "state/tc_status.h"
-#include "state/zone_roll.h"
+#include "state/find/link_pins.h"
+#include "state/find/zone_roll.h"
+#include "state/hooks/shape_status.h"
+#include "state/hooks/tc_status.h"
 #include "util/error.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "store/form.h"
 
-#include "policy/file.h"
+#include "policy/file/file.h"
 #include "policy/listing.h"
 #include "util/error.h"
 

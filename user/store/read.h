@@ -3,8 +3,8 @@
 #pragma once
 
 #include "lb_bans.h"
-#include "state/attachment.h"
-#include "state/page_maps.h"
+#include "state/find/attachment.h"
+#include "state/maps/page_maps.h"
 #include "store/state.h"
 
 /* A private copy of all that a change of policy or of bans switches. */

@@ -2,7 +2,7 @@
  * an age of the kernel's clock, which means nothing after a reboot. */
 #pragma once
 
-#include "state/maps.h"
+#include "state/maps/maps.h"
 #include "store/state.h"
 
 /* The state has its limits already. */

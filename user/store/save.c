@@ -1,7 +1,7 @@
 #include "store/save.h"
 
+#include "state/find/run_dir.h"
 #include "state/origin.h"
-#include "state/run_dir.h"
 #include "state/shown.h"
 #include "util/durable.h"
 

@@ -2,10 +2,10 @@
 
 #include "compile/image.h"
 #include "netlink/netns.h"
-#include "policy/difference.h"
+#include "policy/check/difference.h"
+#include "state/maps/page_maps.h"
 #include "state/observe.h"
 #include "state/origin.h"
-#include "state/page_maps.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The saved policy: the file that `save` writes, and that a start reads. */
 #pragma once
 
-#include "policy/file.h"
+#include "policy/file/file.h"
 #include "store/store.h"
 
 #define SAVED_ROOT "/etc/lbctl"

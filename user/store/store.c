@@ -1,10 +1,10 @@
 #include "store/store.h"
 
 #include "netlink/netns.h"
+#include "state/find/run_dir.h"
+#include "state/maps/usage.h"
 #include "state/origin.h"
-#include "state/run_dir.h"
 #include "state/save_request.h"
-#include "state/usage.h"
 #include "store/form.h"
 #include "util/durable.h"
 

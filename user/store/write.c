@@ -1,9 +1,9 @@
 #include "store/write.h"
 
-#include "state/bans.h"
 #include "state/change.h"
+#include "state/maps/bans.h"
+#include "state/maps/usage.h"
 #include "state/members.h"
-#include "state/usage.h"
 #include "store/regulars.h"
 #include "util/kernel_clock.h"
 

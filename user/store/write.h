@@ -1,7 +1,7 @@
 /* The one writer of an attachment's state. */
 #pragma once
 
-#include "state/attachment.h"
+#include "state/find/attachment.h"
 #include "store/state.h"
 
 /* Fills the maps of `roles`, a set of MAP_BITs, which are new and which no program uses yet. The

@@ -1,7 +1,7 @@
 #include "upgrade/former.h"
 
-#include "state/pins.h"
-#include "state/zone_roll.h"
+#include "state/find/pins.h"
+#include "state/find/zone_roll.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* Reads map layout 1, as lbctl 0.1 left it in the kernel. It had no lists, no bans by hand, no
  * parents and no labels. The flow table and a page of prefixes are the same today. */
 #include "bpf/feature/ban.h"
-#include "compile/prefix_pages.h"
-#include "compile/terms.h"
 #include "policy/listing.h"
+#include "policy/prefixes/prefix_pages.h"
+#include "policy/value/terms.h"
 #include "upgrade/layouts.h"
 #include "util/kernel_clock.h"
 

@@ -1,0 +1,46 @@
+#include "cmd/common/synopsis.h"
+
+#include "netlink/link.h"
+#include "util/text.h"
+
+#include <string.h>
+
+int synopsis_refuse(const struct command *command, const char *fault)
+{
+	int length = (int)strcspn(command->usage, "\n");
+
+	return refuse("%s; usage: lbctl %s %.*s%s%s", fault, command->name, length, command->usage,
+		      command->usage[length] ? " ..." : "",
+		      command->options & OPTION(DEV) ? " [--dev DEV]" : "");
+}
+
+static bool is_interface(const char *word)
+{
+	struct link link;
+
+	return link_get_named(word, &link) == 0 && link.ifindex;
+}
+
+int synopsis_check_word(const struct command *command, const struct args *args, const char *word)
+{
+	if (command->options & OPTION(DEV) && !args->value[OPT_DEV] && is_interface(word))
+		return synopsis_refuse(
+			command, phrase_of("to pick the interface, write --dev %s", word).text);
+	return 0;
+}
+
+int synopsis_check(const struct command *command, const struct args *args)
+{
+	if (args->value[OPT_DEV] && strncmp(command->usage, "DEV", strlen("DEV")) == 0)
+		return refuse("%s takes the interface without --dev; write 'lbctl %s %.80s'",
+			      command->name, command->name, args->value[OPT_DEV]);
+	TRY(args_check(args, command->options | OPTIONS_GLOBAL, ARGS_ANY_NUMBER));
+	if (args->word_count < command->min_words)
+		return synopsis_refuse(command, "too few arguments");
+	if (args->word_count <= command->max_words)
+		return 0;
+	for (size_t i = 0; i < args->word_count; i++)
+		TRY(synopsis_check_word(command, args, args->words[i]));
+	return synopsis_refuse(
+		command, phrase_of("unexpected '%.80s'", args->words[command->max_words]).text);
+}

@@ -1,0 +1,104 @@
+#include "cmd/common/command.h"
+#include "cmd/common/live_edit.h"
+#include "policy/customers.h"
+#include "policy/edit.h"
+#include "policy/match/member_name.h"
+#include "policy/value/address_text.h"
+
+struct removal {
+	const char *name;
+	const char *customer_text; /* NULL without --for */
+	struct prefix_list customer;
+	bool if_exists;
+	bool boost_alone;
+	size_t prefixes_lost;
+};
+
+/* Leaves out the prefixes that have no entry. Returns whether anything is left to remove. */
+static int narrow_to_existing(const struct policy *policy, struct removal *removal)
+{
+	const struct limit *limit = policy_find_as_typed(policy, removal->name);
+	struct prefix_list *customer = &removal->customer;
+	size_t kept = 0;
+
+	if (!limit || !customer->count)
+		return limit != NULL;
+	for (size_t i = 0; i < customer->count; i++) {
+		struct prefix_rule rule;
+		int found = prefix_table_get(policy->prefixes, boosts_of(limit),
+					     &customer->prefixes[i], &rule);
+
+		if (!found && !removal->boost_alone)
+			found = prefix_table_get(policy->prefixes, limit->section,
+						 &customer->prefixes[i], &rule);
+		TRY(found);
+		if (found)
+			customer->prefixes[kept++] = customer->prefixes[i];
+	}
+	customer->count = kept;
+	return kept > 0;
+}
+
+static int edit(struct policy *policy, void *context)
+{
+	struct removal *removal = context;
+	const struct limit *limit = policy_find_as_typed(policy, removal->name);
+
+	if (limit && removal->customer_text)
+		TRY(customer_parse(&limit->scope, removal->customer_text, &removal->customer));
+
+	int exists = removal->if_exists ? narrow_to_existing(policy, removal) : 1;
+
+	if (exists <= 0)
+		return exists;
+	if (limit && removal->boost_alone)
+		return customers_remove(policy, limit, &removal->customer, true);
+
+	size_t before = policy_prefix_count(policy);
+	int split = policy_unset_rate(policy, removal->name, &removal->customer);
+
+	removal->prefixes_lost = before - policy_prefix_count(policy);
+	return split;
+}
+
+static void echo(const char *dev, const void *context)
+{
+	const struct removal *removal = context;
+
+	printf("%s: limit %s: removed", dev, removal->name);
+	if (removal->customer.count)
+		printf(" the %s for ", removal->boost_alone ? "boost" : "rate");
+	prefix_list_print(&removal->customer, stdout);
+	if (!removal->customer.count && removal->prefixes_lost)
+		printf(", with %s",
+		       text_count(removal->prefixes_lost, "--for prefix", "--for prefixes").text);
+	putchar('\n');
+}
+
+static int run(const struct args *args)
+{
+	struct removal removal = {.name = args->words[0],
+				  .if_exists = args->value[OPT_IF_EXISTS],
+				  .boost_alone = args->value[OPT_BOOST]};
+
+	TRY(args_require(args, OPT_BOOST, OPT_FOR));
+	/* Only the limit's scope says which of the two it must be. */
+	removal.customer_text = args->value[OPT_FOR];
+	if (removal.customer_text &&
+	    member_names_parse("--for", removal.customer_text, &removal.customer) < 0)
+		TRY(prefix_list_parse("--for", removal.customer_text, &removal.customer));
+	return live_edit_run(args, &(struct live_edit){edit, echo, removal.name}, &removal);
+}
+
+const struct command command_unset_rate = {
+	.name = "unset-rate",
+	.summary = "remove a limit, or a customer's rate within one",
+	.usage = "NAME [--for PREFIX,... [--boost]] [--if-exists]",
+	.details = "'lbctl stats' lists the names. A limit's --for entries go with it.\n",
+	.example = "lbctl unset-rate flow\n"
+		   "lbctl unset-rate dst:egress --for 198.51.100.7\n",
+	.options = OPTION(FOR) | OPTION(BOOST) | OPTION(IF_EXISTS) | OPTIONS_LIVE_EDIT,
+	.min_words = 1,
+	.max_words = 1,
+	.run = run,
+};

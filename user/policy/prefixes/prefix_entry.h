@@ -1,0 +1,18 @@
+/* One --for entry or allowed prefix: as it was stated, and as the datapath reads it. */
+#pragma once
+
+#include "policy/prefixes/prefix_table.h"
+
+union lb_prefix_id prefix_entry_id(uint8_t section, const struct prefix *prefix);
+
+#define PREFIX_PARTS LB_PART_LABEL_END
+
+/* The main entry, and then those of the other parts that the rule needs. Returns their number. */
+size_t prefix_entry_make(const struct prefix_rule *rule, struct lb_prefix parts[PREFIX_PARTS]);
+/* Completes a rule with the next part after the main one. Returns whether another may follow. */
+bool prefix_entry_add_part(const struct lb_prefix *part, struct prefix_rule *rule);
+/* The rate and the burst are as stored, unchecked. */
+struct prefix_rule prefix_entry_rule(const struct lb_prefix *entry);
+
+/* Whether an entry from a map is free, or has an id that is safe to index with. */
+bool prefix_entry_is_sound(const struct lb_prefix *entry);

@@ -1,0 +1,22 @@
+/* A policy's prefix table, kept in the very pages that the datapath reads. Pages of a live policy
+ * are fetched when first needed, so a small change stays small. */
+#pragma once
+
+#include "pages/page_store.h"
+#include "policy/prefixes/prefix_census.h"
+#include "policy/prefixes/prefix_entry.h"
+
+int prefix_table_open(const struct lb_policy *image, struct page_store store,
+		      struct prefix_table **opened);
+/* Fetches every page, so that the table can be stored somewhere else. */
+int prefix_table_fetch_all(struct prefix_table *table);
+
+/* Writes the changed pages to the banks that `live` does not use, and describes the result in
+ * `next`. Nothing that `live` refers to is touched. */
+int prefix_table_store(struct prefix_table *table, const struct lb_prefix_index *live,
+		       struct lb_policy *next, struct page_store store);
+
+/* Frees the pages of prefixes that `live` does not use. `before` is what `live` replaced, or NULL
+ * if a killed writer may have left other pages too. */
+int prefix_index_free_pages(struct page_store store, const struct lb_prefix_index *before,
+			    const struct lb_prefix_index *live);

@@ -1,0 +1,274 @@
+#include "report/flows/flows.h"
+
+#include "bpf/feature/ban.h"
+#include "compile/host.h"
+#include "policy/customers.h"
+#include "policy/match/member_name.h"
+#include "policy/value/terms.h"
+#include "policy/value/units.h"
+#include "report/flows/key.h"
+#include "report/stats/facts.h"
+#include "util/error.h"
+#include "util/kernel_clock.h"
+
+#include <string.h>
+
+#define RECENT (60 * NS_PER_SECOND)
+#define SETS_BETWEEN_CLOCK_READS 256
+#define FIRST_CAPACITY 64
+
+enum source_class {
+	NEVER_DROPPED,
+	OLD_OFFENDER,
+	OFFENDER,
+	BANNED,
+};
+
+struct collection {
+	struct flow_list *list;
+	const struct snapshot *snapshot;
+	const struct limit_snapshot *last_limit;
+	uint64_t now;
+	bool has_cutoff; /* flows[top - 1] is the mildest that can still make the list */
+};
+
+static enum source_class class_of(const struct flow *flow)
+{
+	if (flow->ban_left)
+		return BANNED;
+	if (!flow->drops)
+		return NEVER_DROPPED;
+	return flow->idle < RECENT ? OFFENDER : OLD_OFFENDER;
+}
+
+static int compare_worst_first(const void *left, const void *right)
+{
+	const struct flow *one = left, *other = right;
+
+	if (class_of(one) != class_of(other))
+		return class_of(one) > class_of(other) ? -1 : 1;
+	if (one->drops != other->drops)
+		return one->drops > other->drops ? -1 : 1;
+	if (one->fill != other->fill)
+		return one->fill > other->fill ? -1 : 1;
+	return memcmp(&one->key, &other->key, sizeof(one->key));
+}
+
+static void sort_and_trim(struct flow_list *list)
+{
+	if (list->count > 1)
+		qsort(list->flows, list->count, sizeof(*list->flows), compare_worst_first);
+	list->count = MIN(list->count, list->top);
+}
+
+/* The list grows to twice `top` and is then halved, so most flows cost one comparison. */
+static void offer(struct collection *collection, const struct flow *flow)
+{
+	struct flow_list *list = collection->list;
+
+	list->found++;
+	if (list->count / 2 >= list->top) {
+		sort_and_trim(list);
+		collection->has_cutoff = true;
+	}
+	if (collection->has_cutoff && compare_worst_first(flow, &list->flows[list->top - 1]) >= 0)
+		return;
+	if (list->count == list->capacity) {
+		list->capacity = MAX(2 * list->capacity, FIRST_CAPACITY);
+		list->flows = reallocate(list->flows, list->capacity, sizeof(*list->flows));
+	}
+	list->flows[list->count++] = *flow;
+}
+
+/* A banned bucket is shown as full. */
+static void set_level(struct flow *flow, double backlog, double cost, double capacity)
+{
+	if (flow->ban_left)
+		backlog = capacity;
+	if (backlog <= 0 || cost <= 0)
+		return;
+	flow->level = backlog / cost;
+	flow->fill = backlog < capacity ? backlog / capacity : 1;
+}
+
+static uint16_t scale_of(const struct flow *flow)
+{
+	return flow->tag.scale & (uint16_t)~LB_SCALE_PHASE;
+}
+
+static bool was_charged_by(const struct flow *flow, const struct lb_terms *terms)
+{
+	return scale_of(flow) == terms->scale && flow->tag.depth == terms->depth;
+}
+
+/* A tag with other terms than the limit's is a --for customer's, or else a change of rate
+ * has not reached it yet. That one is converted as the change will convert it. */
+static void measure_level(struct flow *flow, uint64_t now)
+{
+	const struct limit_snapshot *limit = flow->limit;
+	double backlog = (double)flow->backlog;
+	double capacity = (double)limit->terms.capacity;
+	double cost = terms_cost(&limit->terms);
+
+	if (was_charged_by(flow, &limit->terms) || limit->limit.lease.renewed) {
+		set_level(flow, backlog, cost, capacity);
+	} else if (limit->customers) {
+		set_level(flow, backlog, scale_cost(scale_of(flow)),
+			  depth_capacity(flow->tag.depth));
+	} else {
+		double elapsed = (double)excess_over(now, limit->terms_since);
+		double converted = (backlog + elapsed) * cost / scale_cost(scale_of(flow));
+
+		set_level(flow, MIN(converted, capacity) - elapsed, cost, capacity);
+	}
+}
+
+/* A tag knows a customer's burst only roughly, and not their unit. That will do for choosing the
+ * worst flows, and only those are then looked up. If the policy is changing, the estimate stays. */
+static void measure_customer(struct flow *flow, const struct policy *policy)
+{
+	const struct limit *limit = &flow->limit->limit;
+	const struct lb_key *key = &flow->key;
+	bool by_source = limit->scope.fields & SCOPE_SRC;
+	struct prefix address =
+		flow->member ? member_name_of(flow->member)
+			     : prefix_of(by_source ? &key->src : &key->dst, key->family & 1,
+					 by_source ? key->src_length : key->dst_length);
+	struct prefix_rule rule;
+
+	if (customers_find(policy, limit, &address, clock_ns(CLOCK_REALTIME), &rule) <= 0 ||
+	    !rate_has_bucket(&rule.rate))
+		return;
+
+	struct lb_terms terms = terms_make(&rule.rate, burst_time(&rule.rate, &rule.burst));
+
+	flow->in_bytes = rule.rate.kind == RATE_BYTES;
+	if (was_charged_by(flow, &terms))
+		set_level(flow, (double)flow->backlog, terms_cost(&terms), (double)terms.capacity);
+}
+
+/* Returns when the level ends. The word of a banned bucket holds the ban's end if that is later. */
+static uint64_t measure_ban(struct flow *flow, uint64_t word, uint64_t banned_at, uint64_t now)
+{
+	const struct limit *limit = &flow->limit->limit;
+	const struct lb_limit compiled = {.ban = limit->ban,
+					  .bans_over_before = flow->limit->bans_over_before};
+	struct lb_ban ban = ban_unpack(word, banned_at, &compiled);
+
+	flow->ban_left = MIN(excess_over(ban.ends, now), limit->ban);
+	return ban.empty_at;
+}
+
+static void visit(struct collection *collection, size_t slot, struct lb_bucket bucket,
+		  const struct lb_record *record)
+{
+	uint64_t now = collection->now;
+	uint64_t empty_at = bucket.word & LB_WORD_TIME;
+
+	if (collection->list->only_banned && !(bucket.word & LB_WORD_BANNED))
+		return;
+	if (empty_at <= now && bucket.tag.history <= LB_HISTORY_CLEAN)
+		return;
+	if (bucket.tag.history == LB_HISTORY_UNNAMED) {
+		collection->list->unnamed++;
+		return;
+	}
+	if (!collection->last_limit || collection->last_limit->id != record->limit_id)
+		collection->last_limit = limit_with_id(collection->snapshot, record->limit_id);
+	if (!collection->last_limit)
+		return;
+	/* A ban ends with its member, though its bucket stays until the next attach. */
+	if (bucket.word & LB_WORD_BANNED &&
+	    members_have_lost(&collection->snapshot->members, &record->key))
+		return;
+
+	struct flow flow = {
+		.snapshot = collection->snapshot,
+		.limit = collection->last_limit,
+		.key = record->key,
+		.drops = table_bucket_drops(bucket.tag, record),
+		.idle = excess_over(now, empty_at),
+		.slot = (uint32_t)slot,
+		.tag = bucket.tag,
+		.in_bytes = collection->last_limit->limit.rate.kind == RATE_BYTES,
+	};
+
+	flow.member = key_take_member(&flow.key, &flow.limit->limit.scope, &flow.snapshot->members);
+	if (bucket.word & LB_WORD_BANNED)
+		empty_at = measure_ban(&flow, bucket.word, record->banned_at, now);
+	if (collection->list->only_banned && (!flow.ban_left || flow.limit->state == LIMIT_EXPIRED))
+		return;
+	flow.backlog = excess_over(empty_at, now);
+	if (flow.backlog || flow.ban_left)
+		measure_level(&flow, now);
+	if (!collection->list->takes || collection->list->takes(collection->list->context, &flow))
+		offer(collection, &flow);
+}
+
+void flows_collect(struct flow_list *list, const struct snapshot *snapshot,
+		   const struct table_view *table, const struct policy *policy)
+{
+	struct collection collection = {.list = list, .snapshot = snapshot, .now = snapshot->now};
+
+	for (size_t set = 0; set < table->count; set++) {
+		if (list->live && set % SETS_BETWEEN_CLOCK_READS == 0)
+			collection.now = kernel_clock_ns();
+		for (size_t way = 0; way < LB_WAYS; way++)
+			visit(&collection, set * LB_WAYS + way, table->sets[set].ways[way],
+			      &table->records[set].ways[way]);
+	}
+	if (list->count > list->top)
+		sort_and_trim(list);
+	for (size_t i = 0; policy && i < list->count; i++)
+		if (list->flows[i].snapshot == snapshot && list->flows[i].limit->customers)
+			measure_customer(&list->flows[i], policy);
+	sort_and_trim(list);
+}
+
+void flows_free(struct flow_list *list)
+{
+	free(list->flows);
+	*list = (struct flow_list){.top = list->top,
+				   .live = list->live,
+				   .takes = list->takes,
+				   .context = list->context};
+}
+
+enum lb_field flow_sender_field(const struct flow *flow)
+{
+	return flow->limit->limit.scope.fields & SCOPE_SRC ? LB_FIELD_SRC : LB_FIELD_DST;
+}
+
+struct prefix flow_address(const struct flow *flow, enum lb_field field)
+{
+	const struct lb_key *key = &flow->key;
+
+	return field == LB_FIELD_SRC ? prefix_of(&key->src, key->family & 1, key->src_length)
+				     : prefix_of(&key->dst, key->family & 1, key->dst_length);
+}
+
+int flow_holds(const struct flow *flow, enum lb_field field, const struct prefix *prefix,
+	       const struct policy *policy)
+{
+	const struct limit *limit = &flow->limit->limit;
+	const struct prefix own = flow_address(flow, field);
+	struct prefix_rule rule, own_rule;
+
+	if (!(limit->scope.fields & (field == LB_FIELD_SRC ? SCOPE_SRC : SCOPE_DST)))
+		return false;
+	if (prefix_covers(prefix, &own))
+		return true;
+	if (!flow->limit->customers || flow->member || field != flow_sender_field(flow))
+		return prefix_covers(&own, prefix);
+
+	int found = policy_find_longest(policy, limit->section, prefix, 0, &rule);
+
+	TRY(found);
+	/* A customer within a wider key has a bucket of their own. */
+	if (prefix_covers(&own, prefix))
+		return !found || rule.prefix.length <= own.length;
+	if (!found || !rule.group)
+		return false;
+	found = prefix_table_get(policy->prefixes, limit->section, &own, &own_rule);
+	return found <= 0 ? found : own_rule.group == rule.group;
+}

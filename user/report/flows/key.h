@@ -1,0 +1,30 @@
+/* The fields of a key that a scope uses, for people and as JSON. */
+#pragma once
+
+#include "compile/members.h"
+#include "policy/value/limit.h"
+#include "report/format/json_stream.h"
+
+struct key_text {
+	char text[160];
+};
+
+/* "udp 198.51.100.1:1000 > 192.0.2.2:53", "2001:db8::/64", "198.51.100.1 > *:443" or "all".
+ * `fields` is a set of enum scope_field. A flow without ports shows none. */
+struct key_text key_describe(const struct lb_key *key, unsigned int fields);
+
+/* The same after the name of a zone's member, unless that is NULL. */
+struct key_text key_describe_on(const char *member, const struct lb_key *key, unsigned int fields);
+
+/* Makes an ordinary key of one that a bucket has recorded, and returns the name of its member, or
+ * NULL. Without the scope, an address is taken to have its full length. */
+const char *key_take_member(struct lb_key *key, const struct scope *scope,
+			    const struct members *members);
+
+/* Adds those of "src", "dst", "proto", "sport" and "dport" that are in `fields`. */
+void key_add_json(json_object *parent, const struct lb_key *key, unsigned int fields);
+/* The same after "dev", unless `member` is NULL. */
+void key_add_json_on(json_object *parent, const char *member, const struct lb_key *key,
+		     unsigned int fields);
+void key_stream_json_on(struct json_stream *stream, const char *member, const struct lb_key *key,
+			unsigned int fields);

@@ -1,0 +1,124 @@
+#include "report/samples/drop.h"
+
+#include "policy/match/match.h"
+#include "policy/value/prefix.h"
+#include "policy/value/units.h"
+#include "report/flows/key.h"
+#include "report/format/human.h"
+#include "report/stats/facts.h"
+#include "sim/engine.h"
+
+static const char *const reason_words[LB_REASONS] = {
+	[LB_REASON_NONE] = "unknown",	   [LB_REASON_FULL] = "full",
+	[LB_REASON_BLOCKED] = "blocked",   [LB_REASON_BANNED] = "banned",
+	[LB_REASON_UNFAIR] = "unfair",	   [LB_REASON_EARLY] = "early",
+	[LB_REASON_STRANGER] = "stranger", [LB_REASON_FLOOD] = "flood",
+	[LB_REASON_FRAGMENT] = "fragment", [LB_REASON_PARENT] = "parent",
+	[LB_REASON_UNPROVED] = "unproved",
+};
+
+static const char *const answer_words[LB_ANSWERS] = {
+	[LB_ANSWER_COOKIE] = "cookie",
+	[LB_ANSWER_CHALLENGE] = "challenge",
+	[LB_ANSWER_TRUNCATED] = "truncated",
+};
+
+static const char *const kind_words[LB_KINDS] = {
+	[LB_KIND_SYN] = "syn",
+	[LB_KIND_SYN_ACK] = "syn-ack",
+	[LB_KIND_FRAGMENT] = "fragment",
+};
+
+struct lb_packet drop_packet(const struct drop *drop)
+{
+	const struct lb_frame frame = {
+		.data = drop->sample.frame,
+		.end = drop->sample.frame + drop->sample.captured,
+		.length = drop->sample.length,
+		.has_ethernet = drop->has_ethernet,
+		.direction = drop->sample.direction,
+	};
+	struct lb_packet packet = {0};
+
+	engine_parse(&frame, &packet);
+	packet.vlan = drop->sample.vlan ?: packet.vlan;
+	packet.mark = drop->sample.mark;
+	packet.key.src_length = packet.key.dst_length = prefix_full_length(packet.key.family);
+	return packet;
+}
+
+static const char *answer_of(const struct drop *drop)
+{
+	return answer_words[drop->sample.answer % LB_ANSWERS];
+}
+
+static bool was_read(const struct lb_packet *packet, enum lb_field field)
+{
+	return !packet->exempt && !(packet->unread & (1U << field));
+}
+
+static unsigned int known_fields(const struct lb_packet *packet)
+{
+	bool has_ports =
+		was_read(packet, LB_FIELD_DPORT) && (packet->key.sport || packet->key.dport);
+
+	return (was_read(packet, LB_FIELD_SRC) ? SCOPE_SRC : 0U) |
+	       (was_read(packet, LB_FIELD_DST) ? SCOPE_DST : 0U) |
+	       (was_read(packet, LB_FIELD_PROTO) ? SCOPE_PROTO : 0U) |
+	       (has_ports ? SCOPE_SPORT | SCOPE_DPORT : 0U);
+}
+
+void drop_print(const struct drop *drop, FILE *out)
+{
+	AUTO_FREE char *interface = text_harmless(drop->member ?: drop->interface);
+	AUTO_FREE char *limit = text_harmless(drop->limit
+						      ?: drop->sample.limit_id ? "a removed limit"
+									       : "a manual ban");
+	struct lb_packet packet = drop_packet(drop);
+	unsigned int fields = known_fields(&packet);
+
+	fprintf(out, "%s.%06ju %s %s %s by %s (%s): %s", human_clock(drop->date).text,
+		(uintmax_t)(drop->date % NS_PER_SECOND / 1000), interface,
+		direction_name(drop->sample.direction),
+		drop->sample.dry_run ? "would be dropped" : "dropped", limit,
+		reason_words[drop->sample.reason],
+		fields ? key_describe(&packet.key, fields).text : "unknown");
+	if (kind_words[packet.kind])
+		fprintf(out, ", %s", kind_words[packet.kind]);
+	if (packet.vlan)
+		fprintf(out, ", vlan %u", packet.vlan);
+	fprintf(out, ", %u bytes%s", drop->sample.length, packet.unread ? ", truncated" : "");
+	if (drop->has_class)
+		fprintf(out, ", class %s", class_word(drop->sample.source_class));
+	if (answer_of(drop))
+		fprintf(out, ", answer %s", answer_of(drop));
+	fputc('\n', out);
+}
+
+void drop_print_json(const struct drop *drop, FILE *out)
+{
+	AUTO_JSON json_object *object = json_document();
+	struct lb_packet packet = drop_packet(drop);
+
+	json_add_text(object, "time", date_text(drop->date - drop->date % NS_PER_MS).text);
+	json_add_text(object, "interface", drop->interface);
+	json_add_text(object, "direction", direction_name(drop->sample.direction));
+	if (drop->limit)
+		json_add_text(object, "limit", drop->limit);
+	else
+		json_add_null(object, "limit");
+	json_add_text(object, "reason", reason_words[drop->sample.reason]);
+	if (drop->has_class)
+		json_add_text(object, "class", class_word(drop->sample.source_class));
+	if (answer_of(drop))
+		json_add_text(object, "answer", answer_of(drop));
+	json_add_flag(object, "dry_run", drop->sample.dry_run);
+	key_add_json_on(object, drop->member, &packet.key, known_fields(&packet));
+	if (kind_words[packet.kind])
+		json_add_text(object, "kind", kind_words[packet.kind]);
+	if (packet.vlan)
+		json_add_count(object, "vlan", packet.vlan);
+	json_add_count(object, "bytes", drop->sample.length);
+	json_add_flag(object, "truncated", packet.unread);
+	json_print(object, out);
+}

@@ -1,0 +1,169 @@
+#include "report/samples/suggestion.h"
+
+#include "policy/match/match.h"
+#include "report/samples/common_payload.h"
+
+#include <math.h>
+
+/* With fewer samples than this, a majority means little. */
+#define FEWEST_SAMPLES 100
+#define NEARLY_ALL 0.99
+/* What a further field takes away may be real traffic that is like the flood, up to a point. */
+#define MOST_OF_A_KIND 0.85
+/* Packets a second at which a kind is worth a limit, even if open connections bring more. */
+#define HEAVY 1000
+
+/* The packets that a line is to match. */
+struct target {
+	struct kind kind;
+	bool is_unsolicited;
+	struct lb_payload payload; /* of no size, if the line has none */
+	double packets;
+};
+
+static struct grouping grouping_of(uint64_t fields)
+{
+	return (struct grouping){(unsigned int)fields, {{32, 64}, {32, 128}}};
+}
+
+/* Narrows the traffic by one field after another, always by the one that keeps the most of it, for
+ * as long as more than `least` packets are left.
+ *
+ * A flood may also have one TTL, say, in most of its packets and not in all. The line must not take
+ * that for the whole flood. So once the kind has something that tells a flood, a further field has
+ * to leave it nearly whole. */
+static struct kind_row find_dominant(const struct top_samples *samples, double least)
+{
+	AUTO_GROWING struct kind_rows rows = {0};
+	struct kind_row dominant = {0};
+
+	for (;;) {
+		uint64_t chosen = dominant.kind.present;
+		bool is_telling = chosen & ~(1U << TOP_DST | 1U << TOP_PROTO | 1U << TOP_DPORT |
+					     1U << TOP_TCP_FLAGS);
+		struct kind_row best = {
+			.packets = MAX(least, is_telling ? MOST_OF_A_KIND * dominant.packets : 0)};
+
+		for (enum top_field field = 0; field < TOP_FIELDS; field++) {
+			const struct grouping wider = grouping_of(chosen | 1U << field);
+
+			if (chosen >> field & 1)
+				continue;
+			kinds_group(samples, &wider, &rows);
+			if (rows.count && rows.items->kind.present == wider.fields &&
+			    rows.items->packets > best.packets)
+				best = *rows.items;
+		}
+		if (!best.kind.present)
+			return dominant;
+		dominant = best;
+	}
+}
+
+static void keep_only_kind(struct top_samples *samples, const struct kind *kind)
+{
+	const struct grouping grouping = grouping_of(kind->present);
+	size_t kept = 0;
+
+	for (size_t i = 0; i < samples->count; i++) {
+		const struct kind own = kind_of(&samples->items[i].packet, &grouping);
+
+		if (kind_equal(&own, kind))
+			samples->items[kept++] = samples->items[i];
+	}
+	samples->count = kept;
+}
+
+/* Packets of open connections are no flood, however many they are. So the kind has to be more than
+ * half of the others. If that many are unsolicited, only those are looked at. */
+static struct target find_target(const struct top_samples *samples)
+{
+	AUTO_GROWING struct top_samples suspects = {0};
+	double loose = 0, unsolicited = 0;
+
+	for (size_t i = 0; i < samples->count; i++) {
+		uint8_t standing = samples->items[i].packet.standing;
+		double packets = sample_packets(&samples->items[i]);
+
+		loose += standing != LB_STANDING_CONNECTED ? packets : 0;
+		unsolicited += standing == LB_STANDING_UNSOLICITED ? packets : 0;
+	}
+
+	struct target target = {.is_unsolicited = unsolicited > loose / 2};
+
+	for (size_t i = 0; i < samples->count; i++)
+		if (target.is_unsolicited
+			    ? samples->items[i].packet.standing == LB_STANDING_UNSOLICITED
+			    : samples->items[i].packet.standing != LB_STANDING_CONNECTED)
+			APPEND(&suspects, samples->items[i]);
+	if (suspects.count < FEWEST_SAMPLES)
+		return (struct target){0};
+
+	struct kind_row dominant = find_dominant(&suspects, loose / 2);
+
+	target.kind = dominant.kind;
+	target.packets = dominant.kind.present ? dominant.packets : unsolicited;
+	keep_only_kind(&suspects, &dominant.kind);
+
+	struct common_payload common = common_payload_of(&suspects);
+
+	/* A line with --unsolicited spares clients anyway, and a payload is easily changed. */
+	if (common.packets > loose / 2 && (!target.is_unsolicited || common.sets_apart)) {
+		target.payload = common.payload;
+		target.packets = common.packets;
+	}
+	return target;
+}
+
+/* The more that a line can match of real clients too, the more it lets through. */
+static double rate_for(const struct target *target, double per_second)
+{
+	double rate = target->payload.size     ? fmax(10, per_second / 1000)
+		      : target->is_unsolicited ? fmax(10, per_second / 100)
+					       : fmax(100, per_second / 10);
+	double unit = pow(10, floor(log10(rate)));
+
+	return round(rate / unit) * unit;
+}
+
+static void write_line(const struct target *target, double scale, enum lb_direction direction,
+		       char line[LB_STATEMENT_SIZE])
+{
+	const size_t size = LB_STATEMENT_SIZE;
+
+	snprintf(line, size, "set-rate total %.0f/s%s", rate_for(target, target->packets * scale),
+		 direction == LB_EGRESS ? " --egress" : "");
+	for (enum top_field field = 0; field < TOP_FIELDS; field++)
+		if (target->kind.present >> field & 1)
+			args_append(line, size, top_fields[field].option,
+				    kind_text(&target->kind, field, true).text);
+	if (target->payload.size)
+		args_append(line, size, OPT_PAYLOAD, payload_text(&target->payload).text);
+	if (target->is_unsolicited)
+		args_append(line, size, OPT_UNSOLICITED, NULL);
+	else if (direction == LB_INGRESS)
+		args_append(line, size, OPT_DROP, "fair");
+	text_append(line, size, " --name flood --dry-run");
+}
+
+struct suggestion suggestion_for(const struct top_samples *samples, double scale,
+				 enum lb_direction direction)
+{
+	const struct grouping by_destination = grouping_of(1U << TOP_DST);
+	AUTO_GROWING struct kind_rows destinations = {0};
+	double all = kinds_group(samples, &by_destination, &destinations).packets;
+	struct target target = find_target(samples);
+	struct suggestion suggestion = {0};
+
+	/* The host's own address tells nothing, and neither does a protocol alone. */
+	if (destinations.count && destinations.items->packets >= NEARLY_ALL * all)
+		target.kind.present &= ~(1U << TOP_DST);
+	if (!(target.kind.present & ~(1U << TOP_PROTO)) && !target.payload.size &&
+	    !target.is_unsolicited)
+		return suggestion;
+	if (target.packets <= all / 2 && target.packets * scale < HEAVY)
+		return suggestion;
+	suggestion.share = target.packets / all;
+	write_line(&target, scale, direction, suggestion.line);
+	return suggestion;
+}

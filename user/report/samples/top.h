@@ -1,0 +1,15 @@
+/* What `lbctl top` prints. */
+#pragma once
+
+#include "report/samples/kinds.h"
+
+struct top {
+	struct grouping grouping;
+	size_t most_rows;
+	enum lb_direction direction;
+	struct top_samples samples;
+	double scale; /* from a sum of weights to a number a second */
+};
+
+void top_print(const struct top *top, size_t width, FILE *out);
+void top_print_json(const struct top *top, const char *time, FILE *out);

@@ -1,0 +1,13 @@
+/* Interfaces with their hooks, tables, queues and limits. */
+#pragma once
+
+#include "compile/snapshot.h"
+#include "report/format/json.h"
+
+void stats_print(const struct snapshot *snapshots, size_t count, FILE *out);
+
+/* The whole document, for the caller to release. */
+json_object *stats_json(const struct snapshot *snapshots, size_t count);
+
+/* What stands above one interface's limits: its hooks, warnings and counts. */
+void stats_print_heading(const struct snapshot *snapshot, bool with_bar, FILE *out);

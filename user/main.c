@@ -1,4 +1,4 @@
-#include "cmd/common/synopsis.h"
+#include "cmd/common/command.h"
 #include "cmd/help.h"
 #include "cni/plugin.h"
 #include "netlink/netns.h"

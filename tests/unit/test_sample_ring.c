@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "live/sample_ring.h"
+#include "live/ring.h"
 #include "printed.h"
 #include "report/format/json.h"
 #include "report/samples/drop.h"

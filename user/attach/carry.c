@@ -7,7 +7,7 @@
 #include "state/find/zone_roll.h"
 #include "store/store.h"
 #include "store/write.h"
-#include "util/kernel_clock.h"
+#include "util/base.h"
 
 #include <string.h>
 

@@ -49,4 +49,3 @@ int carry_after_hooks(struct carry *carry, struct attachment *next);
 int carry_after_pins(struct carry *carry, struct attachment *next);
 
 void carry_close(struct carry *carry);
-#define AUTO_CARRY CLEANUP(carry_close)

@@ -6,7 +6,7 @@
 #include "state/find/run_dir.h"
 #include "state/find/zone_roll.h"
 #include "store/store.h"
-#include "util/kernel_clock.h"
+#include "util/base.h"
 
 /* The last serial is worth keeping too, so that the next reading does not have it again. */
 static bool is_worth_keeping(const struct usage_book *book)
@@ -21,17 +21,17 @@ static int write_usage(const char *name, const struct usage_book *book, int *loc
 	if (*lock < 0)
 		TRY(*lock = store_lock(name));
 	if (is_worth_keeping(book))
-		return store_write(name, &(struct state){.usage = *book});
+		return store_write(name, &(struct state){.usage = *book}, ALL_PARTS);
 	TRY(store_forget(name));
 	close_descriptor(lock);
 	return 0;
 }
 
-static int write_kept(struct keeping *keeping)
+static int write_kept(struct keeping *keeping, unsigned int parts)
 {
 	const char *name = keeping->from->source.attachment->name;
 
-	return keeping->what.is_whole ? store_write(name, &keeping->state)
+	return keeping->what.is_whole ? store_write(name, &keeping->state, parts)
 				      : write_usage(name, &keeping->state.usage, &keeping->lock);
 }
 
@@ -67,7 +67,7 @@ static int begin(int index, bool is_gone, struct keeping *keeping)
 	TRY(store_follow_rename(source->attachment));
 	if (!keeping->what.is_whole) {
 		TRY(state_read_usage(source, &keeping->state));
-		return write_kept(keeping);
+		return write_kept(keeping, ALL_PARTS);
 	}
 	if (!is_gone)
 		TRY(policy_lock = run_dir_lock_policy(index));
@@ -76,7 +76,8 @@ static int begin(int index, bool is_gone, struct keeping *keeping)
 	/* The name may go to an interface whose packets this one's owner must not see. */
 	if (is_gone)
 		keeping->state.options.owner = keeping->state.options.group = LB_NOBODY;
-	return *keeping->state.damage ? fail("%s", keeping->state.damage) : write_kept(keeping);
+	return *keeping->state.damage ? fail("%s", keeping->state.damage)
+				      : write_kept(keeping, ALL_PARTS);
 }
 
 static int give_up_or_fail(struct keeping *keeping)
@@ -96,6 +97,7 @@ int keep_begin(int index, bool is_gone, struct keeping *keeping)
 	return begin(index, is_gone, keeping) < 0 ? give_up_or_fail(keeping) : 0;
 }
 
+/* Only what packets change is read and written again. */
 static int finish(struct keeping *keeping)
 {
 	const struct state_source *source = &keeping->from->source;
@@ -107,7 +109,7 @@ static int finish(struct keeping *keeping)
 		TRY(state_read_counters(source, &keeping->state));
 		TRY(state_read_levels(source->attachment, kernel_clock_ns(), &keeping->state));
 	}
-	return write_kept(keeping);
+	return write_kept(keeping, PART_BIT(USAGE) | PART_BIT(COUNTERS) | PART_BIT(LEVELS));
 }
 
 int keep_finish(struct keeping *keeping)

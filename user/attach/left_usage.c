@@ -60,7 +60,7 @@ static int update(const char *name, const struct usage_book *printed, struct usa
 		book->is_printed |= book->serial == printed->serial;
 	else if (!*was_closed)
 		usage_book_close(book, clock_ns(CLOCK_REALTIME));
-	return store_write_usage(name, book);
+	return store_write(name, &(struct state){.usage = *book}, PART_BIT(USAGE));
 }
 
 /* An attach that had read the state a moment before would count the same bytes again. */

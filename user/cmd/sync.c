@@ -1,6 +1,6 @@
 #include "cmd/common/command.h"
 #include "fleet/agent.h"
-#include "util/stop.h"
+#include "util/process.h"
 
 #include <signal.h>
 

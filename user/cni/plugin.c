@@ -3,7 +3,7 @@
 #include "attach/detach.h"
 #include "attach/install.h"
 #include "cni/rates.h"
-#include "cni/veth.h"
+#include "cni/request.h"
 #include "state/change.h"
 #include "state/find/zone_roll.h"
 #include "state/hooks/hook_status.h"

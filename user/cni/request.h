@@ -2,6 +2,7 @@
  * environment, and a network's configuration on standard input. */
 #pragma once
 
+#include "netlink/link.h"
 #include "report/format/json.h"
 #include "util/error.h"
 
@@ -56,3 +57,8 @@ int cni_read_container(struct cni_request *request, bool needs_netns);
 /* An object's member, or NULL. Case is ignored, as it is by plugins that are written in Go:
  * containerd relies on that. */
 json_object *cni_member(json_object *object, const char *key);
+
+/* Finds the host's end of a container's veth. It asks the kernel, and does not go by a name in an
+ * earlier plugin's result: by the time of a late DEL, that name may be another container's.
+ * Fails with CNI_UNKNOWN_CONTAINER if the namespace, or the interface in it, is not there. */
+int cni_find_host_end(const struct cni_request *request, struct link *host_end);

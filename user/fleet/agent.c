@@ -1,8 +1,8 @@
 #include "fleet/agent.h"
 
 #include "policy/value/units.h"
+#include "util/base.h"
 #include "util/error.h"
-#include "util/kernel_clock.h"
 
 #include <string.h>
 

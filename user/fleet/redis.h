@@ -16,7 +16,6 @@ struct redis {
 /* Connects, logs in and loads the script. Does nothing if it is connected. */
 int redis_connect(struct redis *redis, const char *script);
 void redis_disconnect(struct redis *redis);
-#define AUTO_REDIS CLEANUP(redis_disconnect)
 
 /* Queues a command. Those that are queued are sent together, by the next redis_receive(). */
 void redis_queue(struct redis *redis, const char **words, size_t count);

@@ -1,10 +1,24 @@
 /* This host's sharers: found in the kernel, and given their leases there. */
 #pragma once
 
-#include "fleet/node.h"
 #include "fleet/pool.h"
 #include "state/find/attachment.h"
+#include "util/base.h"
 #include "util/error.h"
+
+/* What this host is called in the fleet. */
+
+#define NODE_LONGEST_NAME 128
+
+struct node {
+	char name[NODE_LONGEST_NAME + 1];
+	/* The boot and the network namespace. It keeps apart hosts that have one name, and is still
+	 * the same when sync starts again. */
+	char instance[64];
+};
+
+/* `name` may be NULL, for the host name. */
+int node_identify(const char *name, struct node *node);
 
 struct seat {
 	struct sharer sharer;

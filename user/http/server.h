@@ -1,7 +1,12 @@
-/* Serves one page, /metrics, over HTTP, on top of libevent. */
+/* The metrics server: one page over HTTP. */
 #pragma once
 
-#include "http/page.h"
+#include "util/base.h"
+
+#include <event2/buffer.h>
+
+/* A failure becomes a 503 with its message. */
+typedef int page_writer(const void *context, FILE *out);
 
 /* `address` is PORT, :PORT, HOST:PORT or [IPv6]:PORT. Runs until SIGINT or SIGTERM. */
 int server_run(const char *address, page_writer *write, const void *context);

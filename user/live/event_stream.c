@@ -2,8 +2,8 @@
 
 #include "report/flows/key.h"
 #include "report/stats/facts.h"
+#include "util/base.h"
 #include "util/error.h"
-#include "util/kernel_clock.h"
 
 #include <string.h>
 

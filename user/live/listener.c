@@ -2,8 +2,8 @@
 
 #include "report/stats/facts.h"
 #include "state/observe.h"
+#include "util/base.h"
 #include "util/error.h"
-#include "util/kernel_clock.h"
 
 #include <string.h>
 

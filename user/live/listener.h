@@ -2,7 +2,7 @@
  * keeps asking, so one that is killed leaves nothing switched on. */
 #pragma once
 
-#include "live/sample_ring.h"
+#include "live/ring.h"
 #include "report/samples/drop.h"
 #include "state/find/attachment.h"
 

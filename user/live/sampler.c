@@ -1,8 +1,8 @@
 #include "live/sampler.h"
 
 #include "state/maps/provide.h"
+#include "util/base.h"
 #include "util/error.h"
-#include "util/kernel_clock.h"
 
 #define ASK_AHEAD NS_PER_SECOND
 

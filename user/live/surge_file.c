@@ -1,7 +1,7 @@
 #include "live/surge_file.h"
 
+#include "util/base.h"
 #include "util/error.h"
-#include "util/kernel_clock.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,8 +2,8 @@
 
 #include "report/samples/suggestion.h"
 #include "report/stats/facts.h"
+#include "util/base.h"
 #include "util/error.h"
-#include "util/kernel_clock.h"
 
 /* One second of traffic. */
 struct second {

@@ -6,7 +6,7 @@
 #include "report/format/human.h"
 #include "report/stats/facts.h"
 #include "util/error.h"
-#include "util/stop.h"
+#include "util/process.h"
 
 #include <strings.h>
 

@@ -3,6 +3,7 @@
 
 #include "netlink/netlink.h"
 #include "util/base.h"
+#include "util/text.h"
 
 #include <net/ethernet.h>
 #include <net/if.h>
@@ -74,3 +75,17 @@ static inline void link_free_interfaces(struct if_nameindex **interfaces)
 }
 
 #define AUTO_INTERFACES CLEANUP(link_free_interfaces)
+
+/* What `ethtool -i` and `ethtool -k` show of a device. Neither needs privilege. */
+
+enum offload {
+	OFFLOAD_OFF, /* or unknown to the kernel */
+	OFFLOAD_ON,
+	OFFLOAD_FIXED_ON,
+};
+
+/* Empty if the device does not say. */
+struct phrase ethtool_driver(const char *dev);
+
+/* `feature` is the kernel's name, such as "rx-gro-hw". */
+enum offload ethtool_offload(const char *dev, const char *feature);

@@ -122,17 +122,6 @@ int policy_find_source_allow(const struct policy *policy, const struct prefix *p
 	return found;
 }
 
-int policy_allows_source(const struct policy *policy, const struct prefix *source,
-			 struct prefix *allowed)
-{
-	struct prefix_rule rule = {0};
-	int found = policy_find_longest(policy, LB_SECTION_ALLOW_REMOTE, source,
-					LB_PREFIX_BOTH_WAYS | LB_PREFIX_INGRESS, &rule);
-
-	*allowed = rule.prefix;
-	return found;
-}
-
 static int read_flags(struct policy *policy, struct prefix_rule *rule)
 {
 	struct prefix_rule old;

@@ -19,10 +19,6 @@ struct match allow_request_match(const struct allow_request *request, size_t ind
 /* Among those of more than a prefix. NULL if there is none. */
 struct match *policy_find_allow(const struct policy *policy, const struct match *match);
 
-/* 1 if all that arrives from `source` is allowed, as a part of the prefix `allowed`; 0 if not. */
-int policy_allows_source(const struct policy *policy, const struct prefix *source,
-			 struct prefix *allowed);
-
 /* 1 if an allow of a prefix alone covers the packets in that direction that have `prefix` at that
  * end, which is LB_FIELD_SRC or LB_FIELD_DST; 0 if none does. */
 int policy_find_prefix_allow(const struct policy *policy, enum lb_direction direction,

@@ -1,7 +1,6 @@
 /* What a policy would do to some traffic. */
 #pragma once
 
-#include "sim/delays.h"
 #include "sim/ledger.h"
 #include "sim/replay.h"
 #include "sim/suggest.h"

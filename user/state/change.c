@@ -3,7 +3,6 @@
 #include "compile/image.h"
 #include "compile/sweep.h"
 #include "policy/check/difference.h"
-#include "policy/check/replacement.h"
 #include "state/capability.h"
 #include "state/find/run_dir.h"
 #include "state/maps/bans.h"
@@ -11,8 +10,8 @@
 #include "state/maps/provide.h"
 #include "state/members.h"
 #include "state/observe.h"
+#include "util/base.h"
 #include "util/error.h"
-#include "util/kernel_clock.h"
 
 #include <string.h>
 

@@ -20,3 +20,12 @@ int observe_snapshot(struct attachment *attachment, bool count_flows, struct sna
  * image, so that no packet falls between the two. The caller still holds the writers' lock. */
 int observe_until_reset(struct attachment *attachment, const struct lb_policy *before,
 			struct snapshot *snapshot);
+
+/* The record of lb_origin.h, in a live attachment. */
+
+/* Points into the policy in force. To write there, hold the writers' lock, and do it after any
+ * commit, since that carries the record over as it was when the change began. */
+int origin_find(struct attachment *attachment, struct lb_origin **origin);
+
+/* Adds a warning for each of the troubles. */
+void origin_warn(const struct lb_origin *origin, struct snapshot *snapshot);

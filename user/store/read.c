@@ -10,7 +10,7 @@
 #include "state/members.h"
 #include "state/observe.h"
 #include "store/regulars.h"
-#include "util/kernel_clock.h"
+#include "util/base.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "store/regulars.h"
 
 #include "bpf/feature/regular.h"
-#include "util/kernel_clock.h"
+#include "util/base.h"
 
 #define HALF_AN_AGE (UINT64_C(1) << (LB_AGE_SHIFT - 1))
 

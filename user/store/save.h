@@ -1,4 +1,4 @@
-/* Writes a live policy to its saved file, and loses nothing that somebody wrote there. */
+/* What `lbctl save` writes: the policy to its file, and the state to the store. */
 #pragma once
 
 #include "store/saved.h"
@@ -11,3 +11,6 @@ struct save_outcome {
 
 /* `makes_folder` gives this namespace a folder of its own, if it is not the host's. */
 int save_policy(struct attachment *attachment, bool makes_folder, struct save_outcome *outcome);
+
+/* Locks, reads and writes. It refuses to put a damaged state in the place of a sound one. */
+int store_save(struct attachment *attachment);

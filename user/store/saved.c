@@ -5,7 +5,6 @@
 #include "policy/check/difference.h"
 #include "state/maps/page_maps.h"
 #include "state/observe.h"
-#include "state/origin.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "store/state.h"
 
+#include "util/base.h"
 #include "util/error.h"
-#include "util/kernel_clock.h"
 
 #include <string.h>
 

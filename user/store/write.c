@@ -5,7 +5,7 @@
 #include "state/maps/usage.h"
 #include "state/members.h"
 #include "store/regulars.h"
-#include "util/kernel_clock.h"
+#include "util/base.h"
 
 #include <bpf/bpf.h>
 #include <string.h>

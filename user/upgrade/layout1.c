@@ -5,7 +5,7 @@
 #include "policy/prefixes/prefix_pages.h"
 #include "policy/value/terms.h"
 #include "upgrade/layouts.h"
-#include "util/kernel_clock.h"
+#include "util/base.h"
 
 #include <bpf/bpf.h>
 #include <string.h>

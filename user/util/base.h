@@ -75,3 +75,8 @@ void allocate_give_back(void);
 
 /* Nanoseconds. Times that the datapath shares come from kernel_clock_ns() instead. */
 uint64_t clock_ns(clockid_t clock);
+
+/* CLOCK_MONOTONIC as the kernel itself reads it, in nanoseconds. In a time namespace a
+ * process sees that clock shifted, so every time that is stored in a map, or compared with
+ * one, comes from here. */
+uint64_t kernel_clock_ns(void);

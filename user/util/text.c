@@ -16,6 +16,17 @@ struct phrase phrase_of(const char *format, ...)
 	return phrase;
 }
 
+struct path path_printf(const char *format, ...)
+{
+	struct path path;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(path.text, sizeof(path.text), format, arguments);
+	va_end(arguments);
+	return path;
+}
+
 struct phrase text_count(size_t count, const char *one, const char *several)
 {
 	return phrase_of("%zu %s", count, count == 1 ? one : several);

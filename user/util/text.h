@@ -3,6 +3,7 @@
 
 #include "util/base.h"
 
+#include <limits.h>
 #include <locale.h>
 
 /* A short value as text. Returned by value, so `rate_text(&rate).text` can go into a printf. */
@@ -11,6 +12,12 @@ struct phrase {
 };
 
 __attribute__((format(printf, 1, 2))) struct phrase phrase_of(const char *format, ...);
+
+struct path {
+	char text[PATH_MAX];
+};
+
+__attribute__((format(printf, 1, 2))) struct path path_printf(const char *format, ...);
 
 /* "1 limit", "2 limits". */
 struct phrase text_count(size_t count, const char *one, const char *several);

@@ -3,7 +3,7 @@
 #include "netlink/netns.h"
 #include "policy/match/match.h"
 #include "state/find/link_pins.h"
-#include "state/maps/program_link.h"
+#include "state/maps/program.h"
 #include "util/error.h"
 
 #include <bpf/bpf.h>

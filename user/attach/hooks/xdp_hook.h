@@ -2,7 +2,7 @@
  * takes it off. */
 #pragma once
 
-#include "state/hooks/xdp_status.h"
+#include "state/hooks/hook_status.h"
 
 /* Fails if our program could be neither replaced nor removed from here. Changes nothing. */
 int xdp_hook_check(int ifindex);

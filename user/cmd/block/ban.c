@@ -1,6 +1,5 @@
 #include "cmd/common/command.h"
 #include "cmd/common/live_edit.h"
-#include "cmd/common/prefix_words.h"
 #include "cmd/common/ssh_guard.h"
 #include "policy/allow.h"
 #include "policy/statement.h"
@@ -8,7 +7,7 @@
 #include "state/cutoff_guard.h"
 #include "state/maps/bans.h"
 #include "state/maps/event_log.h"
-#include "util/kernel_clock.h"
+#include "util/base.h"
 
 /* A date is turned into the kernel's time by two clocks, which are not read at the same instant. */
 #define SAME_DATE (100 * NS_PER_MS)

@@ -1,5 +1,4 @@
 #include "cmd/common/command.h"
-#include "cmd/common/prefix_words.h"
 #include "report/flows/bans.h"
 #include "report/flows/flow_index.h"
 #include "report/format/json.h"

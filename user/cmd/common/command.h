@@ -1,6 +1,7 @@
 /* A command. Each is defined in the file of its name, and listed in commands.def. */
 #pragma once
 
+#include "policy/value/prefix.h"
 #include "util/args.h"
 #include "util/error.h"
 
@@ -23,3 +24,22 @@ struct command {
 #define DEFINE_COMMAND(name, task) extern const struct command command_##name;
 #include "cmd/common/commands.def"
 #undef DEFINE_COMMAND
+
+/* Whether a command line has the shape that its command declares. Call it in the namespace that the
+ * command works in: it looks for interfaces among the words. */
+int synopsis_check(const struct command *command, const struct args *args);
+
+/* For a word that the command has no use for: refuses it, with the remedy, if it
+ * is an interface. */
+int synopsis_check_word(const struct command *command, const struct args *args, const char *word);
+
+/* Refuses with the fault and the first line of the usage. */
+int synopsis_refuse(const struct command *command, const char *fault);
+
+/* The PREFIX... of ban and unban. A word may hold several, with commas between. They come out
+ * sorted, and without repeats. */
+int prefix_words_parse(const struct command *command, const struct args *args,
+		       struct prefixes *prefixes);
+
+/* The only one, or "3 prefixes". */
+struct phrase prefix_words_text(const struct prefixes *prefixes);

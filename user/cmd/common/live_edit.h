@@ -19,3 +19,7 @@ struct live_edit {
 int live_edit_commit(struct change *change, bool *changed);
 
 int live_edit_run(const struct args *args, const struct live_edit *steps, void *request);
+
+/* Warns of interfaces that a zone's policy names and that are not in the zone. Each may be one that
+ * is yet to come, or a typing mistake. */
+void live_edit_warn_of_absent_members(const struct change *change);

@@ -5,9 +5,9 @@
 #include "policy/value/address_text.h"
 #include "policy/value/units.h"
 #include "state/maps/bans.h"
-#include "util/environment.h"
+#include "util/base.h"
 #include "util/error.h"
-#include "util/kernel_clock.h"
+#include "util/process.h"
 
 #include <string.h>
 
@@ -124,10 +124,10 @@ int ssh_guard_check_ban(const struct ssh_guard *guard, const struct policy *poli
 			const struct prefix *prefix)
 {
 	const struct prefix *client = &guard->connection.remote;
-	struct prefix allowed;
+	struct match allow;
 
 	if (!guard->active || !prefix_covers(prefix, client) ||
-	    policy_allows_source(policy, client, &allowed) > 0)
+	    policy_find_prefix_allow(policy, LB_INGRESS, LB_FIELD_SRC, client, &allow) > 0)
 		return 0;
 	return refuse(
 		"a ban on %s would cut off this SSH connection, which comes from %s; run `lbctl allow --from %s` first, or add --no-ssh-guard",

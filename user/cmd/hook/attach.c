@@ -4,7 +4,6 @@
 #include "attach/start.h"
 #include "cmd/common/command.h"
 #include "cmd/common/ssh_guard.h"
-#include "cmd/common/synopsis.h"
 #include "policy/file/file.h"
 #include "policy/value/units.h"
 

@@ -1,7 +1,6 @@
 #include "attach/detach.h"
 #include "attach/left_usage.h"
 #include "cmd/common/command.h"
-#include "cmd/common/synopsis.h"
 #include "report/format/json.h"
 #include "state/find/zone_roll.h"
 #include "util/text.h"

@@ -2,14 +2,12 @@
 #include "cmd/common/command.h"
 #include "cmd/common/live_edit.h"
 #include "cmd/common/ssh_guard.h"
-#include "cmd/common/strangers.h"
-#include "cmd/common/synopsis.h"
 #include "policy/check/difference.h"
 #include "policy/customers.h"
 #include "policy/file/file.h"
 #include "state/capability.h"
 #include "state/cutoff_guard.h"
-#include "state/origin.h"
+#include "state/observe.h"
 #include "store/saved.h"
 
 struct contents {
@@ -205,7 +203,7 @@ static int replace(const struct args *args, uint64_t text_digest, struct policy 
 	TRY(live_edit_commit(change, &changed));
 	if (args->word_count == 1 && saved_is_at(attachment->name, args->words[0]))
 		TRY(note_saved_file(attachment, file));
-	strangers_warn_of_policy(change);
+	live_edit_warn_of_absent_members(change);
 	change_end(&change);
 	if (args->value[OPT_JSON]) {
 		print_json(json_outcome(attachment->name, changed), contents, &guard);

@@ -6,8 +6,8 @@
 #include "policy/value/units.h"
 #include "protect/plan.h"
 #include "report/format/json.h"
-#include "util/kernel_clock.h"
-#include "util/stop.h"
+#include "util/base.h"
+#include "util/process.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
+#include "store/save.h"
 #include "attach/target.h"
 #include "cmd/common/command.h"
 #include "report/format/json.h"
 #include "state/find/run_dir.h"
-#include "state/origin.h"
-#include "store/save.h"
+#include "state/observe.h"
 
 #include <ctype.h>
 #include <glob.h>

@@ -3,7 +3,7 @@
 #include "report/stats/policy_json.h"
 #include "state/maps/bans.h"
 #include "state/shown.h"
-#include "util/kernel_clock.h"
+#include "util/base.h"
 
 /* Bans stay out of the file, or each reload would bring back those that were lifted since. */
 static void print_file(struct attachment *attachment, const struct shown *shown)

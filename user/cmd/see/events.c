@@ -1,7 +1,7 @@
 #include "cmd/common/command.h"
 #include "live/event_stream.h"
 #include "policy/value/units.h"
-#include "util/stop.h"
+#include "util/process.h"
 
 #define IDLE_NAP (100 * NS_PER_MS)
 #define BUSY_NAP (10 * NS_PER_MS)

@@ -6,7 +6,7 @@
 #include "report/stats/facts.h"
 #include "sim/engine.h"
 #include "state/survey.h"
-#include "util/stop.h"
+#include "util/process.h"
 
 /* Far less than the time in which a flood fills the ring. */
 #define POLL_INTERVAL (20 * NS_PER_MS)

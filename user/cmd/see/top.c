@@ -1,3 +1,4 @@
+#include "report/samples/top.h"
 #include "cmd/common/command.h"
 #include "live/filter.h"
 #include "live/sampler.h"
@@ -5,12 +6,11 @@
 #include "policy/match/match.h"
 #include "policy/value/units.h"
 #include "report/format/grid.h"
-#include "report/samples/top.h"
 #include "sim/engine.h"
 #include "sim/traffic.h"
 #include "state/members.h"
-#include "util/kernel_clock.h"
-#include "util/stop.h"
+#include "util/base.h"
+#include "util/process.h"
 
 #include <string.h>
 

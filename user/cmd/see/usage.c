@@ -3,13 +3,13 @@
 #include "attach/left_usage.h"
 #include "attach/target.h"
 #include "cmd/common/command.h"
-#include "cmd/common/synopsis.h"
 #include "state/change.h"
 #include "state/find/pins.h"
 #include "state/find/run_dir.h"
 #include "state/maps/usage.h"
-#include "state/origin.h"
+#include "state/observe.h"
 #include "state/save_request.h"
+#include "store/save.h"
 
 #include <sys/stat.h>
 

@@ -334,7 +334,7 @@ int holder_check(const char *name)
 	return 0;
 }
 
-int holders_find(const struct lb_holders *holders, const char *name)
+static int holders_find(const struct lb_holders *holders, const char *name)
 {
 	for (int number = 0; number < LB_HOLDERS; number++)
 		if (strcmp(holders->names[number], name) == 0)

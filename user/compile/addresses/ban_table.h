@@ -27,8 +27,6 @@ int ban_table_store(struct ban_table *table, struct lb_ban_trees *stored);
 
 /* Refuses a name that --by cannot take. */
 int holder_check(const char *name);
-/* The number of the holder of that name, or -1. */
-int holders_find(const struct lb_holders *holders, const char *name);
 /* The same, for a holder who may be new. A failure is a refusal if there is no room. */
 int ban_table_enter_holder(struct ban_table *table, const char *name, uint64_t now);
 

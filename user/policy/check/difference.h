@@ -24,3 +24,11 @@ int difference_make(const struct policy *before, const struct policy *after,
 		    const struct lb_lists *loaded, struct difference *difference);
 void difference_free(struct difference *difference);
 #define AUTO_DIFFERENCE CLEANUP(difference_free)
+
+/* Tells a new policy from an accident, such as an export that stopped half way. */
+
+bool policy_has_rules(const struct policy *policy);
+
+/* Refuses an `after` that has no rule where `before` has one, or that lacks more than half of a
+ * hundred or more customers. Callers leave it out under --force. */
+int replacement_check(const struct policy *before, const struct policy *after);

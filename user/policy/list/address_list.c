@@ -26,7 +26,8 @@ int lists_find(const struct lb_lists *stored, const char *name)
 }
 
 /* A copy's date is written in milliseconds. */
-bool lists_outdate(const struct lb_lists *stored, const struct list_load *load)
+/* Whether the load is a copy of a list that has been loaded again since, with other entries. */
+static bool lists_outdate(const struct lb_lists *stored, const struct list_load *load)
 {
 	int slot = lists_find(stored, load->list.name);
 

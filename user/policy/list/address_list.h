@@ -24,8 +24,6 @@ int list_name_parse(const char *what, const char *text, char name[LB_LIST_NAME_S
 
 /* The slot of the list with that name, or -1. */
 int lists_find(const struct lb_lists *stored, const char *name);
-/* Whether the load is a copy of a list that has been loaded again since, with other entries. */
-bool lists_outdate(const struct lb_lists *stored, const struct list_load *load);
 /* Whether the load would change anything. */
 bool lists_differ(const struct lb_lists *stored, const struct list_load *load);
 /* Notes the load in its list's slot, or in a free one, and returns that slot. */

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "pages/page_store.h"
-#include "policy/prefixes/prefix_census.h"
 #include "policy/prefixes/prefix_entry.h"
 
 int prefix_table_open(const struct lb_policy *image, struct page_store store,

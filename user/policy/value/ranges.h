@@ -2,7 +2,14 @@
 #pragma once
 
 #include "policy/value/limit.h"
-#include "policy/value/number_names.h"
+#include "util/base.h"
+
+/* Names that people write in place of numbers. A policy keeps and prints only the number. */
+
+/* Takes any letter case. False if there is no such name. */
+typedef bool number_namer(const char *name, uint64_t *number);
+
+number_namer port_of_name, dscp_of_name;
 
 /* What the numbers are, for the parser and its messages. */
 struct range_domain {

@@ -8,8 +8,8 @@
 #include "policy/value/units.h"
 #include "report/flows/key.h"
 #include "report/stats/facts.h"
+#include "util/base.h"
 #include "util/error.h"
-#include "util/kernel_clock.h"
 
 #include <string.h>
 

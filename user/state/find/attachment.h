@@ -42,6 +42,11 @@ void attachment_close(struct attachment **list);
  * opened now. */
 bool attachment_may_remain(int ifindex, uint32_t xdp_id);
 
+/* Returns ATTACHMENT_NOT_PERMITTED, with a message, for one that the caller may not use. *opened
+ * is NULL if the interface has nothing of ours. */
+#define ATTACHMENT_NOT_PERMITTED 1
+int attachment_try_open(int ifindex, const char *name, struct attachment **opened);
+
 /* For attach and detach. *attachment is NULL if that interface has nothing of ours. */
 int attachment_open_index(int ifindex, struct attachment **attachment);
 

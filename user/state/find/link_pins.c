@@ -2,7 +2,7 @@
 
 #include "policy/match/match.h"
 #include "state/find/pins.h"
-#include "state/maps/program_link.h"
+#include "state/maps/program.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -3,7 +3,7 @@
 #include "netlink/link.h"
 #include "netlink/netns.h"
 #include "state/find/run_dir.h"
-#include "state/maps/program_link.h"
+#include "state/maps/program.h"
 #include "util/error.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* The pins in /sys/fs/bpf/xdp by which libxdp keeps a dispatcher's programs running. */
 #pragma once
 
-#include "state/hooks/xdp_status.h"
+#include "state/hooks/hook_status.h"
 
 /* Whether such pins would last and be root's alone. */
 bool xdp_pins_prepare(void);

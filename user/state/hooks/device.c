@@ -1,6 +1,6 @@
 #include "state/hooks/device.h"
 
-#include "netlink/ethtool.h"
+#include "netlink/link.h"
 #include "state/maps/kernel_needs.h"
 #include "util/error.h"
 

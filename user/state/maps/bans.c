@@ -1,7 +1,7 @@
 #include "state/maps/bans.h"
 
+#include "util/base.h"
 #include "util/error.h"
-#include "util/kernel_clock.h"
 
 #define READ_TRIES 100
 

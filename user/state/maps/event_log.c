@@ -1,6 +1,6 @@
 #include "state/maps/event_log.h"
 
-#include "util/kernel_clock.h"
+#include "util/base.h"
 #include "util/text.h"
 
 #include <string.h>

@@ -33,7 +33,6 @@ uint64_t maps_lasting_since(uint32_t layout);
 
 /* Opens those of `roles` again. */
 int maps_share(const struct maps *from, uint64_t roles, struct maps *to);
-#define AUTO_MAPS CLEANUP(maps_close)
 
 /* All are 0 if it is not open. */
 uint32_t map_id(int fd);

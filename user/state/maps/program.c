@@ -2,6 +2,7 @@
 
 #include "state/maps/kernel_needs.h"
 #include "state/maps/library_log.h"
+#include "util/base.h"
 #include "util/error.h"
 
 #include <accept.skel.h>
@@ -272,4 +273,38 @@ int program_open_map(uint32_t id, const char *name)
 			return take_descriptor(&fd);
 	}
 	return fail("the attached program has no map %s", name);
+}
+
+int program_link_visit_all(int (*visit)(const struct bpf_link_info *link, void *context),
+			   void *context)
+{
+	for (uint32_t id = 0; bpf_link_get_next_id(id, &id) == 0;) {
+		AUTO_CLOSE int fd = bpf_link_get_fd_by_id(id);
+		struct bpf_link_info info = {0};
+		uint32_t size = sizeof(info);
+
+		if (fd == -ENOENT || fd == -EAGAIN) /* just gone, or not quite there yet */
+			continue;
+		if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &size) < 0)
+			return fail("cannot look into the BPF link %u: %m", id);
+		TRY(visit(&info, context));
+	}
+	return errno == ENOENT ? 0 : fail("cannot list the BPF links: %m");
+}
+
+struct bpf_link_info program_link_of(int fd)
+{
+	struct bpf_link_info info = {0};
+	uint32_t size = sizeof(info);
+
+	if (fd >= 0)
+		bpf_obj_get_info_by_fd(fd, &info, &size);
+	return info;
+}
+
+struct bpf_link_info program_link_pinned_at(const char *path)
+{
+	AUTO_CLOSE int fd = bpf_obj_get(path);
+
+	return program_link_of(fd);
 }

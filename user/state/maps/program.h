@@ -3,6 +3,8 @@
 
 #include "state/maps/maps.h"
 
+#include <linux/bpf.h>
+
 #define PROGRAM_XDP "lbctl_xdp"
 #define PROGRAM_TC "lbctl_tc"
 #define PROGRAM_DETOUR "lbctl_detour"
@@ -49,3 +51,13 @@ int program_read_state(uint32_t id, struct lb_config *config, struct maps *maps)
 int program_open_map(uint32_t id, const char *name);
 
 bool program_uses_map(uint32_t id, uint32_t map);
+
+/* BPF links, each of which keeps a program on a hook for as long as something holds the link. */
+
+/* Calls `visit` for every link in the kernel, until it fails. Needs root. */
+int program_link_visit_all(int (*visit)(const struct bpf_link_info *link, void *context),
+			   void *context);
+
+/* All zero if it cannot be read. */
+struct bpf_link_info program_link_pinned_at(const char *path);
+struct bpf_link_info program_link_of(int fd);

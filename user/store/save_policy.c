@@ -1,7 +1,8 @@
+/* Writes a live policy to its saved file, and loses nothing that somebody wrote there. */
 #include "store/save.h"
 
 #include "state/find/run_dir.h"
-#include "state/origin.h"
+#include "state/observe.h"
 #include "state/shown.h"
 #include "util/durable.h"
 

@@ -1,6 +1,7 @@
-#include "cmd/common/synopsis.h"
+#include "cmd/common/command.h"
 
 #include "netlink/link.h"
+#include "policy/value/address_text.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -43,4 +44,32 @@ int synopsis_check(const struct command *command, const struct args *args)
 		TRY(synopsis_check_word(command, args, args->words[i]));
 	return synopsis_refuse(
 		command, phrase_of("unexpected '%.80s'", args->words[command->max_words]).text);
+}
+
+static int compare_prefixes(const void *one, const void *other)
+{
+	return prefix_compare(one, other);
+}
+
+int prefix_words_parse(const struct command *command, const struct args *args,
+		       struct prefixes *prefixes)
+{
+	for (size_t i = 0; i < args->word_count; i++) {
+		for (const char *rest = args->words[i]; rest;) {
+			struct phrase item = text_next_item(&rest);
+
+			if (prefixes_parse(command->name, item.text, prefixes) < 0) {
+				TRY(synopsis_check_word(command, args, item.text));
+				return prefixes_parse(command->name, item.text, prefixes);
+			}
+		}
+	}
+	SORT_DISTINCT(prefixes, compare_prefixes);
+	return 0;
+}
+
+struct phrase prefix_words_text(const struct prefixes *prefixes)
+{
+	return prefixes->count == 1 ? prefix_text(prefixes->items)
+				    : text_count(prefixes->count, "prefix", "prefixes");
 }

@@ -1,4 +1,5 @@
 import functools
+import itertools
 import os
 import platform
 from pathlib import Path
@@ -6,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from harness import bpf, sandbox
+from harness.lifecycle import THOROUGH
 from harness.network import fresh_network
+from harness.reuse import TapKeeper
 
 
 def pytest_configure():
@@ -30,14 +33,38 @@ def binary_under_test(request):
     sandbox.BINARY = getattr(request, "param", sandbox.BINARY)
 
 
+def parameter(item, name):
+    return str(item.callspec.params.get(name, "")) if hasattr(item, "callspec") else ""
+
+
+def by_file(items):
+    return itertools.groupby(items, lambda item: item.path.name + parameter(
+        item, "binary_under_test").replace("/", "-"))
+
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    """LBCTL_PART=2/3 runs the second of every three files, so that CI can share them out."""
-    part, parts = map(int, os.environ.get("LBCTL_PART", "1/1").split("/"))
-    files = sorted({item.fspath for item in items})[part - 1::parts]
-    chosen = [item for item in items if item.fspath in files
-              and not (sandbox.EMULATED and item.get_closest_marker("host_only"))]
-    config.hook.pytest_deselected(items=list(set(items) - set(chosen)))
-    items[:] = chosen
+    """Tests of one mode follow each other, so that they can share an attachment."""
+    if sandbox.EMULATED:
+        config.hook.pytest_deselected(items=[item for item in items
+                                             if item.get_closest_marker("host_only")])
+        items[:] = [item for item in items if not item.get_closest_marker("host_only")]
+    items[:] = [item for _, tests in by_file(items)
+                for item in sorted(tests, key=lambda item: parameter(item, "mode"))]
+
+
+def pytest_runtestloop(session):
+    """Runs that name the same empty folder in LBCTL_CLAIMS share the files out as they go."""
+    if "LBCTL_CLAIMS" not in os.environ or session.testsfailed:
+        return None
+    for name, (*tests,) in by_file(session.items):
+        try:
+            Path(os.environ["LBCTL_CLAIMS"], name).mkdir()
+        except FileExistsError:
+            continue
+        for item, following in zip(tests, [*tests[1:], None]):
+            session.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+    return True
 
 
 def has_fq(tap):
@@ -79,9 +106,20 @@ def veth(net):
     return net.veth()
 
 
+@pytest.fixture(scope="module")
+def tap_keeper(binary_under_test):
+    with TapKeeper() as keeper:
+        yield keeper
+
+
 @pytest.fixture
-def tap(net):
-    return net.tap()
+def tap(request):
+    if (request.node.get_closest_marker("reuses_tap") and "net" not in request.fixturenames
+            and not THOROUGH):
+        with request.getfixturevalue("tap_keeper").lend() as tap:
+            yield tap
+    else:
+        yield request.getfixturevalue("net").tap()
 
 
 @pytest.fixture

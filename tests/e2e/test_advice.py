@@ -6,7 +6,7 @@ import pytest
 from harness import frames
 from harness.frames import CLIENT, SERVER, udp
 
-pytestmark = pytest.mark.host_only
+pytestmark = [pytest.mark.host_only, pytest.mark.reuses_tap]
 
 DOWN = "set-rate dst 1mbit --egress --name down; set-rate dst 9mbit --name down --for 10.0.0.1"
 
@@ -96,16 +96,33 @@ def checked(link, lines):
     return warnings(link.lbctl("apply --check -", input="\n".join(lines)))
 
 
-@pytest.mark.parametrize("policy, cause, meant", MISLEADING, ids=[row[0] for row in MISLEADING])
-def test_it_is_accepted_with_a_warning(tap, policy, cause, meant):
-    *earlier, last = policy.split("; ")
-    tap.host.sysctl("ipv4/ip_forward", int(policy.startswith(DOWN)))  # it has customers behind it
-    (in_a_file,) = checked(tap, [*earlier, last])
+def assert_warns(warning, cause, meant):
+    assert "warning: " in warning and cause in warning
+    assert warning.partition("you may mean: ")[2] == (meant or "")
+
+
+each_misleading = pytest.mark.parametrize("policy, cause, meant", MISLEADING,
+                                          ids=[row[0] for row in MISLEADING])
+
+
+def lines_for(tap, policy):
+    if policy.startswith(DOWN):
+        tap.host.sysctl("ipv4/ip_forward", 1)  # it has customers behind it
+    return policy.split("; ")
+
+
+@each_misleading
+def test_a_file_is_accepted_with_a_warning(tap, policy, cause, meant):
+    (warning,) = checked(tap, lines_for(tap, policy))
+    assert_warns(warning, cause, meant)
+
+
+@each_misleading
+def test_a_command_is_accepted_with_a_warning(tap, policy, cause, meant):
+    *earlier, last = lines_for(tap, policy)
     tap.attach(options="--flows 1").lbctl("apply - --force", input="\n".join(earlier))
-    (typed,) = warnings(tap.lbctl(last))
-    for warning in in_a_file, typed:
-        assert "warning: " in warning and cause in warning
-        assert warning.partition("you may mean: ")[2] == (meant or "")
+    (warning,) = warnings(tap.lbctl(last))
+    assert_warns(warning, cause, meant)
     if meant:
         assert not checked(tap, [*earlier, meant])
 

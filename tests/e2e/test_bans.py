@@ -11,6 +11,8 @@ from harness.host import OWNER, wait_until
 from harness.lifecycle import passing, pins
 from harness.sandbox import ROOT
 
+pytestmark = pytest.mark.reuses_tap
+
 A, B, C = "198.51.100.1", "198.51.100.2", "203.0.113.1"
 OVER_SSH = {"SSH_CONNECTION": f"{A} 50000 192.0.2.2 22"}
 BANNING = "set-rate src 1/h --burst 2 --ban 1h"

@@ -9,7 +9,7 @@ from harness.lifecycle import THOROUGH
 from harness.sandbox import EMULATED
 from harness.traffic import CROWD
 
-pytestmark = pytest.mark.datapath
+pytestmark = [pytest.mark.datapath, pytest.mark.reuses_tap]
 host_only = pytest.mark.host_only
 
 UNRELATED = "set-rate src 7/s --for 203.0.113.0/24"

@@ -3,7 +3,7 @@ import pytest
 
 from harness.frames import udp
 
-pytestmark = pytest.mark.datapath
+pytestmark = [pytest.mark.datapath, pytest.mark.reuses_tap]
 
 
 def through(path, **ends):

@@ -8,7 +8,7 @@ from harness.frames import udp
 from harness.host import OWNER
 from harness.lifecycle import egress_holds
 
-pytestmark = pytest.mark.host_only
+pytestmark = [pytest.mark.host_only, pytest.mark.reuses_tap]
 
 
 def state(link):

@@ -10,6 +10,8 @@ from harness.sandbox import ROOT
 from harness.traffic import CROWD
 from test_policy_docs import PAGES
 
+pytestmark = pytest.mark.reuses_tap
+
 # These install, build or configure Redis. test_packaging and test_sync do the same in safety.
 CHANGES_THE_MACHINE = re.compile(r"\b(apt-get|make|systemctl|redis-cli) ")
 RUNS_UNTIL_STOPPED = re.compile(r"lbctl (sync |events|.* --watch| *metrics --listen)")

@@ -5,6 +5,7 @@ from harness.frames import CLIENT, SERVER, udp
 from harness.host import OWNER, wait_until
 from harness.traffic import CROWD
 
+pytestmark = pytest.mark.reuses_tap
 host_only = pytest.mark.host_only
 
 

@@ -7,7 +7,7 @@ from harness.frames import udp
 from harness.sandbox import EMULATED
 from harness.traffic import CROWD
 
-pytestmark = pytest.mark.datapath
+pytestmark = [pytest.mark.datapath, pytest.mark.reuses_tap]
 
 FLOWS = 20
 BURST = 40

@@ -12,7 +12,7 @@ import pytest
 from harness.lifecycle import passing
 from harness.sandbox import ROOT
 
-pytestmark = pytest.mark.host_only
+pytestmark = [pytest.mark.host_only, pytest.mark.reuses_tap]
 
 BLOCK = "set-rate total 0/s --from @bad"
 NETWORKS = ["198.51.100.0/24", "203.0.113.0/25"]

@@ -11,6 +11,7 @@ from harness.frames import udp
 from harness.host import OWNER
 from harness.lifecycle import passing, pins
 
+pytestmark = pytest.mark.reuses_tap
 host_only = pytest.mark.host_only
 
 BLOCK = "set-rate total 0/s --from @bad --name block"

@@ -9,7 +9,7 @@ from harness.frames import (ACK, CLIENT, IPV4, IPV6, SERVER, SYN, ether, fragmen
 from harness.host import OWNER
 from harness.traffic import span
 
-pytestmark = [pytest.mark.datapath, pytest.mark.host_only]
+pytestmark = [pytest.mark.datapath, pytest.mark.host_only, pytest.mark.reuses_tap]
 
 # Of two datagrams, since a later fragment is dropped with its own first one.
 FIRST_FRAGMENT, LATER_FRAGMENT = (fragments(udp(size=2000), ident=nth + 1)[nth] for nth in (0, 1))

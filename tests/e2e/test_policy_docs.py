@@ -6,6 +6,8 @@ import pytest
 from harness.frames import udp
 from harness.sandbox import ROOT
 
+pytestmark = pytest.mark.reuses_tap
+
 PAGES = {name: (ROOT / f"docs/{name}.md").read_text()
          for name in ("policy", "recipes", "migrating")}
 ALL_PAGES = {page.stem: page.read_text() for page in sorted(ROOT.glob("docs/*.md"))}

@@ -7,7 +7,7 @@ import pytest
 from harness.frames import udp
 from harness.lifecycle import passing
 
-pytestmark = pytest.mark.host_only
+pytestmark = [pytest.mark.host_only, pytest.mark.reuses_tap]
 
 FILE, OTHER = Path("/run/eth0.conf"), Path("/run/other.conf")
 OFFICE, BRANCH, STRANGER = "198.51.100.7", "198.18.0.7", "203.0.113.9"

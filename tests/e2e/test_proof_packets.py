@@ -13,6 +13,8 @@ from harness import frames, pcap
 from harness.frames import ACK, CLIENT, CLIENT_MAC, DOT1AD, RST, SERVER, SERVER_MAC, SYN, tcp, udp
 from harness.site import HAS_COOKIES, LINUX_OPTIONS, query
 
+pytestmark = pytest.mark.reuses_tap
+
 needs_cookies = pytest.mark.skipif(not HAS_COOKIES, reason="cookies need Linux 6.9")
 
 LIMIT = "set-rate src 1/hour --burst 8 --drop fair --name all"

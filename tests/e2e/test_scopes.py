@@ -3,7 +3,7 @@ import pytest
 
 from harness.frames import tcp, udp
 
-pytestmark = pytest.mark.host_only
+pytestmark = [pytest.mark.host_only, pytest.mark.reuses_tap]
 
 BASE = {4: {"src": "198.18.1.1", "dst": "198.19.1.1"},
         6: {"src": "2001:db8:a:1::1", "dst": "2001:db8:b:1::1"}}

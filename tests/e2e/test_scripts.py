@@ -9,7 +9,7 @@ from harness.frames import udp
 from harness.host import OWNER
 from harness.lifecycle import pins
 
-pytestmark = pytest.mark.host_only
+pytestmark = [pytest.mark.host_only, pytest.mark.reuses_tap]
 
 LINES = ["allow --proto tcp --dport 22", "allow --from 203.0.113.0/24",
          "set-rate flow 5/s --ban 1h", "set-rate dst 10mbit --egress", "set-rate src 1/h",

@@ -6,7 +6,7 @@ import pytest
 from harness.frames import CLIENT, SERVER, tcp
 from harness.host import OWNER
 
-pytestmark = pytest.mark.host_only
+pytestmark = [pytest.mark.host_only, pytest.mark.reuses_tap]
 
 OVER_SSH = {"SSH_CONNECTION": "192.0.2.1 50000 192.0.2.2 22"}
 ALLOW = "allow --proto tcp --from 192.0.2.1 --to 192.0.2.2 --dport 22"

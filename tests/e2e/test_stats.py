@@ -13,7 +13,7 @@ import pytest
 from harness.frames import ARP, CLIENT, ether, fragments, udp
 from harness.host import OWNER, wait_until
 
-pytestmark = pytest.mark.host_only
+pytestmark = [pytest.mark.host_only, pytest.mark.reuses_tap]
 
 LIMIT = "set-rate flow 1/h --burst 10"
 

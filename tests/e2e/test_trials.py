@@ -7,7 +7,7 @@ from harness.frames import udp
 from harness.host import sleep_until, wait_until
 from harness.sandbox import EMULATED
 
-pytestmark = pytest.mark.datapath
+pytestmark = [pytest.mark.datapath, pytest.mark.reuses_tap]
 
 SECONDS = 6 if EMULATED else 2  # room for the steps that must come before a deadline
 

@@ -2,12 +2,16 @@
 import contextlib
 import ctypes
 import errno
+import functools
+import mmap
 import os
 import socket
 import struct
 from collections import namedtuple
 
 PROG_TYPE_SCHED_CLS = 3
+HASH, ARRAY, PER_CPU_ARRAY = 1, 2, 6
+MMAPABLE = 1 << 10
 TCX = {"ingress": 46, "egress": 47, "netkit peer": 55}
 FIRST = 1 << 3  # BPF_F_BEFORE
 CONTINUE, ACCEPT, DROP = -1, 0, 2  # for tc and tcx alike
@@ -50,13 +54,52 @@ def map_info(descriptor):
 
 
 def keys_of(descriptor):
-    kind = {4: ctypes.c_uint32, 8: ctypes.c_uint64}[map_info(descriptor).key_size]
-    key, previous = kind(), None
+    key, previous = ctypes.create_string_buffer(map_info(descriptor).key_size), None
     with contextlib.suppress(FileNotFoundError):
         while True:
-            call("bpf_map_get_next_key", descriptor, previous, ctypes.byref(key))
-            previous = ctypes.byref(kind(key.value))
+            call("bpf_map_get_next_key", descriptor, previous, key)
+            previous = key.raw
             yield previous
+
+
+def room_for_value(info):
+    if info.type != PER_CPU_ARRAY:
+        return info.value_size
+    return (info.value_size + 7) // 8 * 8 * call("libbpf_num_possible_cpus")
+
+
+def restorer(pin):
+    """Returns a function that puts back what a pinned map holds now, if the map can be written."""
+    with opened("bpf_obj_get", bytes(pin)) as descriptor:
+        info = map_info(descriptor)
+        if info.type not in (HASH, ARRAY, PER_CPU_ARRAY) or _fact(descriptor, "frozen"):
+            return lambda: None
+        if info.flags & MMAPABLE:
+            with mmap.mmap(descriptor, (info.value_size + 7) // 8 * 8 * info.entries) as memory:
+                return functools.partial(_restore_memory, pin, memory[:])
+        most = len([*keys_of(descriptor)]) if info.type == HASH else info.entries
+        keys, values = (ctypes.create_string_buffer(most * size)
+                        for size in (info.key_size, room_for_value(info)))
+        count = ctypes.c_uint32(most)
+        with contextlib.suppress(FileNotFoundError):  # which says that there are no more
+            call("bpf_map_lookup_batch", descriptor, None, ctypes.byref(ctypes.c_uint64()), keys,
+                 values, ctypes.byref(count), None)
+        assert count.value == most
+        return functools.partial(_restore_entries, pin, keys, values, most)
+
+
+def _restore_memory(pin, content):
+    with opened("bpf_obj_get", bytes(pin)) as descriptor:
+        with mmap.mmap(descriptor, len(content)) as memory:
+            memory[:] = content
+
+
+def _restore_entries(pin, keys, values, count):
+    with opened("bpf_obj_get", bytes(pin)) as descriptor:
+        for key in [*keys_of(descriptor)] if map_info(descriptor).type == HASH else []:
+            call("bpf_map_delete_elem", descriptor, key)
+        call("bpf_map_update_batch", descriptor, keys, values, ctypes.byref(ctypes.c_uint32(count)),
+             None)
 
 
 def values(pin):
@@ -69,10 +112,14 @@ def values(pin):
         return found
 
 
+def _fact(descriptor, name):
+    with open(f"/proc/self/fdinfo/{descriptor}") as facts:
+        return int(facts.read().split(f"{name}:")[1].split()[0])
+
+
 def memory_of_map(number):
     with opened("bpf_map_get_fd_by_id", number) as descriptor:
-        with open(f"/proc/self/fdinfo/{descriptor}") as facts:
-            return int(facts.read().split("memlock:")[1].split()[0])
+        return _fact(descriptor, "memlock")
 
 
 def maps_of_program(number):

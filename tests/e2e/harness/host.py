@@ -63,6 +63,7 @@ class Host:
         self._namespace = cleanup.enter_context(open(f"/run/netns/{name}"))
         self.lbctl = Lbctl(self)
         self.ip("link set lo up")
+        self.sysctl("ipv4/ip_forward", 0)  # a new namespace takes the machine's setting
 
     def close(self):
         """Lets go of the namespace, which ends once it has no name, process or socket either."""

@@ -126,10 +126,13 @@ class Link:
 
     def attach(self, *commands, mode="auto", options=""):
         """Attaches lbctl, then runs each of the further lbctl commands."""
-        self.lbctl(f"attach {self.dev} --mode {mode} {options}")
+        self._attach(f"--mode {mode} {options}")
         for command in commands:
             self.lbctl(f"{command} --dev {self.dev}")
         return self
+
+    def _attach(self, arguments):
+        self.lbctl(f"attach {self.dev} {arguments}")
 
 
 class Veth(Link):
@@ -174,7 +177,10 @@ class Tap(Link):
     def _open_queue(self, flags):
         queue = open_tun(self.host, self.dev, flags)
         os.set_blocking(queue.fileno(), False)  # or else the driver runs XDP on an skb
-        return Path(self.host, queue.fileno(), lambda types: Capture(self.host, self.dev, types),
+        return self._way_in(queue.fileno())
+
+    def _way_in(self, descriptor):
+        return Path(self.host, descriptor, lambda types: Capture(self.host, self.dev, types),
                     self.macs)
 
     @cached_property

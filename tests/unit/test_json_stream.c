@@ -14,7 +14,7 @@ static void print(const char *text, double number, uint64_t count, FILE *out)
 	json_stream_flag(&inner, "flag", count % 2);
 	json_stream_end(&inner);
 	json_stream_text(&stream, "text", text);
-	json_stream_rounded(&stream, "number", number);
+	json_stream_rounded(&stream, "number", number, 1000);
 	json_stream_seconds(&stream, "seconds", count);
 	json_stream_end(&stream);
 }

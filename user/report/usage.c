@@ -1,9 +1,7 @@
 #include "report/usage.h"
 
 #include "policy/value/units.h"
-#include "report/format/csv.h"
-#include "report/format/grid.h"
-#include "report/format/json.h"
+#include "report/format/sheet.h"
 #include "report/stats/prometheus.h"
 
 #include <string.h>
@@ -74,126 +72,99 @@ static const struct usage_reading *reading_of(const struct usage_report *report,
 	return &report->readings.items[row->reading];
 }
 
-/* Empty if the time is not known. */
-static struct phrase moment_text(uint64_t time)
-{
-	return time ? date_text(time - time % NS_PER_SECOND) : (struct phrase){""};
-}
-
 enum {
-	LIMIT,
 	INTERFACE,
-	PASSED,
-	DROPPED,
-	PASSED_BYTES,
-	DROPPED_BYTES,
-	READING,
+	SERIAL,
 	FROM,
 	TO,
-	LABEL
+	CLOSED,
+	LIMIT,
+	LABEL,
+	PASSED,
+	PASSED_BYTES,
+	DROPPED,
+	DROPPED_BYTES
 };
 
-static const struct grid_column columns[] = {
-	[LIMIT] = {.title = "LIMIT"},
-	[INTERFACE] = {.title = "DEV"},
-	[PASSED] = {.title = "PASSED", .right = true},
-	[DROPPED] = {.title = "DROPPED", .right = true},
-	[PASSED_BYTES] = {.title = "PASSED-BYTES", .right = true},
-	[DROPPED_BYTES] = {.title = "DROPPED-BYTES", .right = true},
-	[READING] = {.title = "READING", .right = true},
-	[FROM] = {.title = "FROM"},
-	[TO] = {.title = "TO"},
-	[LABEL] = {.title = "LABEL"},
+static const struct field fields[] = {
+	[INTERFACE] = {"DEV", "interface", .place = 2},
+	[SERIAL] = {"READING", "serial", .right = true, .place = 7},
+	[FROM] = {"FROM", "from", .place = 8},
+	[TO] = {"TO", "to", .place = 9},
+	[CLOSED] = {.key = "closed"},
+	[LIMIT] = {"LIMIT", "limit", .place = 1},
+	[LABEL] = {"LABEL", "label", .place = 10},
+	[PASSED] = {"PASSED", "packets", "passed", .right = true, .place = 3},
+	[PASSED_BYTES] = {"PASSED-BYTES", "bytes", "passed", .right = true, .place = 5},
+	[DROPPED] = {"DROPPED", "packets", "dropped", .right = true, .place = 4},
+	[DROPPED_BYTES] = {"DROPPED-BYTES", "bytes", "dropped", .right = true, .place = 6},
 };
+
+static void set_reading(struct sheet *sheet, const struct usage_reading *reading)
+{
+	sheet_count(sheet, SERIAL, reading->serial);
+	sheet_date(sheet, FROM, reading->from);
+	sheet_date(sheet, TO, reading->to);
+	sheet_flag(sheet, CLOSED, reading->is_closed);
+}
+
+static void print_rows(struct sheet *sheet, const struct usage_report *report, bool with_readings,
+		       FILE *out)
+{
+	for (size_t i = 0; i < report->rows.count; i++) {
+		const struct usage_row *row = &report->rows.items[i];
+
+		sheet_add_row(sheet);
+		sheet_text(sheet, INTERFACE, reading_of(report, row)->interface);
+		if (with_readings)
+			set_reading(sheet, reading_of(report, row));
+		sheet_text(sheet, LIMIT, row->customer->limit);
+		sheet_text(sheet, LABEL, row->customer->label);
+		sheet_count(sheet, PASSED, row->used.passed.packets);
+		sheet_count(sheet, PASSED_BYTES, row->used.passed.bytes);
+		sheet_count(sheet, DROPPED, row->used.dropped.packets);
+		sheet_count(sheet, DROPPED_BYTES, row->used.dropped.bytes);
+	}
+	sheet_end(sheet, GRID_ANY_WIDTH, out);
+}
 
 void usage_print(const struct usage_report *report, FILE *out)
 {
-	AUTO_GRID struct grid *grid = grid_new(columns, COUNT_OF(columns));
 	const struct usage_row *rows = report->rows.items;
-	size_t count = report->rows.count;
+	SHEET(sheet, fields);
 
-	if (!count) {
+	if (!report->rows.count) {
 		fputs("no labelled customers: add --label to a --for line\n", out);
 		return;
 	}
-	for (const struct usage_row *row = rows; row < rows + count; row++) {
-		const struct usage_reading *reading = reading_of(report, row);
-
-		grid_add_row(grid);
-		grid_set_text(grid, LIMIT, row->customer->limit);
-		if (rows[0].reading != rows[count - 1].reading)
-			grid_set_text(grid, INTERFACE, reading->interface);
-		grid_set_count(grid, PASSED, row->used.passed.packets);
-		grid_set_count(grid, DROPPED, row->used.dropped.packets);
-		grid_set_count(grid, PASSED_BYTES, row->used.passed.bytes);
-		grid_set_count(grid, DROPPED_BYTES, row->used.dropped.bytes);
-		if (reading->is_closed) {
-			grid_set_count(grid, READING, reading->serial);
-			grid_set_text(grid, FROM,
-				      reading->from ? moment_text(reading->from).text : "-");
-			grid_set_text(grid, TO, moment_text(reading->to).text);
-		}
-		grid_set_text(grid, LABEL, row->customer->label);
-	}
-	grid_print(grid, GRID_ANY_WIDTH, out);
-}
-
-static json_object *row_json(const void *context, size_t index)
-{
-	const struct usage_report *report = context;
-	const struct usage_row *row = &report->rows.items[index];
-	json_object *object = json_object_new_object();
-
-	json_add_text(object, "interface", reading_of(report, row)->interface);
-	json_add_text(object, "limit", row->customer->limit);
-	json_add_text(object, "label", row->customer->label);
-	json_add_tally(object, "passed", row->used.passed);
-	json_add_tally(object, "dropped", row->used.dropped);
-	return object;
+	if (rows[0].reading == rows[report->rows.count - 1].reading)
+		sheet_hide(sheet, INTERFACE);
+	print_rows(sheet, report, reading_of(report, rows)->is_closed, out);
 }
 
 void usage_print_json(const struct usage_report *report, FILE *out)
 {
 	AUTO_JSON json_object *head = json_document();
-	json_object *readings = json_add_array(head, "readings");
+	SHEET(readings, fields);
+	SHEET(customers, fields);
 
+	sheet_as_array(readings);
 	for (size_t i = 0; i < report->readings.count; i++) {
-		const struct usage_reading *reading = &report->readings.items[i];
-		json_object *object = json_append_object(readings);
-
-		json_add_text(object, "interface", reading->interface);
-		json_add_count(object, "serial", reading->serial);
-		if (reading->from)
-			json_add_text(object, "from", moment_text(reading->from).text);
-		else
-			json_add_null(object, "from");
-		json_add_text(object, "to", moment_text(reading->to).text);
-		json_add_flag(object, "closed", reading->is_closed);
+		sheet_add_row(readings);
+		sheet_text(readings, INTERFACE, report->readings.items[i].interface);
+		set_reading(readings, &report->readings.items[i]);
 	}
-	json_add_array(head, "customers");
-	json_print_filling(head, report->rows.count, row_json, report, out);
+	json_object_object_add(head, "readings", sheet_take_array(readings));
+	sheet_as_json(customers, head, "customers", out);
+	print_rows(customers, report, false, out);
 }
 
 void usage_print_csv(const struct usage_report *report, FILE *out)
 {
-	fputs("interface,serial,from,to,closed,limit,label,"
-	      "passed_packets,passed_bytes,dropped_packets,dropped_bytes\n",
-	      out);
-	for (size_t i = 0; i < report->rows.count; i++) {
-		const struct usage_row *row = &report->rows.items[i];
-		const struct usage_reading *reading = reading_of(report, row);
+	SHEET(sheet, fields);
 
-		csv_print_text(reading->interface, out);
-		fprintf(out, ",%ju,%s,%s,%s,", (uintmax_t)reading->serial,
-			moment_text(reading->from).text, moment_text(reading->to).text,
-			reading->is_closed ? "true" : "false");
-		csv_print_text(row->customer->limit, out);
-		fputc(',', out);
-		csv_print_text(row->customer->label, out);
-		fprintf(out, ",%ju,%ju,%ju,%ju\n", (uintmax_t)row->used.passed.packets,
-			(uintmax_t)row->used.passed.bytes, (uintmax_t)row->used.dropped.packets,
-			(uintmax_t)row->used.dropped.bytes);
-	}
+	sheet_as_csv(sheet, out);
+	print_rows(sheet, report, true, out);
 }
 
 static void print_series(const struct usage_report *report, const struct usage_row *row,

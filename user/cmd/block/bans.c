@@ -1,5 +1,5 @@
-#include "cmd/common/command.h"
 #include "report/flows/bans.h"
+#include "cmd/common/command.h"
 #include "state/maps/bans.h"
 #include "state/survey.h"
 
@@ -21,10 +21,7 @@ static int run(const struct args *args)
 	AUTO_SURVEY struct survey survey = {0};
 
 	TRY(survey_visit(args->value[OPT_DEV], false, collect, &report, &survey));
-	if (args->value[OPT_JSON])
-		ban_report_print_json(&report, stdout);
-	else
-		ban_report_print(&report, survey.count > 1, stdout);
+	ban_report_print(&report, args->value[OPT_JSON], survey.count > 1, stdout);
 	return survey_check(&survey);
 }
 

@@ -1,7 +1,6 @@
 #include "cmd/common/command.h"
 #include "policy/value/units.h"
-#include "report/format/grid.h"
-#include "report/format/json.h"
+#include "report/format/sheet.h"
 #include "state/change.h"
 
 enum {
@@ -11,11 +10,11 @@ enum {
 	USED
 };
 
-static const struct grid_column columns[] = {
-	[LIST] = {.title = "LIST"},
-	[ENTRIES] = {.title = "ENTRIES", .right = true},
-	[LOADED] = {.title = "LOADED"},
-	[USED] = {.title = "IN-POLICY"},
+static const struct field fields[] = {
+	[LIST] = {.title = "LIST", .key = "name"},
+	[ENTRIES] = {"ENTRIES", "entries", .right = true},
+	[LOADED] = {.title = "LOADED", .key = "loaded"},
+	[USED] = {.title = "IN-POLICY", .key = "in_policy"},
 };
 
 struct catalogue {
@@ -55,40 +54,22 @@ static int read_lists(struct attachment *attachment, const char *wanted,
 	return lists_read(&change->lists, (size_t)lists_find(stored, name), &catalogue->wanted);
 }
 
-static struct phrase loaded_text(const struct lb_list *list)
-{
-	return date_text(list->loaded_at - list->loaded_at % NS_PER_SECOND);
-}
-
 static void print_catalogue(const struct catalogue *catalogue, json_object *document)
 {
-	AUTO_GRID struct grid *grid = grid_new(columns, COUNT_OF(columns));
-	json_object *array = document ? json_add_array(document, "lists") : NULL;
+	SHEET(sheet, fields);
 
-	for (size_t i = 0; i < catalogue->count; i++) {
-		const struct lb_list *list = &catalogue->lists[i];
-
-		if (document) {
-			json_object *object = json_append_object(array);
-
-			json_add_text(object, "name", list->name);
-			json_add_count(object, "entries", list->entries);
-			json_add_text(object, "loaded", loaded_text(list).text);
-			json_add_flag(object, "in_policy", catalogue->is_named[i]);
-			continue;
-		}
-		grid_add_row(grid);
-		grid_set_text(grid, LIST, list->name);
-		grid_set_count(grid, ENTRIES, list->entries);
-		grid_set_text(grid, LOADED, loaded_text(list).text);
-		grid_set_text(grid, USED, catalogue->is_named[i] ? "yes" : "no");
-	}
 	if (document)
-		json_print(document, stdout);
-	else if (catalogue->count)
-		grid_print(grid, GRID_ANY_WIDTH, stdout);
-	else
+		sheet_as_json(sheet, document, "lists", stdout);
+	else if (!catalogue->count)
 		puts("no lists: load one with `lbctl set-list`");
+	for (size_t i = 0; i < catalogue->count; i++) {
+		sheet_add_row(sheet);
+		sheet_text(sheet, LIST, catalogue->lists[i].name);
+		sheet_count(sheet, ENTRIES, catalogue->lists[i].entries);
+		sheet_date(sheet, LOADED, catalogue->lists[i].loaded_at);
+		sheet_flag(sheet, USED, catalogue->is_named[i]);
+	}
+	sheet_end(sheet, GRID_ANY_WIDTH, stdout);
 }
 
 static struct phrase range_text(const struct list_load *load, size_t index)
@@ -98,11 +79,6 @@ static struct phrase range_text(const struct list_load *load, size_t index)
 	return index < ipv4
 		       ? address_range_text(load->ranges[LB_IPV4].items[index], LB_IPV4)
 		       : address_range_text(load->ranges[LB_IPV6].items[index - ipv4], LB_IPV6);
-}
-
-static json_object *range_json(const void *load, size_t index)
-{
-	return json_object_new_string(range_text(load, index).text);
 }
 
 static void print_list(const struct list_load *load, json_object *document)
@@ -115,8 +91,12 @@ static void print_list(const struct list_load *load, json_object *document)
 		return;
 	}
 	json_add_text(document, "name", load->list.name);
-	json_add_array(document, "addresses");
-	json_print_filling(document, count, range_json, load, stdout);
+
+	const char *closing = json_print_head(document, "addresses", stdout);
+
+	for (size_t i = 0; i < count; i++)
+		printf("%s\"%s\"", i ? "," : "", range_text(load, i).text);
+	puts(closing);
 }
 
 static int run(const struct args *args)

@@ -1,25 +1,29 @@
 #include "report/flows/bans.h"
 
-#include "report/flows/key.h"
-#include "report/format/grid.h"
-#include "report/format/human.h"
+#include "report/flows/flows_print.h"
 
 enum {
 	BANNED,
 	INTERFACE,
 	CAUSE,
+	SOURCE,
+	LIMIT,
+	DRY_RUN,
 	BY,
 	LEFT,
 	DROPPED
 };
 
-static const struct grid_column columns[] = {
+static const struct field fields[] = {
 	[BANNED] = {.title = "BANNED"},
-	[INTERFACE] = {.title = "DEV"},
-	[CAUSE] = {.title = "CAUSE"},
-	[BY] = {.title = "BY"},
-	[LEFT] = {.title = "LEFT", .right = true},
-	[DROPPED] = {.title = "DROPPED", .right = true},
+	[INTERFACE] = {.title = "DEV", .key = "interface"},
+	[CAUSE] = {.title = "CAUSE", .key = "cause"},
+	[SOURCE] = {.key = "src"},
+	[LIMIT] = {.key = "limit"},
+	[DRY_RUN] = {.key = "dry_run"},
+	[BY] = {.title = "BY", .key = "by"},
+	[LEFT] = {"LEFT", "seconds_left", .right = true},
+	[DROPPED] = {"DROPPED", .right = true},
 };
 
 void ban_report_add(struct ban_report *report, const struct snapshot *snapshot,
@@ -61,92 +65,53 @@ struct phrase bans_count_text(size_t manual, size_t by_limits)
 	return manual ? first : by_limits ? second : phrase_of("no bans");
 }
 
-static void add_manual_row(struct grid *grid, const struct manual_ban *manual)
+static void add_manual_row(struct sheet *sheet, const struct manual_ban *manual)
 {
 	const struct ban *ban = &manual->ban;
+	const struct phrase source = prefix_text(&ban->prefix);
 
-	grid_add_row(grid);
-	grid_set_text(grid, BANNED, prefix_text(&ban->prefix).text);
-	grid_set(grid, CAUSE, "manual");
-	if (manual->holder)
-		grid_set_text(grid, BY, manual->holder);
-	grid_set_text(grid, LEFT,
-		      ban->deadline == LB_BAN_FOREVER
-			      ? "no end"
-			      : human_time(ban->deadline - manual->snapshot->now).text);
-}
-
-static void add_flow_row(struct grid *grid, const struct flow *flow)
-{
-	const struct limit *limit = &flow->limit->limit;
-
-	grid_add_row(grid);
-	grid_set_text(grid, BANNED,
-		      key_describe_on(flow->member, &flow->key, limit->scope.fields).text);
-	grid_set(grid, CAUSE, "limit %s%s", limit->name, limit->dry_run ? " (dry run)" : "");
-	grid_set_text(grid, LEFT, human_time(flow->ban_left).text);
-	grid_set(grid, DROPPED, limit->dry_run ? "(%ju)" : "%ju", (uintmax_t)flow->drops);
-}
-
-void ban_report_print(const struct ban_report *report, bool with_interface, FILE *out)
-{
-	AUTO_GRID struct grid *grid = grid_new(columns, COUNT_OF(columns));
-
-	for (size_t i = 0; i < report->manual.count; i++) {
-		add_manual_row(grid, &report->manual.items[i]);
-		if (with_interface)
-			grid_set_text(grid, INTERFACE, report->manual.items[i].snapshot->name);
-	}
-	for (size_t i = 0; i < report->by_limits.count; i++) {
-		add_flow_row(grid, &report->by_limits.flows[i]);
-		if (with_interface)
-			grid_set_text(grid, INTERFACE, report->by_limits.flows[i].snapshot->name);
-	}
-	fprintf(out, "%s\n", bans_count_text(report->manual.count, report->by_limits.count).text);
-	grid_print_apart(grid, GRID_ANY_WIDTH, out);
-}
-
-static void add_manual_json(json_object *object, const struct manual_ban *manual)
-{
-	json_add_text(object, "interface", manual->snapshot->name);
-	json_add_text(object, "cause", "manual");
-	json_add_text(object, "src", prefix_text(&manual->ban.prefix).text);
-	if (manual->holder)
-		json_add_text(object, "by", manual->holder);
-	if (manual->ban.deadline != LB_BAN_FOREVER)
-		json_add_seconds(object, "seconds_left",
-				 manual->ban.deadline - manual->snapshot->now);
-}
-
-static void add_flow_json(json_object *object, const struct flow *flow)
-{
-	const struct limit *limit = &flow->limit->limit;
-
-	json_add_text(object, "interface", flow->snapshot->name);
-	json_add_text(object, "cause", "limit");
-	json_add_text(object, "limit", limit->name);
-	json_add_flag(object, "dry_run", limit->dry_run);
-	key_add_json_on(object, flow->member, &flow->key, limit->scope.fields);
-	json_add_seconds(object, "seconds_left", flow->ban_left);
-}
-
-static json_object *ban_json(const void *context, size_t index)
-{
-	const struct ban_report *report = context;
-	json_object *object = json_object_new_object();
-
-	if (index < report->manual.count)
-		add_manual_json(object, &report->manual.items[index]);
+	sheet_add_row(sheet);
+	sheet_text(sheet, BANNED, source.text);
+	sheet_text(sheet, INTERFACE, manual->snapshot->name);
+	sheet_text(sheet, CAUSE, "manual");
+	sheet_text(sheet, SOURCE, source.text);
+	sheet_text(sheet, BY, manual->holder);
+	if (ban->deadline == LB_BAN_FOREVER)
+		sheet_show(sheet, LEFT, "no end");
 	else
-		add_flow_json(object, &report->by_limits.flows[index - report->manual.count]);
-	return object;
+		sheet_seconds(sheet, LEFT, ban->deadline - manual->snapshot->now);
 }
 
-void ban_report_print_json(const struct ban_report *report, FILE *out)
+static void add_flow_row(struct sheet *sheet, const struct flow *flow)
+{
+	const struct limit *limit = &flow->limit->limit;
+
+	sheet_add_row(sheet);
+	sheet_text(sheet, INTERFACE, flow->snapshot->name);
+	sheet_text(sheet, CAUSE, "limit");
+	sheet_show(sheet, CAUSE, "limit %s%s", limit->name, limit->dry_run ? " (dry run)" : "");
+	sheet_text(sheet, LIMIT, limit->name);
+	sheet_flag(sheet, DRY_RUN, limit->dry_run);
+	flow_set_key(sheet, BANNED, flow);
+	sheet_seconds(sheet, LEFT, flow->ban_left);
+	sheet_show(sheet, DROPPED, limit->dry_run ? "(%ju)" : "%ju", (uintmax_t)flow->drops);
+}
+
+void ban_report_print(const struct ban_report *report, bool as_json, bool with_interface, FILE *out)
 {
 	AUTO_JSON json_object *head = json_document();
+	SHEET(sheet, fields);
 
-	json_add_array(head, "bans");
-	json_print_filling(head, report->manual.count + report->by_limits.count, ban_json, report,
-			   out);
+	if (as_json)
+		sheet_as_json(sheet, head, "bans", out);
+	else
+		fprintf(out, "%s\n",
+			bans_count_text(report->manual.count, report->by_limits.count).text);
+	if (!with_interface)
+		sheet_hide(sheet, INTERFACE);
+	for (size_t i = 0; i < report->manual.count; i++)
+		add_manual_row(sheet, &report->manual.items[i]);
+	for (size_t i = 0; i < report->by_limits.count; i++)
+		add_flow_row(sheet, &report->by_limits.flows[i]);
+	sheet_end_apart(sheet, GRID_ANY_WIDTH, out);
 }

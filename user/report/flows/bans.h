@@ -23,8 +23,8 @@ void ban_report_add(struct ban_report *report, const struct snapshot *snapshot,
 		    const struct table_view *table);
 void ban_report_free(struct ban_report *report);
 
-void ban_report_print(const struct ban_report *report, bool with_interface, FILE *out);
-void ban_report_print_json(const struct ban_report *report, FILE *out);
+void ban_report_print(const struct ban_report *report, bool as_json, bool with_interface,
+		      FILE *out);
 
 /* "2 manual bans and 1 ban by a limit". A kind of which there is none is left out. */
 struct phrase bans_count_text(size_t manual, size_t by_limits);

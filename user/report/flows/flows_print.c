@@ -1,7 +1,6 @@
 #include "report/flows/flows_print.h"
 
 #include "report/flows/key.h"
-#include "report/format/grid.h"
 #include "report/format/human.h"
 #include "report/stats/facts.h"
 
@@ -10,30 +9,62 @@
 
 #define FILL_BAR_CELLS 8
 
+static struct phrase whole_text(double number, const char *unit)
+{
+	struct phrase phrase;
+
+	stpcpy(text_put_count(phrase.text, (uint64_t)llrint(number)), unit);
+	return phrase;
+}
+
+static struct phrase tenths_text(double number)
+{
+	uint64_t tenths = (uint64_t)llrint(10 * number);
+	struct phrase phrase;
+
+	text_put_count(stpcpy(text_put_count(phrase.text, tenths / 10), "."), tenths % 10);
+	return phrase;
+}
+
+static struct phrase percent_text(double fraction)
+{
+	return whole_text(100 * fraction, "%");
+}
+
 enum {
 	FLOW,
 	INTERFACE,
 	LIMIT,
 	LEVEL,
+	UNIT,
 	FILL_BAR,
 	FILL,
 	DROPPED,
+	WOULD_DROP,
+	BANNED,
+	BAN_LEFT,
+	IDLE,
 	DROPPING,
 	HISTORY,
 	STATE
 };
 
-static const struct grid_column columns[] = {
+static const struct field fields[] = {
 	[FLOW] = {.title = "FLOW"},
-	[INTERFACE] = {.title = "DEV", .spare = 5},
-	[LIMIT] = {.title = "LIMIT", .spare = 3},
-	[LEVEL] = {.title = "LEVEL", .right = true, .spare = 7},
-	[FILL_BAR] = {.title = "BUCKET", .spare = 1},
-	[FILL] = {.title = "FILL", .right = true, .spare = 4},
-	[DROPPED] = {.title = "DROPPED", .right = true},
-	[DROPPING] = {.title = "DROP/S", .right = true, .spare = 1},
-	[HISTORY] = {.title = "DROP-HISTORY", .spare = 6},
-	[STATE] = {.title = "STATE", .spare = 2},
+	[INTERFACE] = {"DEV", "interface", .spare = 5},
+	[LIMIT] = {"LIMIT", "limit", .spare = 3},
+	[LEVEL] = {"LEVEL", "level", .right = true, .spare = 7, .parts = 1000, .show = tenths_text},
+	[UNIT] = {.key = "unit"},
+	[FILL_BAR] = {"BUCKET", .spare = 1},
+	[FILL] = {"FILL", "fill", .right = true, .spare = 4, .parts = 1000, .show = percent_text},
+	[DROPPED] = {"DROPPED", "packets", "dropped", .right = true},
+	[WOULD_DROP] = {.key = "packets", "would_drop"},
+	[BANNED] = {.key = "banned"},
+	[BAN_LEFT] = {.key = "ban_seconds_left"},
+	[IDLE] = {.key = "idle_seconds"},
+	[DROPPING] = {"DROP/S", .right = true, .spare = 1},
+	[HISTORY] = {"DROP-HISTORY", .spare = 6},
+	[STATE] = {"STATE", .spare = 2},
 };
 
 static struct trend_subject subject_of(const struct flow *flow)
@@ -54,65 +85,69 @@ void flows_note_trends(struct trends *trends, const struct flow_list *list)
 	trends_end(trends);
 }
 
-static void set_state(struct grid *grid, const struct flow *flow)
+static void set_state(struct sheet *sheet, const struct flow *flow)
 {
 	if (flow->limit->state == LIMIT_EXPIRED || flow->limit->state == LIMIT_INACTIVE)
-		grid_set(grid, STATE, "limit %s", limit_state_word(flow->limit->state));
+		sheet_show(sheet, STATE, "limit %s", limit_state_word(flow->limit->state));
 	else if (flow->ban_left)
-		grid_set(grid, STATE, flow->limit->limit.dry_run ? "(banned %s)" : "banned %s",
-			 human_time(flow->ban_left).text);
+		sheet_show(sheet, STATE, flow->limit->limit.dry_run ? "(banned %s)" : "banned %s",
+			   human_time(flow->ban_left).text);
 	else if (flow->idle >= NS_PER_SECOND)
-		grid_set(grid, STATE, "idle %s", human_time(flow->idle).text);
+		sheet_show(sheet, STATE, "idle %s", human_time(flow->idle).text);
 	else if (flow->limit->limit.dry_run)
-		grid_set(grid, STATE, "dry run");
+		sheet_show(sheet, STATE, "dry run");
 }
 
-static struct phrase whole_text(double number, const char *unit)
+void flow_set_key(struct sheet *sheet, size_t field, const struct flow *flow)
 {
-	struct phrase phrase;
+	const unsigned int scope = flow->limit->limit.scope.fields;
 
-	stpcpy(text_put_count(phrase.text, (uint64_t)llrint(number)), unit);
-	return phrase;
+	if (sheet_is_table(sheet))
+		sheet_text(sheet, field, key_describe_on(flow->member, &flow->key, scope).text);
+	else
+		key_stream_json_on(sheet_json_row(sheet), flow->member, &flow->key, scope);
 }
 
-static struct phrase tenths_text(double number)
-{
-	uint64_t tenths = (uint64_t)llrint(10 * number);
-	struct phrase phrase;
-
-	text_put_count(stpcpy(text_put_count(phrase.text, tenths / 10), "."), tenths % 10);
-	return phrase;
-}
-
-static void add_flow(struct grid *grid, const struct flow *flow, const struct flows_layout *layout)
+static void add_flow(struct sheet *sheet, const struct flow *flow)
 {
 	const struct limit *limit = &flow->limit->limit;
+
+	sheet_add_row(sheet);
+	sheet_text(sheet, INTERFACE, flow->snapshot->name);
+	sheet_text(sheet, LIMIT, limit->name);
+	flow_set_key(sheet, FLOW, flow);
+	if (flow->in_bytes && sheet_is_table(sheet))
+		sheet_text(sheet, LEVEL, whole_text(flow->level, "B").text);
+	else
+		sheet_number(sheet, LEVEL, flow->level);
+	sheet_text(sheet, UNIT, flow->in_bytes ? "bytes" : "packets");
+	sheet_number(sheet, FILL, flow->fill);
+	sheet_count(sheet, DROPPED, limit->dry_run ? 0 : flow->drops);
+	if (limit->dry_run) {
+		sheet_count(sheet, WOULD_DROP, flow->drops);
+		sheet_show(sheet, DROPPED, "(%ju)", (uintmax_t)flow->drops);
+	}
+	sheet_flag(sheet, BANNED, flow->ban_left);
+	if (flow->ban_left)
+		sheet_seconds(sheet, BAN_LEFT, flow->ban_left);
+	if (flow->idle)
+		sheet_seconds(sheet, IDLE, flow->idle);
+}
+
+static void add_live_columns(struct sheet *sheet, const struct flow *flow,
+			     const struct flows_layout *layout)
+{
 	const struct trend *trend =
 		layout->trends ? trends_find(layout->trends, subject_of(flow)) : NULL;
 	bool with_bars = layout->width != GRID_ANY_WIDTH;
 
-	grid_add_row(grid);
-	grid_set_text(grid, FLOW,
-		      key_describe_on(flow->member, &flow->key, limit->scope.fields).text);
-	if (layout->with_interface)
-		grid_set_text(grid, INTERFACE, flow->snapshot->name);
-	grid_set_text(grid, LIMIT, limit->name);
-	grid_set_text(
-		grid, LEVEL,
-		(flow->in_bytes ? whole_text(flow->level, "B") : tenths_text(flow->level)).text);
-	grid_set_text(grid, FILL, whole_text(100 * flow->fill, "%").text);
-	if (limit->dry_run)
-		grid_set(grid, DROPPED, "(%ju)", (uintmax_t)flow->drops);
-	else
-		grid_set_count(grid, DROPPED, flow->drops);
 	if (layout->trends)
-		grid_set_text(grid, DROPPING,
-			      trend ? human_number(trend->rates[TREND_DROPS]).text : "-");
+		sheet_text(sheet, DROPPING,
+			   trend ? human_number(trend->rates[TREND_DROPS]).text : "-");
 	if (with_bars)
-		grid_set_text(grid, FILL_BAR, bar_fill(flow->fill, FILL_BAR_CELLS).text);
+		sheet_text(sheet, FILL_BAR, bar_fill(flow->fill, FILL_BAR_CELLS).text);
 	if (with_bars && trend)
-		grid_set_text(grid, HISTORY, bar_history(&trend->drops).text);
-	set_state(grid, flow);
+		sheet_text(sheet, HISTORY, bar_history(&trend->drops).text);
 }
 
 static void print_summary(const struct flow_list *list, FILE *out)
@@ -128,71 +163,42 @@ static void print_summary(const struct flow_list *list, FILE *out)
 
 void flows_print(const struct flow_list *list, const struct flows_layout *layout, FILE *out)
 {
-	AUTO_GRID struct grid *grid = grid_new(columns, COUNT_OF(columns));
+	SHEET(sheet, fields);
 
-	for (size_t i = 0; i < list->count; i++)
-		add_flow(grid, &list->flows[i], layout);
+	if (!layout->with_interface)
+		sheet_hide(sheet, INTERFACE);
+	for (size_t i = 0; i < list->count; i++) {
+		add_flow(sheet, &list->flows[i]);
+		add_live_columns(sheet, &list->flows[i], layout);
+		set_state(sheet, &list->flows[i]);
+	}
 	print_summary(list, out);
-	grid_print_apart(grid, layout->width, out);
-}
-
-static void stream_packets(struct json_stream *parent, const char *key, uint64_t packets)
-{
-	struct json_stream tally = json_stream_object(parent, key);
-
-	json_stream_count(&tally, "packets", packets);
-	json_stream_end(&tally);
-}
-
-static void print_flow_json(const struct flow *flow, FILE *out)
-{
-	const struct limit *limit = &flow->limit->limit;
-	struct json_stream json = json_stream_begin(out);
-
-	json_stream_text(&json, "interface", flow->snapshot->name);
-	json_stream_text(&json, "limit", limit->name);
-	key_stream_json_on(&json, flow->member, &flow->key, limit->scope.fields);
-	json_stream_rounded(&json, "level", flow->level);
-	json_stream_text(&json, "unit", flow->in_bytes ? "bytes" : "packets");
-	json_stream_rounded(&json, "fill", flow->fill);
-	stream_packets(&json, "dropped", limit->dry_run ? 0 : flow->drops);
-	if (limit->dry_run)
-		stream_packets(&json, "would_drop", flow->drops);
-	json_stream_flag(&json, "banned", flow->ban_left);
-	if (flow->ban_left)
-		json_stream_seconds(&json, "ban_seconds_left", flow->ban_left);
-	if (flow->idle)
-		json_stream_seconds(&json, "idle_seconds", flow->idle);
-	json_stream_end(&json);
-}
-
-json_object *flow_json(const struct flow *flow)
-{
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *out = allocated(open_memstream(&text, &size));
-
-	print_flow_json(flow, out);
-	fclose(out);
-	return allocated(json_tokener_parse(allocated(text)));
+	sheet_end_apart(sheet, layout->width, out);
 }
 
 void flows_print_json(const struct flow_list *list, const char *time, FILE *out)
 {
 	AUTO_JSON json_object *head = json_document();
+	SHEET(sheet, fields);
 
 	if (time)
 		json_add_text(head, "time", time);
 	json_add_count(head, "found", list->found);
 	json_add_count(head, "unnamed", list->unnamed);
-	json_add_array(head, "flows");
+	sheet_as_json(sheet, head, "flows", out);
+	for (size_t i = 0; i < list->count; i++)
+		add_flow(sheet, &list->flows[i]);
+	sheet_end(sheet, GRID_ANY_WIDTH, out);
+}
 
-	const char *closing = json_print_head(head, out);
+json_object *flow_json(const struct flow *flow)
+{
+	SHEET(sheet, fields);
 
-	for (size_t i = 0; i < list->count; i++) {
-		if (i)
-			putc_unlocked(',', out);
-		print_flow_json(&list->flows[i], out);
-	}
-	fprintf(out, "%s\n", closing);
+	sheet_as_array(sheet);
+	add_flow(sheet, flow);
+
+	AUTO_JSON json_object *array = sheet_take_array(sheet);
+
+	return json_object_get(json_object_array_get_idx(array, 0));
 }

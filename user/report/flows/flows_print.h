@@ -3,7 +3,7 @@
 
 #include "report/flows/flows.h"
 #include "report/flows/trend.h"
-#include "report/format/json.h"
+#include "report/format/sheet.h"
 
 struct flows_layout {
 	bool with_interface;
@@ -20,3 +20,6 @@ void flows_print_json(const struct flow_list *list, const char *time, FILE *out)
 
 /* One element of an array of struct flow. */
 json_object *flow_json(const struct flow *flow);
+
+/* In a table, its key is the text of that field. In JSON, each part of the key is a member. */
+void flow_set_key(struct sheet *sheet, size_t field, const struct flow *flow);

@@ -7,7 +7,6 @@
 #include <wchar.h>
 
 #define GAP 2
-#define CELL_SIZE 512
 /* Any IPv4 flow fits. */
 #define LONGEST_NAME_IN_LINE 49
 
@@ -20,8 +19,8 @@ struct grid {
 	size_t short_names_width; /* of the first column, without cells that are too long */
 	size_t longest_name;	  /* in line; a longer one gets a line of its own */
 	struct column {
-		size_t width;	      /* 0 if it is left out */
-		char cell[CELL_SIZE]; /* of the last row */
+		size_t width;		   /* 0 if it is left out */
+		char cell[GRID_CELL_SIZE]; /* of the last row */
 	} state[];
 };
 
@@ -29,7 +28,7 @@ struct grid *grid_new(const struct grid_column *columns, size_t count)
 {
 	struct grid *grid = allocate(1, sizeof(*grid) + count * sizeof(grid->state[0]));
 
-	*grid = (struct grid){.columns = columns, .count = count, .longest_name = CELL_SIZE};
+	*grid = (struct grid){.columns = columns, .count = count, .longest_name = GRID_CELL_SIZE};
 	return grid;
 }
 
@@ -42,8 +41,8 @@ void grid_free(struct grid **grid)
 
 static void finish_row(struct grid *grid)
 {
-	if (grid->capacity - grid->used < grid->count * CELL_SIZE) {
-		grid->capacity = 2 * grid->capacity + grid->count * CELL_SIZE;
+	if (grid->capacity - grid->used < grid->count * GRID_CELL_SIZE) {
+		grid->capacity = 2 * grid->capacity + grid->count * GRID_CELL_SIZE;
 		grid->cells = reallocate(grid->cells, grid->capacity, 1);
 	}
 	for (size_t i = 0; i < grid->count; i++) {
@@ -63,15 +62,16 @@ void grid_add_row(struct grid *grid)
 /* How many columns of a terminal the text takes, or -1 if a terminal would not simply show it. */
 static int shown_width(const char *text)
 {
-	wchar_t characters[CELL_SIZE];
+	wchar_t characters[GRID_CELL_SIZE];
 	int ascii = 0;
 
 	while (text[ascii] >= ' ' && text[ascii] <= '~')
 		ascii++;
 	if (!text[ascii])
 		return ascii;
-	return mbstowcs(characters, text, CELL_SIZE) < CELL_SIZE ? wcswidth(characters, CELL_SIZE)
-								 : -1;
+	return mbstowcs(characters, text, GRID_CELL_SIZE) < GRID_CELL_SIZE
+		       ? wcswidth(characters, GRID_CELL_SIZE)
+		       : -1;
 }
 
 void grid_set_text(struct grid *grid, size_t column, const char *text)
@@ -84,11 +84,11 @@ void grid_set_text(struct grid *grid, size_t column, const char *text)
 		text = escaped;
 		shown = shown_width(text);
 	}
-	*(char *)mempcpy(state->cell, text, strnlen(text, CELL_SIZE - 1)) = '\0';
+	*(char *)mempcpy(state->cell, text, strnlen(text, GRID_CELL_SIZE - 1)) = '\0';
 	if (!*text)
 		return;
 
-	size_t width = MAX(MIN((size_t)shown, CELL_SIZE), strlen(grid->columns[column].title));
+	size_t width = MAX(MIN((size_t)shown, GRID_CELL_SIZE), strlen(grid->columns[column].title));
 
 	state->width = MAX(state->width, width);
 	if (column == 0 && width <= LONGEST_NAME_IN_LINE)
@@ -97,7 +97,7 @@ void grid_set_text(struct grid *grid, size_t column, const char *text)
 
 void grid_set(struct grid *grid, size_t column, const char *format, ...)
 {
-	char text[CELL_SIZE];
+	char text[GRID_CELL_SIZE];
 	va_list arguments;
 
 	va_start(arguments, format);
@@ -176,8 +176,8 @@ static char *put_spaces(char *line, size_t count)
 	return (char *)memset(line, ' ', count) + count;
 }
 
-/* `line` has room for CELL_SIZE bytes of text and as many of padding in each column. This is not
- * left to a table library: libsmartcols takes 6 s for a million flows. */
+/* `line` has room for GRID_CELL_SIZE bytes of text and as many of padding in each column. This is
+ * not left to a table library: libsmartcols takes 6 s for a million flows. */
 static void print_row(const struct grid *grid, const char *const *cells, char *line, FILE *out)
 {
 	char *end = line;
@@ -208,7 +208,7 @@ void grid_print(struct grid *grid, size_t width, FILE *out)
 		fit(grid, width);
 
 	AUTO_FREE const char **cells = allocate(grid->count, sizeof(*cells));
-	AUTO_FREE char *line = allocate(grid->count, 2 * CELL_SIZE + GAP);
+	AUTO_FREE char *line = allocate(grid->count, 2 * GRID_CELL_SIZE + GAP);
 	char *next = grid->cells;
 
 	for (size_t i = 0; i < grid->count; i++)

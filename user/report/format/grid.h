@@ -9,6 +9,8 @@ struct grid_column {
 	uint8_t spare; /* where width is short, the highest goes first; 0 always stays */
 };
 
+#define GRID_CELL_SIZE 512
+
 struct grid;
 
 /* `columns` must outlive the grid. */

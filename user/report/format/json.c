@@ -116,26 +116,15 @@ void json_print(json_object *object, FILE *out)
 	fprintf(out, "%s\n", json_text(object));
 }
 
-const char *json_print_head(json_object *head, FILE *out)
+const char *json_print_head(json_object *head, const char *key, FILE *out)
 {
+	json_add_array(head, key);
+
 	const char *text = json_text(head);
 	const char *closing = strrchr(text, ']');
 
 	fwrite(text, 1, (size_t)(closing - text), out);
 	return closing;
-}
-
-void json_print_filling(json_object *head, size_t count, json_element_maker *make,
-			const void *context, FILE *out)
-{
-	const char *closing = json_print_head(head, out);
-
-	for (size_t i = 0; i < count; i++) {
-		AUTO_JSON json_object *element = make(context, i);
-
-		fprintf(out, "%s%s", i ? "," : "", json_text(element));
-	}
-	fprintf(out, "%s\n", closing);
 }
 
 struct phrase json_key(const char *name)

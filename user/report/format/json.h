@@ -56,13 +56,9 @@ double json_number_at(json_object *object, const char *path);
 const char *json_text(json_object *object);
 void json_print(json_object *object, FILE *out);
 
-/* Prints a document whose last member is an empty array, with `count` elements in that array. Each
- * is made, printed and freed on its own: a million as one tree would take gigabytes. */
-typedef json_object *json_element_maker(const void *context, size_t index);
-void json_print_filling(json_object *head, size_t count, json_element_maker *make,
-			const void *context, FILE *out);
-/* Prints such a document up to its elements. Returns the rest, which is part of json_text(). */
-const char *json_print_head(json_object *head, FILE *out);
+/* Adds the array `key` to a document, and prints all that comes before the array's elements.
+ * Returns the rest, which is part of json_text(). */
+const char *json_print_head(json_object *head, const char *key, FILE *out);
 
 /* The key for an option or a field: "tcp-flags" gives "tcp_flags". */
 struct phrase json_key(const char *name);

@@ -56,8 +56,8 @@ static bool needs_no_escape(const char *text)
 
 void json_stream_text(struct json_stream *stream, const char *key, const char *text)
 {
-	if (!needs_no_escape(text)) {
-		put_value(stream, key, json_new_text(text));
+	if (!text || !needs_no_escape(text)) {
+		put_value(stream, key, text ? json_new_text(text) : NULL);
 		return;
 	}
 	put_member(stream, key, "\"");
@@ -100,9 +100,12 @@ static void put_quotient(struct json_stream *stream, const char *key, double par
 	put_member(stream, key, digits.text);
 }
 
-void json_stream_rounded(struct json_stream *stream, const char *key, double number)
+void json_stream_rounded(struct json_stream *stream, const char *key, double number, uint32_t parts)
 {
-	put_quotient(stream, key, round(number * 1000), 1000);
+	if (parts)
+		put_quotient(stream, key, round(number * parts), parts);
+	else
+		put_value(stream, key, json_new_number(number));
 }
 
 void json_stream_seconds(struct json_stream *stream, const char *key, uint64_t nanoseconds)

@@ -15,9 +15,11 @@ struct json_stream json_stream_begin(FILE *out);
 struct json_stream json_stream_object(struct json_stream *parent, const char *key);
 void json_stream_end(struct json_stream *stream);
 
+/* A text of NULL is null. */
 void json_stream_text(struct json_stream *stream, const char *key, const char *text);
 void json_stream_flag(struct json_stream *stream, const char *key, bool flag);
 void json_stream_count(struct json_stream *stream, const char *key, uint64_t count);
-/* Rounded to three decimals. */
-void json_stream_rounded(struct json_stream *stream, const char *key, double number);
+/* Rounded to so many parts of 1, which is a power of ten, or 0 for no rounding. */
+void json_stream_rounded(struct json_stream *stream, const char *key, double number,
+			 uint32_t parts);
 void json_stream_seconds(struct json_stream *stream, const char *key, uint64_t nanoseconds);

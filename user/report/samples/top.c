@@ -1,113 +1,120 @@
 #include "report/samples/top.h"
 
 #include "policy/match/match.h"
-#include "report/format/grid.h"
 #include "report/format/human.h"
-#include "report/format/json.h"
+#include "report/format/sheet.h"
 #include "report/samples/suggestion.h"
 
 #include <math.h>
 
+static struct phrase percent_text(double fraction)
+{
+	return phrase_of("%.1f%%", 100 * fraction);
+}
+
+static struct phrase bits_text(double bytes)
+{
+	return human_number(8 * bytes);
+}
+
 enum {
 	SHARE = TOP_FIELDS,
 	PACKETS,
-	BITS
+	BYTES
 };
 
-static const struct grid_column columns[] = {
-	[TOP_SRC] = {.title = "SRC"},
-	[TOP_DST] = {.title = "DST"},
-	[TOP_PROTO] = {.title = "PROTO"},
-	[TOP_SPORT] = {.title = "SPORT", .right = true},
-	[TOP_DPORT] = {.title = "DPORT", .right = true},
-	[TOP_LENGTH] = {.title = "LENGTH", .right = true},
-	[TOP_TTL] = {.title = "TTL", .right = true},
-	[TOP_TCP_FLAGS] = {.title = "TCP-FLAGS"},
-	[SHARE] = {.title = "SHARE", .right = true},
-	[PACKETS] = {.title = "PACKETS/S", .right = true, .spare = 1},
-	[BITS] = {.title = "BIT/S", .right = true, .spare = 2},
+static const struct field fields[] = {
+	[TOP_SRC] = {.title = "SRC", .key = "src"},
+	[TOP_DST] = {.title = "DST", .key = "dst"},
+	[TOP_PROTO] = {.title = "PROTO", .key = "proto"},
+	[TOP_SPORT] = {"SPORT", "sport", .right = true},
+	[TOP_DPORT] = {"DPORT", "dport", .right = true},
+	[TOP_LENGTH] = {"LENGTH", "length", .right = true},
+	[TOP_TTL] = {"TTL", "ttl", .right = true},
+	[TOP_TCP_FLAGS] = {.title = "TCP-FLAGS", .key = "tcp_flags"},
+	[SHARE] = {"SHARE", "share", .right = true, .parts = 10000, .show = percent_text},
+	[PACKETS] = {"PACKETS/S", "packets_per_second", .right = true, .spare = 1, .parts = 1000,
+		     .show = human_number},
+	[BYTES] = {"BIT/S", "bytes_per_second", .right = true, .spare = 2, .parts = 1000,
+		   .show = bits_text},
 };
+
+static void set_kind(struct sheet *sheet, const struct kind *kind, enum top_field field)
+{
+	if (!(kind->present >> field & 1))
+		sheet_unknown(sheet, field);
+	else if (field <= TOP_PROTO || field == TOP_TCP_FLAGS)
+		sheet_text(sheet, field, kind_text(kind, field, false).text);
+	else
+		sheet_count(sheet, field, kind->numbers[field]);
+}
+
+static void print_heading(const struct top *top, const struct kind_row *all,
+			  const struct suggestion *suggestion, FILE *out)
+{
+	fprintf(out, "%s: %s and %s, from %s\n", direction_name(top->direction),
+		human_rate(all->packets * top->scale, false).text,
+		human_rate(all->bytes * top->scale, true).text,
+		text_count(top->samples.count, "sample", "samples").text);
+	if (suggestion->share > 0)
+		fprintf(out,
+			"%.0f%% of the packets are of one kind. To try a limit on it:\n  lbctl %s\n",
+			100 * suggestion->share, suggestion->line);
+}
+
+static void add_heading(const struct top *top, const struct kind_row *all,
+			const struct suggestion *suggestion, json_object *head)
+{
+	json_add_count(head, "samples", top->samples.count);
+	json_add_number(head, fields[PACKETS].key, round(all->packets * top->scale * 1000) / 1000);
+	json_add_number(head, fields[BYTES].key, round(all->bytes * top->scale * 1000) / 1000);
+	if (suggestion->share > 0) {
+		json_object *object = json_add_object(head, "suggestion");
+
+		json_add_text(object, "command", suggestion->line);
+		json_add_number(object, "share", round(suggestion->share * 1e4) / 1e4);
+	}
+}
+
+/* As JSON if there is a `head`, and otherwise as a table. */
+static void print(const struct top *top, json_object *head, size_t width, FILE *out)
+{
+	AUTO_GROWING struct kind_rows rows = {0};
+	const struct kind_row all = kinds_group(&top->samples, &top->grouping, &rows);
+	const struct suggestion suggestion =
+		suggestion_for(&top->samples, top->scale, top->direction);
+	SHEET(sheet, fields);
+
+	if (head) {
+		add_heading(top, &all, &suggestion, head);
+		sheet_as_json(sheet, head, "top", out);
+	} else {
+		print_heading(top, &all, &suggestion, out);
+	}
+	for (size_t i = 0; i < MIN(rows.count, top->most_rows); i++) {
+		const struct kind_row *row = &rows.items[i];
+
+		sheet_add_row(sheet);
+		for (enum top_field field = 0; field < TOP_FIELDS; field++)
+			if (top->grouping.fields >> field & 1)
+				set_kind(sheet, &row->kind, field);
+		sheet_number(sheet, SHARE, row->packets / all.packets);
+		sheet_number(sheet, PACKETS, row->packets * top->scale);
+		sheet_number(sheet, BYTES, row->bytes * top->scale);
+	}
+	sheet_end_apart(sheet, width, out);
+}
 
 void top_print(const struct top *top, size_t width, FILE *out)
 {
-	AUTO_GRID struct grid *grid = grid_new(columns, COUNT_OF(columns));
-	AUTO_GROWING struct kind_rows rows = {0};
-	struct kind_row all = kinds_group(&top->samples, &top->grouping, &rows);
-	struct suggestion suggestion = suggestion_for(&top->samples, top->scale, top->direction);
-
-	fprintf(out, "%s: %s and %s, from %s\n", direction_name(top->direction),
-		human_rate(all.packets * top->scale, false).text,
-		human_rate(all.bytes * top->scale, true).text,
-		text_count(top->samples.count, "sample", "samples").text);
-	if (suggestion.share > 0)
-		fprintf(out,
-			"%.0f%% of the packets are of one kind. To try a limit on it:\n  lbctl %s\n",
-			100 * suggestion.share, suggestion.line);
-	for (const struct kind_row *row = rows.items;
-	     row != rows.items + MIN(rows.count, top->most_rows); row++) {
-		grid_add_row(grid);
-		for (enum top_field field = 0; field < TOP_FIELDS; field++)
-			if (top->grouping.fields >> field & 1)
-				grid_set_text(grid, field,
-					      row->kind.present >> field & 1
-						      ? kind_text(&row->kind, field, false).text
-						      : "-");
-		grid_set(grid, SHARE, "%.1f%%", 100 * row->packets / all.packets);
-		grid_set_text(grid, PACKETS, human_number(row->packets * top->scale).text);
-		grid_set_text(grid, BITS, human_number(8 * row->bytes * top->scale).text);
-	}
-	grid_print_apart(grid, width, out);
-}
-
-static void add_rates(json_object *object, const struct kind_row *row, double scale)
-{
-	json_add_number(object, "packets_per_second", round(row->packets * scale * 1000) / 1000);
-	json_add_number(object, "bytes_per_second", round(row->bytes * scale * 1000) / 1000);
-}
-
-static void add_kind(json_object *object, const struct kind *kind, unsigned int wanted)
-{
-	for (enum top_field field = 0; field < TOP_FIELDS; field++) {
-		struct phrase key = json_key(top_fields[field].name);
-
-		if (!(wanted >> field & 1))
-			continue;
-		if (!(kind->present >> field & 1))
-			json_add_null(object, key.text);
-		else if (field <= TOP_PROTO || field == TOP_TCP_FLAGS)
-			json_add_text(object, key.text, kind_text(kind, field, false).text);
-		else
-			json_add_count(object, key.text, kind->numbers[field]);
-	}
+	print(top, NULL, width, out);
 }
 
 void top_print_json(const struct top *top, const char *time, FILE *out)
 {
-	AUTO_JSON json_object *document = json_document();
-	AUTO_GROWING struct kind_rows rows = {0};
-	struct kind_row all = kinds_group(&top->samples, &top->grouping, &rows);
-	struct suggestion suggestion = suggestion_for(&top->samples, top->scale, top->direction);
+	AUTO_JSON json_object *head = json_document();
 
 	if (time)
-		json_add_text(document, "time", time);
-	json_add_count(document, "samples", top->samples.count);
-	add_rates(document, &all, top->scale);
-	if (suggestion.share > 0) {
-		json_object *object = json_add_object(document, "suggestion");
-
-		json_add_text(object, "command", suggestion.line);
-		json_add_number(object, "share", round(suggestion.share * 1e4) / 1e4);
-	}
-
-	json_object *array = json_add_array(document, "top");
-
-	for (const struct kind_row *row = rows.items;
-	     row != rows.items + MIN(rows.count, top->most_rows); row++) {
-		json_object *object = json_append_object(array);
-
-		add_kind(object, &row->kind, top->grouping.fields);
-		json_add_number(object, "share", round(row->packets / all.packets * 1e4) / 1e4);
-		add_rates(object, row, top->scale);
-	}
-	json_print(document, out);
+		json_add_text(head, "time", time);
+	print(top, head, GRID_ANY_WIDTH, out);
 }

@@ -1,34 +1,9 @@
 #include "policy/value/burst.h"
 #include "policy/value/units.h"
-#include "report/flows/key.h"
 #include "report/simulation/simulation.h"
 #include "report/stats/counters.h"
 #include "report/stats/facts.h"
 #include "report/stats/limits.h"
-
-#include <math.h>
-
-static void add_intervals(json_object *document, const struct timeline *timeline)
-{
-	json_add_seconds(document, "interval_seconds", timeline->width);
-
-	json_object *array = json_add_array(document, "intervals");
-
-	for (size_t i = 0; i < timeline->count; i++) {
-		const struct interval *interval = &timeline->intervals[i];
-		json_object *object = json_append_object(array);
-
-		json_add_count(object, "incoming", interval->incoming.packets);
-		json_add_count(object, "dropped", interval->dropped.packets);
-		json_add_count(object, "sent", interval->sent.packets);
-		json_add_count(object, "would_drop", interval->would_drop.packets);
-		json_add_count(object, "incoming_bytes", interval->incoming.bytes);
-		json_add_count(object, "dropped_bytes", interval->dropped.bytes);
-		json_add_count(object, "sent_bytes", interval->sent.bytes);
-		json_add_number(object, "level", round(interval->level * 1000) / 1000);
-		json_add_number(object, "fill", round(interval->fill * 1000) / 1000);
-	}
-}
 
 static void add_delay(json_object *delay, const struct simulation *simulation)
 {
@@ -51,18 +26,6 @@ static void add_totals(json_object *document, const struct simulation *simulatio
 	counters_add_simulated_json(document, &simulation->snapshot.counters);
 	json_add_count(input, "steps_back", simulation->facts.steps_back);
 	json_add_flag(input, "cut_short", simulation->facts.cut_short);
-}
-
-static void add_loser(json_object *flow, const struct ledger_entry *entry,
-		      const struct snapshot *snapshot)
-{
-	const struct limit *limit = &snapshot->limits[entry->limit].limit;
-
-	json_add_text(flow, "limit", limit->name);
-	key_add_json(flow, &entry->key, limit->scope.fields);
-	json_add_tally(flow, "dropped", limit->dry_run ? (struct lb_tally){0} : entry->tally);
-	if (limit->dry_run)
-		json_add_tally(flow, "would_drop", entry->tally);
 }
 
 static void add_terms(json_object *goal, const char *key, const struct suggestion *suggestion,
@@ -103,16 +66,15 @@ void simulation_print_json(const struct simulation *simulation, size_t top, FILE
 {
 	AUTO_JSON json_object *document = json_document();
 
-	add_intervals(document, &simulation->timeline);
+	json_add_seconds(document, "interval_seconds", simulation->timeline.width);
+	json_object_object_add(document, "intervals",
+			       simulation_intervals_json(&simulation->timeline));
 	limits_add_json(document, &simulation->snapshot);
 	add_totals(document, simulation);
+	json_object_object_add(document, "flows", simulation_losers_json(simulation, top));
 
-	json_object *flows = json_add_array(document, "flows");
 	json_object *suggestions = json_add_array(document, "suggestions");
 
-	for (size_t i = 0; i < MIN(top, simulation->losers.count); i++)
-		add_loser(json_append_object(flows), &simulation->losers.entries[i],
-			  &simulation->snapshot);
 	json_add_flag(document, "flows_exact", !simulation->losers_thinned);
 	for (size_t i = 0; i < simulation->suggestion_count; i++)
 		add_suggestion(json_append_object(suggestions), &simulation->suggestions[i]);

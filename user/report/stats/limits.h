@@ -23,6 +23,7 @@ void limit_add_terms_json(json_object *object, const struct limit *limit);
 /* The tree of parents, and the array "parents", each only if there are any. */
 void parents_print(const struct snapshot *snapshot, size_t width, FILE *out);
 void parents_add_json(json_object *document, const struct snapshot *snapshot);
-/* Adds "under" and "min_per_second" if they are set; for a parent, its name and rate too. */
+/* Adds "under" and "min_per_second" if they are set. */
 void child_add_json(json_object *object, const struct child *child);
-void parent_add_json(json_object *object, const struct parent *parent);
+/* The array of a policy's parents, without what they have counted. */
+json_object *parents_json(const struct policy *policy);

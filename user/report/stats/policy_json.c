@@ -103,7 +103,7 @@ static void print_allow(void *array, const struct match *match)
 
 void policy_json_print(const struct listing *listing, const char *interface, FILE *out)
 {
-	AUTO_FREE size_t *order = parents_in_order(listing->policy);
+	AUTO_JSON json_object *parents = parents_json(listing->policy);
 	AUTO_JSON json_object *head = json_document();
 	struct array array;
 
@@ -116,14 +116,7 @@ void policy_json_print(const struct listing *listing, const char *interface, FIL
 	for (size_t i = 0; i < listing->limit_count; i++)
 		print_limit(&array, listing->limits[i]);
 	fputc(']', out);
-	array = open_array("parents", out);
-	for (size_t i = 0; i < listing->policy->parents.count; i++) {
-		AUTO_JSON json_object *object = json_object_new_object();
-
-		parent_add_json(object, &listing->policy->parents.items[order[i]]);
-		print_element(&array, object);
-	}
-	fputc(']', out);
+	fprintf(out, ",\"parents\":%s", json_text(parents));
 	array = open_array("customers", out);
 	array.listing = listing;
 	for (size_t i = 0; i < listing->limit_count; i++)

@@ -8,12 +8,18 @@
 #include <locale.h>
 #include <sys/resource.h>
 
-static int run_command(const struct command *command, const struct args *args)
+static int run_command(const struct command *command, struct args *args)
 {
 	library_log_set_up(args->value[OPT_VERBOSE] != NULL);
 	if (args->value[OPT_NETNS])
 		TRY(netns_enter(args->value[OPT_NETNS]));
-	TRY(synopsis_check(command, args));
+
+	AUTO_FREE char *fault =
+		!args->fault && synopsis_check(command, args) < 0 ? error_save() : NULL;
+
+	if (fault && !(args->given & command->lenient_options))
+		return ERROR_INPUT;
+	args->fault = args->fault ?: fault;
 	return command->run(args);
 }
 
@@ -21,8 +27,13 @@ static int dispatch(int argc, char **argv)
 {
 	const struct command *command;
 	struct args args;
+	AUTO_FREE char *fault =
+		args_parse_command_line(argc, argv, &args) < 0 ? error_save() : NULL;
 
-	TRY(args_parse_command_line(argc, argv, &args));
+	args.fault = fault;
+	if (fault && (!args.command || command_find(args.command, &command) < 0 ||
+		      !(args.given & command->lenient_options)))
+		return refuse("%s", fault);
 	if (args.value[OPT_VERSION])
 		return command_version.run(&args);
 	if (!args.command && args.value[OPT_HELP])
@@ -36,13 +47,6 @@ static int dispatch(int argc, char **argv)
 		return run_command(command, &args);
 	help_print_command(command);
 	return 0;
-}
-
-static int finish_output(void)
-{
-	if (fflush(stdout) != 0)
-		return fail("cannot write to standard output: %m");
-	return ferror(stdout) ? fail("cannot write to standard output") : 0;
 }
 
 /* events and monitor hold descriptors for each interface, and the metrics server
@@ -69,7 +73,7 @@ int main(int argc, char **argv)
 	int status = dispatch(argc, argv);
 
 	if (status >= 0)
-		status = finish_output();
+		status = flush_output();
 	if (status < 0) {
 		fflush(stdout);
 		complain("%s", error_message());

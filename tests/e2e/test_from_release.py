@@ -391,3 +391,16 @@ def test_hosts_of_both_versions_share_a_pool_while_one_is_upgraded(net):
     members[1].offer(0)
     wait_until(lambda: all(member.pool()["share_per_second"] > 450
                            for member in (upgraded, members[2])))
+
+
+@host_only
+def test_an_upgrade_that_finds_damage_names_only_a_remedy_that_works(tap):
+    old = tap.lbctl.released()
+    old("attach eth0 --flows 1000")
+    old(["ban", *(f"10.0.{number // 100}.{number % 100 * 2}" for number in range(1000))])
+    with bpf.opened("bpf_obj_get", bytes(pins() / "lb_ban_pages")) as pages:
+        bpf.call("bpf_map_delete_elem", pages, next(bpf.keys_of(pages)))
+    message = tap.lbctl("attach eth0", status=1).stderr
+    assert "bans are damaged" in message and "unban" not in message
+    assert "sudo lbctl detach eth0" in message
+    tap.lbctl("detach eth0")

@@ -64,3 +64,9 @@ def test_no_includes_form_a_circle():
         graph.prepare()
     except graphlib.CycleError as error:
         pytest.fail("a circle: " + " <- ".join(error.args[1]))
+
+
+def test_no_message_is_searched_and_stderr_is_never_assigned():
+    forbidden = re.compile(r"\b(str(str|chr|n?cmp)|sscanf)\(error_(message|cause)|\bstderr *=[^=]")
+    assert [path for path in (ROOT / "user").rglob("*.c")
+            if forbidden.search(path.read_text())] == []

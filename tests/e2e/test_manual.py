@@ -62,6 +62,8 @@ def test_help_groups_commands_by_task_and_options_by_subject():
 
     assert groups()["Block addresses"][:3] == ["ban", "unban", "bans"]
     assert groups("set-rate")["Customers"] == ["--for", "--each", "--label"]
+    assert list(groups("set-rate"))[:2] == ["Example", "Common options"]
+    assert "--burst" in groups("set-rate")["Common options"]
     for command in commands():
         assert all(groups(command).values()), command
         listed = [row for rows in groups(command).values() for row in rows if row.startswith("--")]

@@ -164,14 +164,34 @@ def test_an_option_that_the_unit_no_longer_has_goes_and_one_set_by_hand_stays(ta
     assert "permission denied" in tap.lbctl.as_user(STRANGER)("stats", status=1).stderr
 
 
-@pytest.mark.parametrize("options, cause", [("--shape --mode xdp", "--shape needs ingress on TC"),
-                                            ("--owner left-the-firm", "there is no user")])
+@pytest.mark.parametrize("options, cause", [
+    ("--shape --mode xdp", "--shape needs ingress on TC"),
+    ("--owner left-the-firm", "there is no user"), ("--flow 2000", "unknown option '--flow'"),
+    ("-xy --mode", "unknown option '-xy'"), ("--flows 2000", "given twice"),
+    ("--burst 5", "does not take --burst"), ("shape", "shape"), ("--config x", "do not go")])
 def test_options_that_cannot_work_give_way_to_the_former(started, options, cause):
     assert cause in restart(started, f"--group {OWNER} {options}")
     assert started.lbctl.stats()["table"]["flows"] == 1000
     assert passing(started, A, B) == [B] and "LBCTL_OPTIONS" in complaint(started)
     assert restart(started) == ""
     started.lbctl("stats --check")
+
+
+def test_a_first_start_refuses_an_unknown_option(tap):
+    FILE.write_text("set-rate src 5/s\n")
+    assert "unknown option '--flow'" in start(tap, "--flow 2000", status=2)
+    assert "not attached" in tap.lbctl("stats", status=1).stderr
+
+
+@pytest.mark.parametrize("meanwhile", ["stats", "save", f"apply {FILE}"])
+def test_an_owner_whom_the_unit_of_a_release_named_goes_at_the_first_restart(tap, meanwhile):
+    FILE.write_text("set-rate src 5/s\n")
+    tap.lbctl.released()(f"attach eth0 --config {FILE} {SMALL} --owner {STRANGER}")
+    tap.lbctl("upgrade")
+    tap.lbctl(meanwhile)
+    tap.lbctl.as_user(STRANGER)("stats")
+    assert restart(tap, f"--group {OWNER}") == ""
+    assert "permission denied" in tap.lbctl.as_user(STRANGER)("stats", status=1).stderr
 
 
 def test_the_file_holds_where_both_the_stored_policy_and_the_options_fail(started):

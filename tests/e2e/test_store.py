@@ -164,6 +164,13 @@ def test_a_disk_that_takes_nothing_keeps_the_old_state_and_the_limits(net, tap, 
         assert set(steps_in(tap.lbctl).values()) == {1}
 
 
+def test_a_warning_under_a_lock_comes_when_the_lock_is_let_go(tap):
+    tap.attach()
+    with read_only_disk():
+        both = tap.lbctl.under("sh", "-c", '"$@" 2>&1', "sh")("detach eth0 --keep --force").stdout
+    assert both.index("is not kept") < both.index("Detached")
+
+
 def flip_a_bit(path):
     data = bytearray(path.read_bytes())
     data[random.Random(path.name).randrange(len(data))] ^= 4

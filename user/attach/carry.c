@@ -14,7 +14,7 @@
 static int cannot_carry(const char *what, const char *name)
 {
 	return fail("cannot %s %s: %s; try again, or start afresh with `sudo lbctl detach %s`",
-		    what, name, error_message(), name);
+		    what, name, error_cause(), name);
 }
 
 /* A killed upgrade has left programs that count already, so their counters stay in place. */
@@ -35,7 +35,7 @@ static int convert(struct carry *carry, const char *name)
 	struct hooks hooks;
 
 	if (*carry->state.damage)
-		return fail("%s", carry->state.damage);
+		return fail("%s", carry->state.damage_causes);
 	carry->old = attachment_new(former->ifindex, name);
 	carry->old->config = former->config;
 	carry->old->config.version = LB_LAYOUT_VERSION;
@@ -58,7 +58,7 @@ static int open_other_build(int index, const char *name, struct carry *carry)
 	if (!carry->former)
 		return 0;
 
-	AUTO_CLOSE int lock = run_dir_lock_policy(index);
+	AUTO_UNLOCK int lock = run_dir_lock_policy(index);
 
 	TRY(lock);
 	TRY(state_read(&carry->former->source, &lock, &carry->state));
@@ -78,7 +78,7 @@ static int read_deleted(const char *name, struct state *state)
 		TRY(state_read(&former->source, NULL, state));
 	if (*state->damage)
 		complain("warning: some of what the former %s had is lost: %s", name,
-			 state->damage);
+			 state->damage_causes);
 	return 0;
 }
 

@@ -205,7 +205,7 @@ static int detach_target(const char *word, struct keep keep, struct target *targ
 
 	/* Even where nothing is attached, a killed command may have left a lock or a pin. */
 	int status = check_attached(word, target);
-	AUTO_FREE char *cause = strdup(error_message());
+	AUTO_FREE char *cause = error_save();
 
 	TRY(detach_gone_alone(word, &keep));
 	if (target->index)

@@ -3,6 +3,7 @@
 #include "attach/detach.h"
 #include "attach/hooks/hooks.h"
 #include "attach/shape/shape.h"
+#include "attach/start_options.h"
 #include "policy/value/units.h"
 #include "state/change.h"
 #include "state/cutoff_guard.h"
@@ -118,7 +119,7 @@ static int undo(struct plan *plan)
 
 static int roll_back(struct plan *plan, int failure)
 {
-	AUTO_FREE char *cause = strdup(error_message());
+	AUTO_FREE char *cause = error_save();
 
 	if (undo(plan) < 0)
 		return fail("%s. Undoing the attempt failed too (%s); run attach or detach again",
@@ -200,6 +201,7 @@ static int carry_out(struct plan *plan, struct policy **policy, bool is_forced)
 	plan->outcome.changed |= plan->outcome.has_pins && !had_pins;
 	if (!plan->next->is_zoned)
 		(void)detach_gone_alone(plan->target.name, NULL);
+	start_options_note_upgrade(plan);
 	plan_close(plan);
 	return 0;
 }
@@ -221,7 +223,7 @@ static int carry_out_all(struct attach_request *request, struct plans *plans)
 
 static void detach_those_that_were_new(const struct plans *plans)
 {
-	AUTO_FREE char *cause = strdup(error_message());
+	KEEP_ERROR;
 
 	for (const struct plan *plan = plans->items; plan < plans->items + plans->done; plan++)
 		if (plan->outcome.source == CARRY_NOTHING &&
@@ -229,7 +231,6 @@ static void detach_those_that_were_new(const struct plans *plans)
 			complain("%s is detached again", plan->target.name);
 		else
 			complain("%s keeps the new settings", plan->target.name);
-	error_record("%s", cause);
 }
 
 static struct plan *plan_for(const struct target *target, struct plans *plans)

@@ -56,7 +56,7 @@ static int open_source(int index, bool is_gone, struct former **from)
 
 static int begin(int index, bool is_gone, struct keeping *keeping)
 {
-	AUTO_CLOSE int policy_lock = -1;
+	AUTO_UNLOCK int policy_lock = -1;
 
 	TRY(open_source(index, is_gone, &keeping->from));
 	if (!keeping->from)
@@ -88,7 +88,7 @@ static int give_up_or_fail(struct keeping *keeping)
 	if (!keeping->what.is_forced)
 		return fail("cannot keep the %s: %s; `detach --force` goes on without it", what,
 			    error_message());
-	complain("warning: the %s is not kept: %s", what, error_message());
+	complain("warning: the %s is not kept: %s", what, error_cause());
 	return 0;
 }
 

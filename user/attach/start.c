@@ -204,7 +204,7 @@ static int attach(struct start *start, struct plans *plans)
 static int attach_somehow(struct start *start, struct plans *plans)
 {
 	int status = attach(start, plans);
-	AUTO_FREE char *cause = allocated(strdup(error_message()));
+	AUTO_FREE char *cause = error_save();
 	const bool has_tried_file = start->takes_file;
 
 	if (status < 0 && !start->has_last_good)

@@ -1,6 +1,7 @@
 #include "attach/start_options.h"
 
 #include "attach/shape/shape.h"
+#include "store/saved.h"
 #include "store/store.h"
 #include "util/durable.h"
 
@@ -15,6 +16,7 @@ enum {
 	GIVEN_SHAPE = 0x10,
 	GIVEN_QUEUE = 0x20,
 	GIVEN_HORIZON = 0x40,
+	NOTED_BY_UPGRADE = 0x80, /* and not by a start, so the other options are not known */
 };
 
 static struct path note_path(const char *name)
@@ -33,7 +35,11 @@ static uint32_t read_note(const char *name, uint32_t otherwise)
 /* What neither `save` nor a start has stored comes from a unit that an earlier release started. */
 static uint32_t given_last(const char *name, const struct carry *carry)
 {
-	return carry->old ? 0 : read_note(name, carry->state.origin.file.text_digest ? 0 : ~0U);
+	const uint32_t noted = read_note(name, NOTED_BY_UPGRADE);
+
+	if (carry->old)
+		return 0;
+	return noted & NOTED_BY_UPGRADE && !carry->state.origin.file.text_digest ? ~0U : noted;
 }
 
 static void forget_owners(uint32_t given, struct lb_config *config)
@@ -95,7 +101,8 @@ uint32_t start_options_given(const char *name, const struct attach_request *requ
 	       (request->owner != LB_NOBODY ? GIVEN_OWNER : 0U) |
 	       (request->group != LB_NOBODY ? GIVEN_GROUP : 0U) |
 	       (request->shape ? GIVEN_SHAPE : 0U) | (request->queue ? GIVEN_QUEUE : 0U) |
-	       (request->horizon ? GIVEN_HORIZON : 0U) | (adds ? read_note(name, 0) : 0U);
+	       (request->horizon ? GIVEN_HORIZON : 0U) |
+	       (adds ? read_note(name, 0) & ~(uint32_t)NOTED_BY_UPGRADE : 0U);
 }
 
 bool start_options_are_noted(const char *name, uint32_t given)
@@ -109,4 +116,19 @@ int start_options_note(const char *name, uint32_t given)
 
 	TRY(lock);
 	return durable_replace(note_path(name).text, 0600, &given, sizeof(given));
+}
+
+/* Such a unit needs the policy file, so without one the options were set by hand. */
+void start_options_note_upgrade(const struct plan *plan)
+{
+	const struct lb_config *before = &plan->carry.config, *after = &plan->next->config;
+	const char *name = plan->target.name;
+	const uint32_t given = (after->owner == before->owner ? GIVEN_OWNER : 0U) |
+			       (after->group == before->group ? GIVEN_GROUP : 0U);
+
+	if (plan->carry.source == CARRY_OTHER_BUILD &&
+	    plan->carry.former->source.attachment->config.version < LB_LAYOUT_VERSION &&
+	    access(saved_path(name).text, F_OK) == 0 &&
+	    start_options_note(name, given | NOTED_BY_UPGRADE) < 0)
+		complain("warning: %s", error_message());
 }

@@ -17,3 +17,7 @@ void start_options_keep_only_owners(struct attach_request *request);
 uint32_t start_options_given(const char *name, const struct attach_request *request, bool adds);
 bool start_options_are_noted(const char *name, uint32_t given);
 int start_options_note(const char *name, uint32_t given);
+
+/* The units of earlier releases noted nothing. So once a plan has upgraded what one of them may
+ * have started, the owner and the group count as given by it. */
+void start_options_note_upgrade(const struct plan *plan);

@@ -109,9 +109,10 @@ void help_print_command(const struct command *command)
 		putchar('\n');
 		print_lines(command->details, 0);
 	}
-	print_options(stdout, command->options | OPTIONS_GLOBAL);
 	fputs("\nExample:\n  ", stdout);
 	print_lines(command->example, 2);
+	print_group(stdout, "Common options", command->common_options);
+	print_options(stdout, (command->options | OPTIONS_GLOBAL) & ~command->common_options);
 }
 
 static int run(const struct args *args)

@@ -20,31 +20,20 @@ struct settings {
 	uint64_t interval, size, mtu, flows, top;
 };
 
-static int read_count(const struct args *args, enum option_id option, uint64_t min, uint64_t max,
-		      uint64_t *count)
-{
-	if (!args->value[option])
-		return 0;
-	return count_parse(phrase_of("--%s", option_specs[option].name).text, args->value[option],
-			   min, max, count);
-}
-
 static int read_settings(const struct args *args, struct settings *settings)
 {
 	const char *top = args->value[OPT_TOP];
 
 	*settings = (struct settings){
 		.size = DEFAULT_SIZE, .flows = TABLE_DEFAULT_FLOWS, .top = DEFAULT_TOP};
-	if (args->value[OPT_INTERVAL])
-		TRY(time_parse("--interval", args->value[OPT_INTERVAL], 1000, TIME_LONGEST,
-			       &settings->interval));
+	TRY(option_time(args, OPT_INTERVAL, 1000, TIME_LONGEST, &settings->interval));
 	if (top && strcasecmp(top, "all") == 0)
 		settings->top = LEDGER_CAPACITY;
 	else
-		TRY(read_count(args, OPT_TOP, 1, UINT32_MAX, &settings->top));
-	TRY(read_count(args, OPT_SIZE, SMALLEST_SIZE, UINT16_MAX, &settings->size));
-	TRY(read_count(args, OPT_MTU, SMALLEST_MTU, UINT16_MAX, &settings->mtu));
-	return read_count(args, OPT_FLOWS, 1, TABLE_MAX_FLOWS, &settings->flows);
+		TRY(option_count(args, OPT_TOP, 1, UINT32_MAX, &settings->top));
+	TRY(option_count(args, OPT_SIZE, SMALLEST_SIZE, UINT16_MAX, &settings->size));
+	TRY(option_count(args, OPT_MTU, SMALLEST_MTU, UINT16_MAX, &settings->mtu));
+	return option_count(args, OPT_FLOWS, 1, TABLE_MAX_FLOWS, &settings->flows);
 }
 
 static bool is_same_file(const char *one, const char *other)

@@ -93,10 +93,9 @@ static int join(const char *zone, const struct link *link, const struct cni_rate
 	int status = check_hooks(link, rates) ?: set_rates(dev, rates);
 
 	if (status < 0 && !plans.items->members.items->was_attached) {
-		AUTO_FREE char *cause = strdup(error_message());
+		KEEP_ERROR;
 
 		(void)detach_named(dev, (struct keep){0});
-		error_record("%s", cause);
 	}
 	return status;
 }

@@ -89,7 +89,8 @@ static bool read_catalog(const struct lb_policy *image, struct policy *policy)
 int image_read(const struct lb_policy *image, struct policy *policy)
 {
 	if (!read_catalog(image, policy) || !parents_read(image, policy))
-		return fail("the stored policy is damaged; replace it with `lbctl apply FILE`");
+		return error_with_remedy(fail("the stored policy is damaged"),
+					 "replace it with `lbctl apply FILE`");
 	return 0;
 }
 

@@ -116,14 +116,13 @@ static int read_interface(struct roster *roster, struct attachment *attachment)
 /* One interface that cannot be opened fails a search, and must not cost the others their leases. */
 static void reopen_each(const struct attachment *known, struct attachment **list)
 {
-	AUTO_FREE char *cause = strdup(error_message());
+	KEEP_ERROR;
 
 	for (; known; known = known->next)
 		if (attachment_reopen(known, list) == 0 && *list) {
 			maps_keep_only(&(*list)->maps, MAPS_KEPT);
 			list = &(*list)->next;
 		}
-	error_record("%s", cause);
 }
 
 /* Interfaces may have been attached, detached or attached again. A search that fails is repeated at

@@ -28,11 +28,8 @@ int watch_from_args(const struct args *args, struct watch *watch)
 	watch->on_screen = args->value[OPT_WATCH] && !watch->json && isatty(STDOUT_FILENO);
 	TRY(args_require(args, OPT_INTERVAL, OPT_WATCH));
 	TRY(args_require(args, OPT_COUNT, OPT_WATCH));
-	if (args->value[OPT_INTERVAL])
-		TRY(time_parse("--interval", args->value[OPT_INTERVAL], SHORTEST_INTERVAL,
-			       LONGEST_INTERVAL, &watch->interval));
-	if (args->value[OPT_COUNT])
-		TRY(count_parse("--count", args->value[OPT_COUNT], 1, UINT32_MAX, &watch->count));
+	TRY(option_time(args, OPT_INTERVAL, SHORTEST_INTERVAL, LONGEST_INTERVAL, &watch->interval));
+	TRY(option_count(args, OPT_COUNT, 1, UINT32_MAX, &watch->count));
 	return 0;
 }
 
@@ -77,7 +74,7 @@ static int print_record(const struct session *session)
 		session->view->print(session->context, GRID_ANY_WIDTH, stdout);
 		putchar('\n');
 	}
-	return fflush(stdout) == 0 ? 0 : fail("cannot write to standard output: %m");
+	return flush_output();
 }
 
 /* 1 at the deadline, or 0 if the watch is to end. */
@@ -136,4 +133,12 @@ int watch_run(const struct watch *watch, const struct view *view, void *context)
 
 	screen_close();
 	return status;
+}
+
+void watch_print_once(const struct watch *watch, const struct view *view, void *context)
+{
+	if (watch->json)
+		view->print_json(context, NULL, stdout);
+	else
+		view->print(context, GRID_ANY_WIDTH, stdout);
 }

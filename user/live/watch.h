@@ -29,3 +29,6 @@ int watch_read_top(const struct args *args, size_t otherwise, size_t *top);
 
 /* Until the count is reached, a signal comes or the user quits. */
 int watch_run(const struct watch *watch, const struct view *view, void *context);
+
+/* Without --watch: prints the view as it is, in the format that was asked for. */
+void watch_print_once(const struct watch *watch, const struct view *view, void *context);

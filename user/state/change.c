@@ -211,11 +211,9 @@ static int check_lists(struct maps *maps, const struct lb_policy *live, const st
 	return 0;
 }
 
-int change_rehearse(struct attachment *attachment, const struct policy *policy)
+int change_rehearse(struct attachment *attachment, const struct lb_policy *live,
+		    const struct policy *policy)
 {
-	AUTO_FREE struct lb_policy *live = NULL;
-
-	TRY(observe_image(attachment, &live));
 	TRY(check_lists(&attachment->maps, live, policy, true));
 	return provide_check_room(&attachment->maps, policy);
 }

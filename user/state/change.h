@@ -39,7 +39,8 @@ int change_commit(struct change *change);
 
 /* Refuses lists and labels for which a commit would find no room, and warns as it would. It takes
  * no lock, and changes nothing. */
-int change_rehearse(struct attachment *attachment, const struct policy *policy);
+int change_rehearse(struct attachment *attachment, const struct lb_policy *live,
+		    const struct policy *policy);
 
 /* Finishes what a writer left undone if it was killed after its switch. */
 int change_settle(struct change *change);

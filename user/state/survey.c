@@ -11,7 +11,7 @@ static void leave_out(struct survey *survey, const char *name)
 	survey->unreadable++;
 	free(survey->failure);
 	error_record("%s: %s", name, error_message());
-	survey->failure = strdup(error_message());
+	survey->failure = error_save();
 }
 
 int survey_visit(const char *dev, bool count_flows, survey_visitor *visit, void *context,

@@ -39,7 +39,7 @@ void saved_read(const char *name, struct saved *saved)
 
 	saved->path = saved_path(name);
 	if (policy_read_files(&path, 1, &saved->reading, &saved->policy) < 0)
-		saved->refusal = allocated(strdup(error_message()));
+		saved->refusal = error_save();
 	else
 		saved->file = saved_file_of(saved->policy, saved->reading.digest);
 }

@@ -24,6 +24,8 @@ void state_note_damage(struct state *state)
 {
 	text_append(state->damage, sizeof(state->damage), "%s%s", *state->damage ? "; " : "",
 		    error_message());
+	text_append(state->damage_causes, sizeof(state->damage_causes), "%s%s",
+		    *state->damage_causes ? "; " : "", error_cause());
 }
 
 struct state_limit *state_find_limit(const struct state *state, const char *name)

@@ -86,7 +86,8 @@ struct state {
 	struct usage_book usage;
 
 	uint64_t stored_at; /* 0 unless it comes from disk */
-	char damage[512];   /* what could not be read; empty if it is whole */
+	char damage[512];   /* what could not be read, with the remedies; empty if it is whole */
+	char damage_causes[512]; /* the same without remedies, for where those would not work */
 };
 
 void state_free(struct state *state);

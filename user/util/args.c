@@ -120,25 +120,33 @@ static bool ends_in_comma(const char *token)
 	return *token && token[strlen(token) - 1] == ',';
 }
 
+/* Reads the option or word at argv[next], and leaves optind after it. */
+static int parse_next(int argc, char *const *argv, int next, struct args *args)
+{
+	int code = getopt_long(argc, argv, GETOPT_STYLE, getopt_table(), NULL);
+
+	if (code == -1) {
+		while (optind < argc)
+			TRY(add_word(args, argv[optind++]));
+		return 0;
+	}
+	if (code == GETOPT_WORD && next > 1 && ends_in_comma(argv[next - 1]))
+		return refuse(
+			"'%.80s %.80s' has a space after its comma; write lists without spaces",
+			argv[next - 1], argv[next]);
+	return add_token(args, code, argv[next]);
+}
+
 static int parse(int argc, char *const *argv, const char **words, struct args *args)
 {
+	AUTO_FREE char *first_fault = NULL;
+
 	*args = (struct args){.words = words};
 	optind = 0;
-	for (int next = 1; next < argc; next = optind) {
-		int code = getopt_long(argc, argv, GETOPT_STYLE, getopt_table(), NULL);
-
-		if (code == -1) {
-			while (optind < argc)
-				TRY(add_word(args, argv[optind++]));
-			break;
-		}
-		if (code == GETOPT_WORD && next > 1 && ends_in_comma(argv[next - 1]))
-			return refuse(
-				"'%.80s %.80s' has a space after its comma; write lists without spaces",
-				argv[next - 1], argv[next]);
-		TRY(add_token(args, code, argv[next]));
-	}
-	return 0;
+	for (int next = 1; next < argc; next = optind)
+		if (parse_next(argc, argv, next, args) < 0 && !first_fault)
+			first_fault = error_save();
+	return first_fault ? refuse("%s", first_fault) : 0;
 }
 
 int args_parse(int argc, char *const *argv, struct args *args)

@@ -49,13 +49,15 @@ struct args {
 	const char *command; /* the first word that is no option; may be NULL */
 	const char **words;  /* the others */
 	size_t word_count;
+	const char *fault; /* why a command line was refused, if its command runs all the same */
 	const char *line_words[ARGS_LINE_WORDS]; /* where args_parse() keeps them */
 };
 
 /* Skips argv[0]. Refuses options that are unknown, shortened or repeated. */
 int args_parse(int argc, char *const *argv, struct args *args);
 
-/* The same for any number of words, which it moves to the front of argv. */
+/* The same for any number of words, which it moves to the front of argv. After a refusal, which
+ * is that of the first fault, `args` has all that could be read. */
 int args_parse_command_line(int argc, char **argv, struct args *args);
 
 /* Refuses options outside `accepted`, and words past `max_words`. */

@@ -9,7 +9,7 @@
 
 #define MESSAGE_SIZE 2048
 
-static char message[MESSAGE_SIZE];
+static char message[MESSAGE_SIZE], cause[MESSAGE_SIZE];
 
 void error_record(const char *format, ...)
 {
@@ -20,11 +20,55 @@ void error_record(const char *format, ...)
 	vsnprintf(next, sizeof(next), format, arguments);
 	va_end(arguments);
 	memcpy(message, next, strlen(next) + 1);
+	memcpy(cause, next, strlen(next) + 1);
 }
 
 const char *error_message(void)
 {
 	return message;
+}
+
+int error_with_remedy(int status, const char *remedy)
+{
+	text_append(message, sizeof(message), "; %s", remedy);
+	return status;
+}
+
+const char *error_cause(void)
+{
+	return cause;
+}
+
+char *error_save(void)
+{
+	return allocated(strdup(message));
+}
+
+void error_restore(char **saved)
+{
+	error_record("%s", *saved);
+	free(*saved);
+}
+
+void say(const char *format, ...)
+{
+	char line[2 * PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+
+	AUTO_FREE char *harmless = text_harmless(line);
+
+	puts(harmless);
+}
+
+int flush_output(void)
+{
+	if (fflush(stdout) != 0)
+		return fail("cannot write to standard output: %m");
+	return ferror(stdout) ? fail("cannot write to standard output") : 0;
 }
 
 static struct GROWING(char) held;

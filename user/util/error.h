@@ -1,4 +1,6 @@
-/* A function that can fail returns 0, or one of these after it has recorded a message. */
+/* A function that can fail returns 0, or one of these after it has recorded a message. The layer
+ * that knows the remedy words it. A caller may put what it was doing in front, but never looks
+ * into the text. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,6 +18,21 @@ const char *error_message(void);
 
 #define fail(...) (error_record(__VA_ARGS__), ERROR_FAILED)
 #define refuse(...) (error_record(__VA_ARGS__), ERROR_INPUT)
+
+/* For a failure whose remedy depends on who asks. It follows the message after a semicolon, and is
+ * not part of error_cause(), on which a caller with a better remedy builds. Returns `status`. */
+int error_with_remedy(int status, const char *remedy);
+const char *error_cause(void);
+
+/* Brings the present message back at the end of the block, whatever fails meanwhile. */
+char *error_save(void);
+void error_restore(char **saved);
+#define KEEP_ERROR __attribute__((cleanup(error_restore), unused)) char *kept_error_ = error_save()
+
+/* One line on standard output, with control characters made harmless. */
+PRINTF_LIKE void say(const char *format, ...);
+/* Fails if anything that was printed could not be written. */
+int flush_output(void);
 
 /* One line on standard error, after "lbctl: ", with control characters made harmless. */
 PRINTF_LIKE void complain(const char *format, ...);

@@ -29,13 +29,10 @@ static void request_free(struct request *request)
 static int check(const struct change *change, struct ssh_guard *guard,
 		 const struct prefixes *prefixes)
 {
-	const struct attachment *attachment = change->attachment;
 	bool warned = false;
 
-	if (attachment->device_gone || attachment->hooks[LB_INGRESS] == HOOK_MISSING)
-		return fail(
-			"the ingress hook of %s is gone, so a ban would not hold; run `sudo lbctl attach %s`",
-			attachment->name, attachment->name);
+	if (attachment_need_hook(change->attachment, LB_INGRESS) < 0)
+		return fail("a ban would not hold: %s", error_message());
 	for (size_t i = 0; i < prefixes->count; i++) {
 		const struct prefix *prefix = &prefixes->items[i];
 		char line[LB_STATEMENT_SIZE];

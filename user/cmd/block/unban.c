@@ -165,16 +165,15 @@ static void report(const char *name, const struct lifting *lifting, bool json)
 	size_t manual = lifting->manual.count, by_limits = lifting->by_limits;
 	bool changed = manual || by_limits || lifting->mends;
 	AUTO_JSON json_object *document = json_outcome(name, changed);
-	AUTO_FREE char *dev = text_harmless(name);
 
 	json_add_count(document, "manual_bans", manual);
 	json_add_count(document, "limit_bans", by_limits);
 	if (json)
 		json_print(document, stdout);
 	else if (!changed)
-		printf("%s: unchanged\n", dev);
+		say("%s: unchanged", name);
 	else
-		printf("%s: lifted %s\n", dev, bans_count_text(manual, by_limits).text);
+		say("%s: lifted %s", name, bans_count_text(manual, by_limits).text);
 }
 
 static int run(const struct args *args)

@@ -10,12 +10,15 @@
 
 struct command {
 	const char *name;
-	const char *summary; /* one line, in lower case, without a full stop */
-	const char *usage;   /* what follows "lbctl NAME "; may have several lines */
-	const char *details; /* optional lines for its help */
-	const char *example; /* whole command lines */
-	option_set options;  /* besides OPTIONS_GLOBAL */
+	const char *summary;	   /* one line, in lower case, without a full stop */
+	const char *usage;	   /* what follows "lbctl NAME "; may have several lines */
+	const char *details;	   /* optional lines for its help */
+	const char *example;	   /* whole command lines */
+	option_set options;	   /* besides OPTIONS_GLOBAL */
+	option_set common_options; /* those of them that its help lists first */
 	size_t min_words, max_words;
+	/* If one of these is given, it runs even with a faulty command line: see args.fault. */
+	option_set lenient_options;
 
 	/* 0, or an enum error, whose message main() prints. */
 	int (*run)(const struct args *args);

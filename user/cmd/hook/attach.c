@@ -86,10 +86,7 @@ static int read_request(const struct args *args, struct attach_request *request)
 		TRY(read_mode(args->value[OPT_MODE], request));
 	TRY(read_number("--flows", args->value[OPT_FLOWS], 1, TABLE_MAX_FLOWS, &request->flows));
 	TRY(read_number("--queue", args->value[OPT_QUEUE], 1, SHAPE_MAX_QUEUE, &request->queue));
-	if (args->value[OPT_HORIZON])
-		TRY(time_parse("--horizon", args->value[OPT_HORIZON], NS_PER_MS, SHAPE_MAX_HORIZON,
-			       &request->horizon));
-	return 0;
+	return option_time(args, OPT_HORIZON, NS_PER_MS, SHAPE_MAX_HORIZON, &request->horizon);
 }
 
 static void print_managers(const struct attach_outcome *outcome)
@@ -108,58 +105,57 @@ static void print_managers(const struct attach_outcome *outcome)
 	if (has_owner) {
 		const struct passwd *user = getpwuid(config->owner);
 
-		printf("User %s can manage it without sudo.\n",
-		       user ? user->pw_name : phrase_of("%u", config->owner).text);
+		say("User %s can manage it without sudo.",
+		    user ? user->pw_name : phrase_of("%u", config->owner).text);
 	}
 	if (has_group) {
 		const struct group *group = getgrgid(config->group);
 
-		printf("Group %s can manage it without sudo.\n",
-		       group ? group->gr_name : phrase_of("%u", config->group).text);
+		say("Group %s can manage it without sudo.",
+		    group ? group->gr_name : phrase_of("%u", config->group).text);
 	}
 }
 
 static void print_options(const char *name, const struct attach_outcome *outcome)
 {
 	if (outcome->config.shaped)
-		printf("Shaping is set up for %u packets and delays of up to %s.\n",
-		       outcome->config.queue, time_text(outcome->config.horizon).text);
+		say("Shaping is set up for %u packets and delays of up to %s.",
+		    outcome->config.queue, time_text(outcome->config.horizon).text);
 	print_managers(outcome);
 	if (outcome->inherited && outcome->source == CARRY_DISK)
-		printf("The stored policy of %s holds; `lbctl show` prints it.\n", name);
+		say("The stored policy of %s holds; `lbctl show` prints it.", name);
 	else if (outcome->inherited)
-		printf("The policy of the former %s holds; `lbctl show` prints it.\n", name);
+		say("The policy of the former %s holds; `lbctl show` prints it.", name);
 	if (!outcome->has_limits)
 		puts("Nothing is limited until a rate is set, as in `lbctl set-rate src 1000/s`.");
 }
 
 static void print_member(const struct plan *plan, const struct member_plan *member)
 {
-	AUTO_FREE char *name = text_harmless(member->link.name);
-	AUTO_FREE char *why_not_xdp = text_harmless(member->why_not_xdp);
+	const char *name = member->link.name;
 	const bool is_alone = !index_is_of_zone(plan->target.index);
 
-	printf("%s to %s: ingress on %s, egress on tc%s.\n",
-	       member->was_attached ? "Attached again" : "Attached", name,
-	       mode_name(member->modes.actual),
-	       is_alone ? phrase_of(", room for %u flows", plan->outcome.config.flows).text : "");
-	if (*why_not_xdp)
-		printf("Native XDP is not used: %s.\n", why_not_xdp);
+	say("%s to %s: ingress on %s, egress on tc%s.",
+	    member->was_attached ? "Attached again" : "Attached", name,
+	    mode_name(member->modes.actual),
+	    is_alone ? phrase_of(", room for %u flows", plan->outcome.config.flows).text : "");
+	if (*member->why_not_xdp)
+		say("Native XDP is not used: %s.", member->why_not_xdp);
 }
 
 static void print_text(const struct plan *plan, const struct ssh_guard *guard)
 {
-	AUTO_FREE char *name = text_harmless(plan->target.name);
+	const char *name = plan->target.name;
 	const struct attach_outcome *outcome = &plan->outcome;
 
 	for (size_t i = 0; i < plan->members.count; i++)
 		if (plan->members.items[i].reason == MEMBER_NAMED)
 			print_member(plan, &plan->members.items[i]);
 	if (index_is_of_zone(plan->target.index))
-		printf("The %szone %s has %s, and room for %u flows.\n",
-		       outcome->was_attached ? "" : "new ", name,
-		       text_count(outcome->member_count, "member", "members").text,
-		       outcome->config.flows);
+		say("The %szone %s has %s, and room for %u flows.",
+		    outcome->was_attached ? "" : "new ", name,
+		    text_count(outcome->member_count, "member", "members").text,
+		    outcome->config.flows);
 	if (outcome->source == CARRY_OTHER_BUILD)
 		puts("It was upgraded from an earlier lbctl; restart `metrics` and `sync` if they run.");
 	print_options(name, outcome);
@@ -252,15 +248,43 @@ static int vet_saved(const struct start_order *order, struct policy *policy)
 	return ssh_guard_protect(order->context, policy);
 }
 
+/* Takes out the words that name no interface, such as the value of a misspelt option. The first
+ * word of a lone interface's start is the unit's own. */
+static int drop_stray_words(struct attach_request *request, const char **words)
+{
+	const size_t count = request->word_count;
+	int status = 0;
+
+	request->word_count = request->zone ? 0 : 1;
+	for (size_t i = request->word_count; i < count; i++) {
+		struct link link;
+
+		if (link_get_named(words[i], &link) < 0 || link.ifindex)
+			words[request->word_count++] = words[i];
+		else
+			status = link_refuse_unknown(words[i]);
+	}
+	return status;
+}
+
+/* A unit passes on whatever its LBCTL_OPTIONS holds, and a mistake there must not leave the host
+ * without limits. So this reads all that it can, and only then refuses. */
+static int read_start_request(const struct args *args, struct attach_request *request)
+{
+	int status = read_request(args, request);
+
+	status = drop_stray_words(request, args->words) ?: status;
+	status = args_exclude(args, OPT_SAVED, OPT_CONFIG) ?: status;
+	return args->fault ? refuse("%s", args->fault) : status;
+}
+
 static int attach_saved(const struct args *args, struct attach_request *request,
 			struct ssh_guard *guard, struct plans *plans)
 {
-	AUTO_FREE char *bad_options =
-		read_request(args, request) < 0 ? allocated(strdup(error_message())) : NULL;
+	AUTO_FREE char *bad_options = read_start_request(args, request) < 0 ? error_save() : NULL;
 	const struct start_order order = {request, bad_options, vet_saved, guard};
 
 	request->is_forced = args->value[OPT_FORCE];
-	TRY(args_exclude(args, OPT_SAVED, OPT_CONFIG));
 	if (!request->zone && request->word_count > 1)
 		return refuse("--saved starts one interface or zone at a time");
 	return start_attach(&order, plans);
@@ -300,5 +324,6 @@ const struct command command_attach = {
 		   OPTION(CONFIG) | OPTION(SAVED) | OPTION(FORCE) | OPTION(SHAPE) | OPTION(QUEUE) |
 		   OPTION(HORIZON) | OPTION(NO_SSH_GUARD) | OPTION(JSON),
 	.max_words = ARGS_ANY_NUMBER,
+	.lenient_options = OPTION(SAVED),
 	.run = run,
 };

@@ -12,25 +12,21 @@ static struct keep keep_of(const struct args *args)
 
 static void say_what_is_kept(const struct args *args, const char *word)
 {
-	AUTO_FREE char *name = text_harmless(word);
-	AUTO_FREE char *folder = text_harmless(store_folder(word).text);
-
 	if (args->value[OPT_KEEP] && store_is_kept(word))
-		printf("Its state is kept in %s, for the next attach.\n", folder);
+		say("Its state is kept in %s, for the next attach.", store_folder(word).text);
 	else if (left_usage_exists(word))
-		printf("The usage that nobody has read is kept; `sudo lbctl usage --reset --dev %s` prints it.\n",
-		       name);
+		say("The usage that nobody has read is kept; `sudo lbctl usage --reset --dev %s` prints it.",
+		    word);
 }
 
 /* `detached` is the list for --json, and NULL without it. */
 static int detach_one(const struct args *args, const char *word, bool is_zone,
 		      json_object *detached)
 {
-	AUTO_FREE char *name = text_harmless(word);
 	int exists = args->value[OPT_IF_EXISTS] ? detach_finds(word, is_zone) : true;
 
 	if (!exists && !detached)
-		printf("%s: unchanged\n", name);
+		say("%s: unchanged", word);
 	if (exists <= 0)
 		return exists;
 
@@ -42,7 +38,7 @@ static int detach_one(const struct args *args, const char *word, bool is_zone,
 		json_append_text(detached, word);
 		return 0;
 	}
-	printf("Detached from %s%s.\n", is_zone || was_zone ? "the zone " : "", name);
+	say("Detached from %s%s.", is_zone || was_zone ? "the zone " : "", word);
 	say_what_is_kept(args, word);
 	return 0;
 }
@@ -66,8 +62,8 @@ static int forget_gone(const struct args *args)
 	int count = detach_gone(false, keep_of(args));
 
 	if ((count > 0 || (!count && args->value[OPT_GONE])) && !args->value[OPT_JSON])
-		printf("Forgot %s.\n",
-		       text_count((size_t)count, "deleted interface", "deleted interfaces").text);
+		say("Forgot %s.",
+		    text_count((size_t)count, "deleted interface", "deleted interfaces").text);
 	if (count > 0 && !args->value[OPT_JSON] && !args->value[OPT_KEEP])
 		left_usage_list(&left);
 	if (left.count)

@@ -4,7 +4,6 @@
 
 static int renew(const struct target *target)
 {
-	AUTO_FREE char *name = text_harmless(target->name);
 	struct attach_request request = ATTACH_AS_BEFORE;
 	AUTO_PLANS struct plans plans = {0};
 	const char *word = target->name;
@@ -13,9 +12,8 @@ static int renew(const struct target *target)
 	request.words = &word;
 	request.word_count = !request.zone;
 	TRY(install_attach(&request, &plans));
-	printf("%s %s%s.\n",
-	       plans.items->outcome.source == CARRY_OTHER_BUILD ? "Upgraded" : "Renewed",
-	       request.zone ? "the zone " : "", name);
+	say("%s %s%s.", plans.items->outcome.source == CARRY_OTHER_BUILD ? "Upgraded" : "Renewed",
+	    request.zone ? "the zone " : "", word);
 	return 0;
 }
 

@@ -26,12 +26,10 @@ static struct contents count_contents(const struct policy *policy)
 
 static void echo(const char *subject, const char *verdict, struct contents contents)
 {
-	AUTO_FREE char *harmless = text_harmless(subject);
-
-	printf("%s: %s: %s, %s, %s\n", harmless, verdict,
-	       text_count(contents.limits, "limit", "limits").text,
-	       text_count(contents.customers, "--for prefix", "--for prefixes").text,
-	       text_count(contents.allows, "allow", "allows").text);
+	say("%s: %s: %s, %s, %s", subject, verdict,
+	    text_count(contents.limits, "limit", "limits").text,
+	    text_count(contents.customers, "--for prefix", "--for prefixes").text,
+	    text_count(contents.allows, "allow", "allows").text);
 }
 
 /* Takes the document. `guard` may be NULL. */
@@ -53,27 +51,31 @@ static void warn_if_empty(const struct policy *policy)
 		complain("warning: the file holds no limits, so applying it would limit nothing");
 }
 
-static int open_target(const struct args *args, const struct policy *policy,
-		       struct attachment **attachment)
+/* The refusals that --force lifts, for --check and --diff. These leave the policy with the caller.
+ */
+static int check_losses(const struct args *args, struct change *change, struct policy *policy)
 {
-	TRY(attachment_open_one(args->value[OPT_DEV], attachment));
-	return args->value[OPT_FORCE] ? 0 : change_check_replacement(*attachment, policy);
+	lists_offer(&change->lists, &policy->lists);
+	list_source_drop_outdated(&policy->lists, &change->lists.stored);
+	if (args->value[OPT_FORCE])
+		return 0;
+	TRY(replacement_check(change->policy, policy));
+	return cutoff_guard_check_lists(change, policy);
 }
 
-/* For --check and --diff, which leave the policy with the caller. */
-static int check_cutoff(const struct args *args, struct attachment *attachment,
-			struct policy *policy)
+/* A live policy that cannot be read would be mended, so there is nothing to lose. */
+static int check_against(const struct args *args, struct attachment *attachment,
+			 struct policy *policy)
 {
 	AUTO_CHANGE struct change *change = NULL;
-
-	if (args->value[OPT_FORCE] || change_begin(attachment, &change) < 0)
-		return 0;
-	lists_offer(&change->lists, &policy->lists);
-
-	int status = cutoff_guard_check_lists(change, policy);
+	AUTO_FREE struct lb_policy *damaged = NULL;
+	int status = change_begin(attachment, &change) == 0 ? check_losses(args, change, policy)
+							    : observe_image(attachment, &damaged);
 
 	policy->lists.loaded = NULL;
-	return status;
+	TRY(status);
+	TRY(capability_check(attachment, policy, NULL));
+	return change_rehearse(attachment, damaged ?: change->live, policy);
 }
 
 static int check(const struct args *args, struct policy *policy)
@@ -81,10 +83,8 @@ static int check(const struct args *args, struct policy *policy)
 	AUTO_ATTACHMENT struct attachment *attachment = NULL;
 
 	if (args->value[OPT_DEV]) {
-		TRY(open_target(args, policy, &attachment));
-		TRY(check_cutoff(args, attachment, policy));
-		TRY(capability_check(attachment, policy, NULL));
-		TRY(change_rehearse(attachment, policy));
+		TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
+		TRY(check_against(args, attachment, policy));
 	}
 	TRY(advice_give(policy, attachment ? attachment->name : NULL));
 	if (args->value[OPT_JSON])
@@ -108,22 +108,21 @@ static void add_lines(json_object *document, const char *key, const struct lines
 static void print_lines(char sign, const struct lines *lines)
 {
 	for (size_t i = 0; i < lines->count; i++)
-		printf("%c %s\n", sign, lines->items[i]);
+		say("%c %s", sign, lines->items[i]);
 }
 
 /* The lock is let go before anything is printed, so that a slow reader holds up no change. */
-static int compare(struct attachment *attachment, struct ssh_guard *guard, struct policy *policy,
-		   struct difference *difference)
+static int compare(const struct args *args, struct attachment *attachment, struct ssh_guard *guard,
+		   struct policy *policy, struct difference *difference)
 {
 	AUTO_CHANGE struct change *change = NULL;
 
 	TRY(change_begin(attachment, &change));
 	TRY(ssh_guard_look(guard, change));
-	lists_offer(&change->lists, &policy->lists);
-	list_source_drop_outdated(&policy->lists, &change->lists.stored);
+	TRY(check_losses(args, change, policy));
 	TRY(ssh_guard_protect(guard, policy));
 	TRY(capability_check(attachment, policy, change->policy));
-	TRY(change_rehearse(attachment, policy));
+	TRY(change_rehearse(attachment, change->live, policy));
 	return difference_make(change->policy, policy, &change->lists.stored, difference);
 }
 
@@ -134,10 +133,9 @@ static int diff(const struct args *args, struct policy *policy)
 	struct ssh_guard guard;
 
 	ssh_guard_begin(&guard, args);
-	TRY(open_target(args, policy, &attachment));
+	TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
 	TRY(advice_give(policy, attachment->name));
-	TRY(check_cutoff(args, attachment, policy));
-	TRY(compare(attachment, &guard, policy, &difference));
+	TRY(compare(args, attachment, &guard, policy, &difference));
 
 	bool differs = difference.removed.count || difference.added.count;
 
@@ -189,7 +187,9 @@ static int replace(const struct args *args, uint64_t text_digest, struct policy 
 	bool changed;
 
 	ssh_guard_begin(&guard, args);
-	TRY(open_target(args, *policy, &attachment));
+	TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
+	if (!args->value[OPT_FORCE])
+		TRY(change_check_replacement(attachment, *policy));
 	TRY(advice_give(*policy, attachment->name));
 	look_at_old_policy(attachment, &guard);
 	TRY(change_begin_replacing(attachment, policy, &change));

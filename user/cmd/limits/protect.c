@@ -62,9 +62,7 @@ static int make_plan(struct attachment *attachment, uint64_t seconds, struct pro
 	AUTO_FREE struct services *after = allocate(1, sizeof(*after));
 	CLEANUP(demands_free) struct demands demands = {0};
 
-	if (attachment->hooks[LB_INGRESS] == HOOK_MISSING)
-		return fail("the ingress hook of %s is gone; run `sudo lbctl attach %s`",
-			    attachment->name, attachment->name);
+	TRY(attachment_need_hook(attachment, LB_INGRESS));
 	TRY(services_read(before));
 	demands_begin(&demands, before);
 	TRY(learn(attachment, seconds, &demands));
@@ -151,9 +149,7 @@ static int run(const struct args *args)
 	AUTO_ATTACHMENT struct attachment *attachment = NULL;
 	uint64_t time = DEFAULT_LEARNING;
 
-	if (args->value[OPT_LEARN])
-		TRY(time_parse("--learn", args->value[OPT_LEARN], NS_PER_SECOND,
-			       SECONDS_PER_DAY * NS_PER_SECOND, &time));
+	TRY(option_time(args, OPT_LEARN, NS_PER_SECOND, SECONDS_PER_DAY * NS_PER_SECOND, &time));
 	TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
 	TRY(make_plan(attachment, howmany(time, NS_PER_SECOND), &protection));
 	if (!args->value[OPT_PRINT])

@@ -61,28 +61,28 @@ static void print_json(const struct attachment *attachment, const struct save_ou
 
 static void print_text(const struct attachment *attachment, const struct save_outcome *outcome)
 {
-	AUTO_FREE char *name = text_harmless(attachment->name);
-	AUTO_FREE char *folder = text_harmless(store_folder(attachment->name).text);
-	AUTO_FREE char *file = text_harmless(outcome->file.text);
-	AUTO_FREE char *former = text_harmless(outcome->former.text);
+	const char *name = attachment->name;
+	const struct path folder = store_folder(name);
+	const char *file = outcome->file.text;
+	const char *former = outcome->former.text;
 	const struct phrase unit = unit_of(attachment);
 	const char *quote = strchr(unit.text, '\\') ? "'" : "";
 
 	if (!*file) {
-		printf("%s: stored the state in %s\n", name, folder);
+		say("%s: stored the state in %s", name, folder.text);
 		return;
 	}
-	printf(outcome->is_written ? "%s: wrote the policy to %s, and stored the state in %s\n"
-				   : "%s: %s has this policy already; stored the state in %s\n",
-	       name, file, folder);
+	say(outcome->is_written ? "%s: wrote the policy to %s, and stored the state in %s"
+				: "%s: %s has this policy already; stored the state in %s",
+	    name, file, folder.text);
 	if (*former)
-		printf("The former file is kept as %s.\n", former);
+		say("The former file is kept as %s.", former);
 	if (!has_unit(outcome))
-		printf("After a reboot, `attach %s%s --saved` in this namespace brings it back.\n",
-		       attachment->is_zoned ? "--zone " : "", name);
+		say("After a reboot, `attach %s%s --saved` in this namespace brings it back.",
+		    attachment->is_zoned ? "--zone " : "", name);
 	else if (!is_enabled(unit.text))
-		printf("To bring it back at boot, run: sudo systemctl enable --now %s%s%s\n", quote,
-		       unit.text, quote);
+		say("To bring it back at boot, run: sudo systemctl enable --now %s%s%s", quote,
+		    unit.text, quote);
 }
 
 /* A start marks its attachment as stored even if the disk took nothing, so that it is tried again.

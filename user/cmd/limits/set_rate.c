@@ -179,6 +179,9 @@ const struct command command_set_rate = {
 		   "lbctl set-rate dst 10mbit --egress\n"
 		   "lbctl set-rate dst 50mbit --egress --for 198.51.100.7,2001:db8:7::/48\n",
 	.options = OPTIONS_SET_RATE | OPTION(FORCE) | OPTIONS_LIVE_EDIT,
+	.common_options = OPTION(PROTO) | OPTION(DPORT) | OPTION(FROM) | OPTION(SYN) |
+			  OPTION(EGRESS) | OPTION(BURST) | OPTION(NAME) | OPTION(DRY_RUN) |
+			  OPTION(EXPIRE) | OPTION(BAN),
 	.min_words = 2,
 	.max_words = 2,
 	.run = run,

@@ -104,7 +104,7 @@ static int poll_all(struct follower *follower, bool is_last)
 		TRY(entries);
 		busy |= entries > 0;
 	}
-	return fflush(stdout) == 0 ? busy : fail("cannot write to standard output: %m");
+	return flush_output() ?: busy;
 }
 
 static int follow(struct follower *follower)
@@ -137,12 +137,9 @@ static int run(const struct args *args)
 		.wanted = UINT64_MAX,
 	};
 
-	if (args->value[OPT_COUNT])
-		TRY(count_parse("--count", args->value[OPT_COUNT], 1, UINT32_MAX,
-				&follower.wanted));
-	if (args->value[OPT_INTERVAL])
-		TRY(time_parse("--interval", args->value[OPT_INTERVAL], IDLE_NAP,
-			       SECONDS_PER_DAY * NS_PER_SECOND, &follower.sink.calm_after));
+	TRY(option_count(args, OPT_COUNT, 1, UINT32_MAX, &follower.wanted));
+	TRY(option_time(args, OPT_INTERVAL, IDLE_NAP, SECONDS_PER_DAY * NS_PER_SECOND,
+			&follower.sink.calm_after));
 	if (follower.sink.folder)
 		TRY(surge_file_check_folder(follower.sink.folder));
 	TRY(start(&follower));

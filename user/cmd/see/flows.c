@@ -94,10 +94,7 @@ static int run(const struct args *args)
 	if (state.watching)
 		return watch_run(&watch, &view, &state);
 	TRY(update(&state));
-	if (watch.json)
-		print_json(&state, NULL, stdout);
-	else
-		print(&state, GRID_ANY_WIDTH, stdout);
+	watch_print_once(&watch, &view, &state);
 	return survey_check(&state.survey);
 }
 

@@ -38,9 +38,7 @@ static int read_options(const struct args *args, struct monitor *monitor)
 		return refuse(
 			"a sampled drop does not show whether it was solicited; pick the limit that has --unsolicited, with --name");
 	monitor->wanted = UINT64_MAX;
-	if (args->value[OPT_COUNT])
-		TRY(count_parse("--count", args->value[OPT_COUNT], 1, UINT32_MAX,
-				&monitor->wanted));
+	TRY(option_count(args, OPT_COUNT, 1, UINT32_MAX, &monitor->wanted));
 	if (!is_standard_stream(path))
 		monitor->print = args->value[OPT_JSON] ? drop_print_json : drop_print;
 	else if (args->value[OPT_JSON])
@@ -118,7 +116,7 @@ static int poll_all(struct monitor *monitor, int (*prepare)(struct listener *))
 		TRY(show_drops(monitor, &monitor->listeners[i]));
 	}
 	TRY(drop_file_flush(&monitor->file));
-	return fflush(stdout) == 0 ? 0 : fail("cannot write to standard output: %m");
+	return flush_output();
 }
 
 static int follow(struct monitor *monitor)

@@ -92,10 +92,7 @@ static int update(void *context)
 	state->top.samples.count = 0;
 	state->thinning = 1;
 	TRY(attachment_open_one(state->dev, &attachment));
-	if (attachment->hooks[state->top.direction] == HOOK_MISSING)
-		return fail("the %s hook of %s is gone; run `sudo lbctl attach %s`",
-			    direction_name(state->top.direction), attachment->name,
-			    attachment->name);
+	TRY(attachment_need_hook(attachment, state->top.direction));
 	TRY(filter_turn_to(&state->filter, attachment));
 	return listen_to(state, attachment);
 }
@@ -161,9 +158,7 @@ static int read_options(const struct args *args, struct state *state, struct wat
 	state->top.direction = match_hook(&state->filter.match);
 	state->dev = args->value[OPT_DEV];
 	state->time = args->value[OPT_PCAP] ? UINT64_MAX : watch->interval;
-	if (args->value[OPT_TIME])
-		TRY(time_parse("--time", args->value[OPT_TIME], 10 * SAMPLER_INTERVAL, TIME_LONGEST,
-			       &state->time));
+	TRY(option_time(args, OPT_TIME, 10 * SAMPLER_INTERVAL, TIME_LONGEST, &state->time));
 	watch->interval = state->time;
 	return 0;
 }
@@ -178,10 +173,7 @@ static int run(const struct args *args)
 	if (args->value[OPT_WATCH])
 		return watch_run(&watch, &view, &state);
 	TRY(args->value[OPT_PCAP] ? read_capture(&state, args->value[OPT_PCAP]) : update(&state));
-	if (watch.json)
-		print_json(&state, NULL, stdout);
-	else
-		print(&state, GRID_ANY_WIDTH, stdout);
+	watch_print_once(&watch, &view, &state);
 	return 0;
 }
 

@@ -36,8 +36,7 @@ static int print(const struct args *args, const struct usage_report *report)
 		usage_print_csv(report, stdout);
 	else
 		usage_print(report, stdout);
-	return fflush(stdout) == 0 && !ferror(stdout) ? 0
-						      : fail("cannot write to standard output: %m");
+	return flush_output();
 }
 
 /* A reading in a file counts as printed only once a power cut cannot take it. */

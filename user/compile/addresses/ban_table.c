@@ -24,8 +24,8 @@ static int failed(const struct address_tree *tree)
 {
 	if (!tree->is_damaged)
 		return ERROR_FAILED;
-	return fail("the stored bans are damaged (%s); `lbctl unban --all` clears them",
-		    error_message());
+	return error_with_remedy(fail("the stored bans are damaged (%s)", error_message()),
+				 "`lbctl unban --all` clears them");
 }
 
 static int damaged(struct address_tree *tree, const char *how)

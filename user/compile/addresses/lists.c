@@ -74,9 +74,9 @@ int lists_read(struct lists *lists, size_t slot, struct list_load *load)
 		int status = address_tree_read(&lists->trees[family], whole, &all);
 
 		if (lists->trees[family].is_damaged)
-			return fail(
-				"the stored lists are damaged (%s); `lbctl unset-list` on any of them clears them all",
-				error_message());
+			return error_with_remedy(
+				fail("the stored lists are damaged (%s)", error_message()),
+				"`lbctl unset-list` on any of them clears them all");
 		TRY(status);
 		for (size_t i = 0; i < all.count; i++)
 			if (all.items[i].value >> slot & 1)

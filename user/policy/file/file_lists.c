@@ -58,7 +58,7 @@ static int read_files(struct file_lists *lists, const struct text_file *text, co
 					&lists->load);
 	memcpy(line.name, lists->load.list.name, sizeof(line.name));
 	line.text = allocated(strdup(written));
-	line.failure = status < 0 ? allocated(strdup(error_message())) : NULL;
+	line.failure = status < 0 ? error_save() : NULL;
 	APPEND(lists->lines, line);
 	if (status == 0 && lists->files != LIST_FILES_UNREAD)
 		add_list(lists, text, text->line_number);

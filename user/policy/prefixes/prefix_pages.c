@@ -47,7 +47,8 @@ struct prefix_table *prefix_table_new(void)
 
 int prefix_table_damaged(void)
 {
-	return fail("the stored prefixes are damaged; replace the policy with `lbctl apply FILE`");
+	return error_with_remedy(fail("the stored prefixes are damaged"),
+				 "replace the policy with `lbctl apply FILE`");
 }
 
 static size_t entries_of(const struct lb_prefix_census *census)

@@ -106,3 +106,20 @@ int name_check(const char *what, const char *name, const char *marks, size_t lon
 				what, name, marks);
 	return 0;
 }
+
+int option_count(const struct args *args, enum option_id option, uint64_t min, uint64_t max,
+		 uint64_t *count)
+{
+	const struct phrase name = phrase_of("--%s", option_specs[option].name);
+
+	return args->value[option] ? count_parse(name.text, args->value[option], min, max, count)
+				   : 0;
+}
+
+int option_time(const struct args *args, enum option_id option, uint64_t min, uint64_t max,
+		uint64_t *time)
+{
+	const struct phrase name = phrase_of("--%s", option_specs[option].name);
+
+	return args->value[option] ? time_parse(name.text, args->value[option], min, max, time) : 0;
+}

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "policy/value/limit.h"
+#include "util/args.h"
 #include "util/text.h"
 
 /* The longest burst or ban. */
@@ -17,6 +18,12 @@ int name_check(const char *what, const char *name, const char *marks, size_t lon
 
 /* "250ms", "1.5h", "1h30m": to nanoseconds. */
 int time_parse(const char *what, const char *text, uint64_t min, uint64_t max, uint64_t *time);
+
+/* count_parse() and time_parse() for an option's value. Without the option, they change nothing. */
+int option_count(const struct args *args, enum option_id option, uint64_t min, uint64_t max,
+		 uint64_t *count);
+int option_time(const struct args *args, enum option_id option, uint64_t min, uint64_t max,
+		uint64_t *time);
 struct phrase time_text(uint64_t time);
 
 /* ISO 8601, in local time unless it has a zone: to CLOCK_REALTIME nanoseconds, in whole ms. */

@@ -1,6 +1,7 @@
 #include "state/find/attachment.h"
 
 #include "netlink/link.h"
+#include "policy/match/match.h"
 #include "state/find/link_pins.h"
 #include "state/find/pins.h"
 #include "state/find/zone_roll.h"
@@ -47,6 +48,14 @@ void attachment_close(struct attachment **list)
 		maps_close(&first->maps);
 		free(first);
 	}
+}
+
+int attachment_need_hook(const struct attachment *attachment, enum lb_direction direction)
+{
+	if (!attachment->device_gone && attachment->hooks[direction] != HOOK_MISSING)
+		return 0;
+	return fail("the %s hook of %s is gone; run `sudo lbctl attach %s`",
+		    direction_name(direction), attachment->name, attachment->name);
 }
 
 static int check_version(const struct attachment *attachment, bool is_of_this_build)

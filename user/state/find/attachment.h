@@ -34,6 +34,9 @@ int attachment_reopen_counters(struct attachment *listed);
 /* The one named `dev`, or the only one. It refuses, and names them, when there are several. */
 int attachment_open_one(const char *dev, struct attachment **attachment);
 
+/* Fails, with the remedy, if packets in that direction do not reach lbctl. */
+int attachment_need_hook(const struct attachment *attachment, enum lb_direction direction);
+
 struct attachment *attachment_take_first(struct attachment **list);
 void attachment_close(struct attachment **list);
 #define AUTO_ATTACHMENT CLEANUP(attachment_close)

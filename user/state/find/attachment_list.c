@@ -128,7 +128,7 @@ static int open_every(uint64_t roles, struct attachment **list)
 
 		TRY(status);
 		if (status == ATTACHMENT_NOT_PERMITTED && !refusal)
-			refusal = strdup(error_message());
+			refusal = error_save();
 		if (attachment)
 			insert(list, attachment, roles);
 	}

@@ -88,11 +88,9 @@ LB_INLINE void count_pass(const struct lb_way *way, const struct lb_limit *limit
 		features_at_pass(way->memory, way->lane, limit, step);
 }
 
-/* Counts a packet that passes, for those of the matching limits that only count. */
-LB_INLINE void count_only(const struct lb_way *way)
+/* Counts a packet that passes, for limits that only count. */
+LB_INLINE void count_only(const struct lb_way *way, __u64 limits)
 {
-	__u64 limits = LB_READ(way->lane->matched) & way->policy->only_counting;
-
 	LB_NO_UNROLL
 	for (__u64 i = 0; i < LB_ONLY_COUNTING_LIMITS && limits; i++, limits &= limits - 1)
 		count_passed(way, check_limit(way->policy, bits_lowest_index(limits)));

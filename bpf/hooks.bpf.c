@@ -151,12 +151,15 @@ LB_INLINE int xdp_judge(struct xdp_md *context, lb_memory memory, const struct l
 {
 	if (sole_applies(memory, policy, LB_INGRESS)) {
 		const struct lb_frame frame = xdp_frame(context);
-		enum lb_sole_verdict sole = sole_judge(memory, policy, &frame);
+		enum lb_sole_verdict sole = sole_judge(memory, policy, &frame, known_is_connected);
 
-		if (sole != LB_SOLE_HANDED_OVER)
+		if (sole != LB_SOLE_HANDED_OVER) {
+			count_arrival(memory, 1, frame.length);
 			return sole == LB_SOLE_DROP ? XDP_DROP : XDP_PASS;
+		}
 	}
-	return xdp_judge_in_lane(context, memory, policy);
+	count_arrival(memory, 1, xdp_whole_length(context));
+	return on_duty(policy, LB_INGRESS) ? xdp_judge_in_lane(context, memory, policy) : XDP_PASS;
 }
 
 SEC("xdp.frags")
@@ -165,11 +168,7 @@ int lbctl_xdp(struct xdp_md *context)
 	const struct lb_policy *policy = policy_in_force();
 	lb_memory memory = is_standing_by() ? NULL : lane_take();
 
-	if (!memory)
-		return XDP_PASS;
-	count_arrival(memory, 1, xdp_whole_length(context));
-	return lane_leave(memory, on_duty(policy, LB_INGRESS) ? xdp_judge(context, memory, policy)
-							      : XDP_PASS);
+	return memory ? lane_leave(memory, xdp_judge(context, memory, policy)) : XDP_PASS;
 }
 
 LB_FUNCTION int tc_sample(struct __sk_buff *skb, lb_memory memory, const struct lb_lane *lane)
@@ -290,7 +289,7 @@ LB_INLINE int tc_judge(struct __sk_buff *skb, lb_memory memory, const struct lb_
 {
 	if (!frozen.has_leftover_header && sole_applies(memory, policy, frozen.config.direction)) {
 		const struct lb_frame frame = tc_frame(skb, 0);
-		enum lb_sole_verdict sole = sole_judge(memory, policy, &frame);
+		enum lb_sole_verdict sole = sole_judge(memory, policy, &frame, known_is_connected);
 
 		if (sole != LB_SOLE_HANDED_OVER)
 			return sole == LB_SOLE_DROP ? TC_ACT_SHOT : TC_ACT_UNSPEC;

@@ -4,10 +4,9 @@
 
 #include "bpf/feature/member_find.h"
 #include "bpf/feature/tree.h"
+#include "bpf/parse/parse.h"
 
-/* The numbers that most policies test. One comparison skips all the others. */
-#define LB_USUAL_NUMBERS (LB_FIELD_BIT(PROTO) | LB_FIELD_BIT(KIND) | LB_FIELD_BIT(TCP_FLAGS))
-#define LB_RARE_NUMBERS (LB_ALL_FIELDS & ~(LB_USUAL_NUMBERS | LB_ADDRESS_FIELDS | LB_PORT_FIELDS))
+#define LB_OTHER_NUMBERS (LB_ALL_FIELDS & ~(LB_EVERYDAY_FIELDS | LB_ADDRESS_FIELDS))
 
 LB_INLINE __u64 match_byte(const struct lb_byte_table *table, const struct lb_packet *packet,
 			   __u8 value)
@@ -50,21 +49,36 @@ LB_INLINE __u64 match_numbers(const struct lb_matcher *matcher, const struct lb_
 	return rules;
 }
 
-/* A packet without ports passes both tables, as --not-dport needs. The tables of the protocol and
- * the kind keep it from the rules that ask for a port. */
-LB_INLINE __u64 match_ports(const struct lb_matcher *matcher, const struct lb_packet *packet,
-			    __u32 fields, bool swap_ends)
+/* The matcher of allows sees an egress packet with its two ends swapped. */
+LB_INLINE bool match_swaps_ends(const struct lb_matcher *matcher, const struct lb_packet *packet)
 {
-	const struct lb_key *key = &packet->key;
-	__u64 rules = ~0ULL;
+	return matcher->is_of_allows && packet->direction == LB_EGRESS;
+}
 
-	if (packet->kind == LB_KIND_FRAGMENT)
-		return rules;
-	if (fields & LB_FIELD_BIT(DPORT))
+LB_INLINE __u64 match_ports(const struct lb_matcher *matcher, const struct lb_key *key,
+			    bool swap_ends, __u64 rules)
+{
+	if (rules & matcher->testing[LB_FIELD_DPORT])
 		rules &= match_range(&matcher->dport, swap_ends ? key->sport : key->dport);
-	if (fields & LB_FIELD_BIT(SPORT))
+	if (rules & matcher->testing[LB_FIELD_SPORT])
 		rules &= match_range(&matcher->sport, swap_ends ? key->dport : key->sport);
-	return rules | matcher->portless[bits_index(key->proto, 0xff)];
+	return rules;
+}
+
+/* UDP's number has the bit 16, and TCP's has not. */
+LB_INLINE __u64 match_everyday_index(const struct lb_packet *packet)
+{
+	return bits_index(packet->tcp_flags | (packet->key.proto & 16U) * (LB_EVERYDAY_UDP / 16),
+			  2 * LB_EVERYDAY_UDP - 1);
+}
+
+/* The rules that LB_EVERYDAY_FIELDS leave, for a packet that parse_common() has read. */
+LB_INLINE __u64 match_everyday(const struct lb_matcher *matcher, const struct lb_packet *packet,
+			       bool swap_ends)
+{
+	return match_ports(matcher, &packet->key, swap_ends,
+			   matcher->everyday[direction_of(packet)][packet->key.family & 1]
+					    [match_everyday_index(packet)]);
 }
 
 /* All ones if the span begins after the address, and else zero: the borrow out of a subtraction of
@@ -149,26 +163,39 @@ LB_INLINE __u64 match_address(const struct lb_address_table *table, const struct
 	return match_bytes(table->ipv6 + 8, LB_SWAP64(address.halves[1]), 8, rules);
 }
 
-/* Takes from `rules` those that the tables of these fields rule out. That leaves the rules that the
- * packet meets, and perhaps some of matcher->searched that it does not. It makes no call. */
-LB_INLINE __u64 match_tables(const struct lb_matcher *matcher, const struct lb_packet *packet,
-			     __u32 fields, bool swap_ends, __u64 rules)
+/* Takes from `rules` those that the tables beyond LB_EVERYDAY_FIELDS rule out. */
+LB_INLINE __u64 match_other_tables(const struct lb_matcher *matcher, const struct lb_packet *packet,
+				   __u32 fields, bool swap_ends, __u64 rules)
 {
-	if (fields & LB_PORT_FIELDS) {
-		rules &= match_ports(matcher, packet, fields, swap_ends);
-		if (!rules)
-			return 0;
-	}
-	rules = match_numbers(matcher, packet, fields & LB_USUAL_NUMBERS, rules);
-	if (!rules || !(fields & (LB_RARE_NUMBERS | LB_ADDRESS_FIELDS)))
+	if (LB_LIKELY(!(rules & matcher->in_other_tables)))
 		return rules;
-	if (fields & LB_RARE_NUMBERS)
-		rules = match_numbers(matcher, packet, fields & LB_RARE_NUMBERS, rules);
+	if (fields & LB_OTHER_NUMBERS)
+		rules = match_numbers(matcher, packet, fields & LB_OTHER_NUMBERS, rules);
 	if (fields & LB_FIELD_BIT(SRC))
 		rules = match_address(&matcher->src, &packet->key, !swap_ends, rules);
 	if (fields & LB_FIELD_BIT(DST))
 		rules = match_address(&matcher->dst, &packet->key, swap_ends, rules);
 	return rules;
+}
+
+/* The rules that the tables leave, for any packet. Those are the rules that it meets, and perhaps
+ * some of matcher->searched that it does not. A field that could not be read rules nothing out. */
+LB_FUNCTION __u64 match_tables(const struct lb_matcher *matcher, const struct lb_packet *packet)
+{
+	if (!matcher || !packet)
+		return 0;
+
+	const bool swap_ends = match_swaps_ends(matcher, packet);
+	__u32 fields = matcher->fields & ~packet->unread;
+	__u64 rules = match_numbers(matcher, packet, fields & LB_EVERYDAY_NUMBERS,
+				    matcher->directions[packet->direction & 1]);
+
+	/* A packet without ports passes both tables, as --not-dport needs. The tables of the
+	 * protocol and the kind have kept it from the rules that ask for a port. */
+	if ((fields & LB_PORT_FIELDS) && packet->kind != LB_KIND_FRAGMENT)
+		rules &= match_ports(matcher, &packet->key, swap_ends, rules) |
+			 matcher->portless[bits_index(packet->key.proto, 0xff)];
+	return match_other_tables(matcher, packet, fields, swap_ends, rules);
 }
 
 LB_INLINE __u64 match_search_address(lb_memory memory, const struct lb_lists *lists,
@@ -185,22 +212,16 @@ LB_INLINE __u64 match_search_address(lb_memory memory, const struct lb_lists *li
 	return rules;
 }
 
-/* A field that could not be read rules nothing out. */
-LB_FUNCTION __u64 match_fields(lb_memory memory, const struct lb_lists *lists,
-			       const struct lb_matcher *matcher, const struct lb_packet *packet,
-			       bool swap_ends)
+LB_FUNCTION __u64 match_searches(lb_memory memory, const struct lb_lists *lists,
+				 const struct lb_matcher *matcher, const struct lb_packet *packet,
+				 __u64 rules)
 {
 	if (!lists || !matcher || !packet)
 		return 0;
 
+	const bool swap_ends = match_swaps_ends(matcher, packet);
 	__u32 fields = matcher->fields & ~packet->unread;
-	__u64 rules = match_tables(matcher, packet, fields, swap_ends,
-				   matcher->directions[packet->direction & 1]);
 
-	if (packet->standing != LB_STANDING_UNSOLICITED)
-		rules &= ~matcher->testing[LB_FIELD_STANDING];
-	if (LB_LIKELY(!(rules & matcher->searched)))
-		return rules;
 	rules &= ~matcher->testing[LB_FIELD_PAYLOAD] |
 		 packet->payload_hits[matcher->is_of_allows & 1];
 	if (fields & LB_FIELD_BIT(MEMBER))
@@ -214,24 +235,36 @@ LB_FUNCTION __u64 match_fields(lb_memory memory, const struct lb_lists *lists,
 	return rules;
 }
 
-/* The limits that the packet may meet, whatever its standing. */
-LB_INLINE __u64 match_begin(const struct lb_policy *policy, const struct lb_packet *packet)
+/* The limits that the tables leave. A packet is usual if parse_common() could read it. */
+LB_INLINE __u64 match_begin(const struct lb_policy *policy, const struct lb_packet *packet,
+			    bool is_usual)
 {
-	__u64 limits = policy->directions[direction_of(packet)];
+	const struct lb_matcher *matcher = &policy->limit_matcher;
 
-	return policy->fields ? match_tables(&policy->limit_matcher, packet,
-					     policy->fields & ~packet->unread, false, limits)
-			      : limits;
+	if (!policy->fields)
+		return policy->directions[direction_of(packet)];
+	if (LB_UNLIKELY(!is_usual))
+		return match_tables(matcher, packet);
+	return match_other_tables(matcher, packet, policy->fields, false,
+				  match_everyday(matcher, packet, false));
 }
 
-/* Those of them that it does meet. It makes a call only for the limits that need a search. */
+/* Of the rules that the tables leave, those that the packet does meet. */
 LB_INLINE __u64 match_finish(lb_memory memory, const struct lb_policy *policy,
-			     const struct lb_packet *packet, __u64 limits)
+			     const struct lb_matcher *matcher, const struct lb_packet *packet,
+			     __u64 rules)
 {
-	if (LB_UNLIKELY(limits & policy->unsolicited) &&
+	if (LB_UNLIKELY(rules & matcher->testing[LB_FIELD_STANDING]) &&
 	    packet->standing != LB_STANDING_UNSOLICITED)
-		limits &= ~policy->unsolicited;
-	return LB_UNLIKELY(limits & policy->searched)
-		       ? match_fields(memory, &policy->lists, &policy->limit_matcher, packet, false)
-		       : limits;
+		rules &= ~matcher->testing[LB_FIELD_STANDING];
+	return LB_UNLIKELY(rules & matcher->searched)
+		       ? match_searches(memory, &policy->lists, matcher, packet, rules)
+		       : rules;
+}
+
+/* The rules that any packet meets, once its standing is known. */
+LB_INLINE __u64 match_all(lb_memory memory, const struct lb_policy *policy,
+			  const struct lb_matcher *matcher, const struct lb_packet *packet)
+{
+	return match_finish(memory, policy, matcher, packet, match_tables(matcher, packet));
 }

@@ -1,26 +1,33 @@
-/* The instance LB_SOLE (way.h) takes everyday TCP and UDP, where one plain limit applies to all
- * packets. The packet and its step are local variables that no function sees. So the compiler keeps
- * them in registers as far as it can, and drops the fields that nothing reads. */
+/* The instance LB_SOLE (way.h) takes everyday TCP and UDP that meets no limit, or only one that can
+ * refuse it. The packet and its step are local variables that no function sees. So the compiler
+ * keeps them in registers as far as it can, and drops the fields that nothing reads. */
 #pragma once
 
 #include "bpf/charge.h"
 #include "bpf/count.h"
+#include "bpf/feature/allow.h"
 #include "bpf/parse/parse.h"
 
 enum lb_sole_verdict {
 	LB_SOLE_PASS,
 	LB_SOLE_DROP,
 	LB_SOLE_HANDED_OVER,
+	LB_SOLE_GOES_ON,
 };
+
+/* What sole_begin() leaves for sole_finish(). */
+struct lb_sole {
+	const struct lb_limit *limit;
+	__u64 counting; /* the packet's other limits, which only count */
+	struct lb_step step;
+};
+
+/* Whether the packet is known to be of a connection, without asking the kernel. */
+typedef bool lb_connection_test(const struct lb_packet *packet);
 
 LB_INLINE bool sole_applies(lb_memory memory, const struct lb_policy *policy, __u32 direction)
 {
-	return policy->sole_limits[direction & 1] && !memory_control(memory)->duties;
-}
-
-LB_INLINE const struct lb_limit *sole_limit(const struct lb_policy *policy, __u32 direction)
-{
-	return check_limit(policy, policy->sole_limits[direction & 1] - 1U);
+	return policy->tries_sole[direction & 1] && !memory_control(memory)->duties;
 }
 
 /* Charges a new key that found no room in its near set. That is as much code as all the rest, so it
@@ -43,22 +50,47 @@ LB_FUNCTION int sole_charge_far(lb_memory memory, const struct lb_limit *limit, 
 }
 
 /* All the work that reads the packet's fields. */
-LB_INLINE void sole_begin(const struct lb_way *way, const struct lb_limit *limit,
-			  struct lb_step *step)
+LB_INLINE enum lb_sole_verdict sole_begin(const struct lb_way *way,
+					  lb_connection_test *is_connected, struct lb_sole *sole)
 {
+	const struct lb_policy *policy = way->policy;
+	__u64 limits = policy->directions[direction_of(way->packet)];
+
+	if (policy->fields) {
+		limits = match_everyday(&policy->limit_matcher, way->packet, false);
+		if ((limits & policy->unsolicited) && is_connected(way->packet))
+			limits &= ~policy->unsolicited;
+		if (!limits)
+			return LB_SOLE_PASS;
+		if (limits & ~policy->sole)
+			return LB_SOLE_HANDED_OVER;
+	}
+	if (allow_may_cover(way, true))
+		return LB_SOLE_HANDED_OVER;
+	sole->counting = 0;
+	if (LB_UNLIKELY(bits_several(limits))) {
+		__u64 judging = (limits & ~policy->only_counting) ?: limits & -limits;
+
+		if (bits_several(judging))
+			return LB_SOLE_HANDED_OVER;
+		sole->counting = limits ^ judging;
+		limits = judging;
+	}
+	sole->limit = check_limit(policy, check_index(limits, 0));
 	clock_begin(way->memory);
-	check_begin(way, limit, step);
+	return check_begin(way, sole->limit, &sole->step) ? LB_SOLE_HANDED_OVER : LB_SOLE_GOES_ON;
 }
 
-LB_INLINE enum lb_sole_verdict sole_finish(const struct lb_way *way, const struct lb_limit *limit,
-					   struct lb_step *step)
+LB_INLINE enum lb_sole_verdict sole_finish(const struct lb_way *way, struct lb_sole *sole)
 {
+	const struct lb_limit *limit = sole->limit;
+	struct lb_step *step = &sole->step;
 	struct lb_bucket *bucket = NULL;
 	__u32 reason = check_finish(way, limit, step, &bucket);
 
 	if (reason) {
 		/* `lbctl monitor` wants the whole packet. */
-		if (LB_UNLIKELY(reason == LB_STEP_HANDED_OVER ||
+		if (LB_UNLIKELY(reason == LB_STEP_HANDED_OVER || !check_drops(way, limit, reason) ||
 				step->now < memory_control(way->memory)->listen_until))
 			return LB_SOLE_HANDED_OVER;
 		step->reason = (__u8)reason;
@@ -70,6 +102,7 @@ LB_INLINE enum lb_sole_verdict sole_finish(const struct lb_way *way, const struc
 	    (bucket || !sole_charge_far(way->memory, limit, step->hash, step->cost)))
 		return LB_SOLE_HANDED_OVER;
 	count_passed(way, limit);
+	count_only(way, sole->counting);
 	return LB_SOLE_PASS;
 }
 
@@ -85,23 +118,22 @@ LB_INLINE bool sole_parse(const struct lb_frame *frame, enum lb_family family,
 
 /* Each family gets a copy of the first half, which knows the family. */
 LB_INLINE enum lb_sole_verdict sole_judge(lb_memory memory, const struct lb_policy *policy,
-					  const struct lb_frame *frame)
+					  const struct lb_frame *frame,
+					  lb_connection_test *is_connected)
 {
 	struct lb_outcome unread = {0};
 	struct lb_packet packet;
 	const struct lb_way way = {LB_SOLE, memory, policy, &packet, &unread, NULL};
-	const struct lb_limit *limit = sole_limit(policy, frame->direction);
-	struct lb_step step = {0};
+	enum lb_sole_verdict verdict = LB_SOLE_HANDED_OVER;
+	struct lb_sole sole = {0};
 
 	if (frame->segment_size)
 		return LB_SOLE_HANDED_OVER;
 	/* NOLINTBEGIN(bugprone-branch-clone) */
 	if (LB_LIKELY(sole_parse(frame, LB_IPV4, &packet)))
-		sole_begin(&way, limit, &step);
+		verdict = sole_begin(&way, is_connected, &sole);
 	else if (sole_parse(frame, LB_IPV6, &packet))
-		sole_begin(&way, limit, &step);
-	else
-		return LB_SOLE_HANDED_OVER;
+		verdict = sole_begin(&way, is_connected, &sole);
 	/* NOLINTEND(bugprone-branch-clone) */
-	return sole_finish(&way, limit, &step);
+	return verdict == LB_SOLE_GOES_ON ? sole_finish(&way, &sole) : verdict;
 }

@@ -44,8 +44,7 @@ LB_FUNCTION int verdict_before_limits(lb_memory memory, const struct lb_policy *
 	lane->notes = 0;
 	clock_begin(memory);
 	if (policy->counting_dropped)
-		lane->matched =
-			match_fields(memory, &policy->lists, &policy->limit_matcher, packet, false);
+		lane->matched = match_all(memory, policy, &policy->limit_matcher, packet);
 	return true;
 }
 
@@ -143,20 +142,20 @@ struct lb_asker {
 };
 
 /* The limits that apply to the packet, which are none if an allow covers it. */
-LB_INLINE __u64 verdict_match(const struct lb_way *way, struct lb_asker asker)
+LB_INLINE __u64 verdict_match(const struct lb_way *way, bool is_usual, struct lb_asker asker)
 {
-	__u64 limits = match_begin(way->policy, way->packet);
+	__u64 limits = match_begin(way->policy, way->packet, is_usual);
 
 	if (LB_UNLIKELY(limits & way->policy->unsolicited) && asker.find)
 		way->lane->packet.standing = asker.find(asker.context, way->packet);
-	limits = match_finish(way->memory, way->policy, way->packet, limits);
+	limits = match_finish(way->memory, way->policy, &way->policy->limit_matcher, way->packet, limits);
 	if (LB_UNLIKELY(limits & way->policy->searched) &&
 	    (limits & way->policy->limit_matcher.sparing) &&
 	    dhcp_is_spared(way->memory, way->packet, LB_DHCP_PAST_LIST))
 		limits &= ~way->policy->limit_matcher.sparing;
 	if (LB_UNLIKELY(way->packet->proof == LB_PROVED_BY_HANDSHAKE))
 		limits &= ~examine_limits_on_length(way->policy);
-	if (!limits || !allow_may_cover(way) || !allow_covers(way->memory, way->policy, way->lane))
+	if (!limits || !allow_may_cover(way, is_usual) || !allow_covers(way->memory, way->policy, way->lane))
 		return limits;
 	tally_add(&memory_counters(way->memory)->interface.allowed, way->packet);
 	return 0;
@@ -172,12 +171,12 @@ LB_INLINE void verdict_decide(lb_memory memory, const struct lb_policy *policy,
 	lane->outcome.whole = lane->asking = 0;
 	if (LB_LIKELY(is_usual && !memory_control(memory)->duties_before_limits) ||
 	    !verdict_before_limits(memory, policy, lane)) {
-		lane->matched = verdict_match(&way, asker);
+		lane->matched = verdict_match(&way, is_usual, asker);
 
 		__u64 judging = lane->matched & ~policy->only_counting;
 
 		if (!judging || verdict_of_limits(&way, judging))
-			count_only(&way);
+			count_only(&way, LB_READ(lane->matched) & policy->only_counting);
 	}
 	if (LB_UNLIKELY(policy->counting_dropped) && lane->outcome.drop)
 		verdict_charge_dropped(memory, policy, lane);

@@ -12,7 +12,7 @@
 
 enum lb_instance {
 	LB_GENERAL, /* any packet and any limit, with both in the lane */
-	LB_SOLE,    /* a direction's only limit, if it is plain and meets every packet: sole.h */
+	LB_SOLE,    /* a packet that meets one limit, or none: sole.h */
 	LB_SEVERAL, /* the first of a packet's several limits, in the lane: several.h */
 };
 
@@ -56,9 +56,7 @@ LB_INLINE bool way_is_general(const struct lb_way *way)
 /* The limit's flags, less those that this instance is never given. */
 LB_INLINE __u32 way_flags(const struct lb_way *way, const struct lb_limit *limit)
 {
-	if (way_is_general(way))
-		return limit->flags;
-	return limit->flags & (way->instance == LB_SOLE ? LB_SOLE_FLAGS : LB_QUICK_FLAGS);
+	return way_is_general(way) ? limit->flags : limit->flags & LB_QUICK_FLAGS;
 }
 
 /* LB_SOLE never changes the step's terms. Reading them from the limit again, just before

@@ -80,6 +80,12 @@ struct lb_payload_test {
 	__u64 rules; /* all that ask for it */
 };
 
+/* Most rules test only these. For TCP and UDP, one table stands for the three numbers. */
+#define LB_EVERYDAY_NUMBERS (LB_FIELD_BIT(PROTO) | LB_FIELD_BIT(KIND) | LB_FIELD_BIT(TCP_FLAGS))
+#define LB_EVERYDAY_FIELDS (LB_EVERYDAY_NUMBERS | LB_PORT_FIELDS)
+/* That table has an entry for each value of TCP's flags, and then one for UDP. */
+#define LB_EVERYDAY_UDP 256
+
 #define LB_FIELD_TABLE(id, member, table, header, ...) struct lb_##table##_table id##_table;
 
 struct lb_matcher {
@@ -89,7 +95,9 @@ struct lb_matcher {
 	__u64 listing[2];  /* the rules that look for each address in a named list */
 	__u64 searched;	   /* the rules that the tables alone cannot decide */
 	__u64 sparing;	   /* the limits that block a list, and let DHCP by: bpf/feature/dhcp.h */
+	__u64 in_other_tables; /* the rules that need a table beyond LB_EVERYDAY_FIELDS */
 	__u64 testing[LB_MOST_FIELDS]; /* the rules that test each field */
+	__u64 everyday[LB_DIRECTIONS][LB_FAMILIES][2 * LB_EVERYDAY_UDP];
 	__u64 portless[256];	       /* by protocol, the rules that see no ports in it */
 	LB_NUMBER_FIELDS(LB_FIELD_TABLE)
 	struct lb_address_table src, dst;

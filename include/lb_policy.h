@@ -138,7 +138,6 @@ struct lb_prefix_index {
 #define LB_QUICK_FLAGS                                                                            \
 	(LB_LIMIT_TOTAL | LB_LIMIT_DRY_RUN | LB_LIMIT_BAN | LB_LIMIT_EXPIRES | LB_LIMIT_FOR_SRC | \
 	 LB_LIMIT_FOR_DST)
-#define LB_SOLE_FLAGS LB_LIMIT_TOTAL
 /* So many of a policy's limits may be in lb_policy.only_counting. */
 #define LB_ONLY_COUNTING_LIMITS 8
 
@@ -238,10 +237,11 @@ struct lb_policy { /* NOLINT(clang-analyzer-optin.performance.Padding): cache li
 	__u64 searched;
 	__u32 fields;
 	__u16 allows;
-	/* What picks the instances of the datapath (bpf/way.h). With all three 0, the general one
+	/* What picks the instances of the datapath (bpf/way.h). With all four 0, the general one
 	 * judges every limit, and the verdicts are the same. */
-	__u8 sole_limits[LB_DIRECTIONS]; /* the index, plus one, of the limit for LB_SOLE */
+	__u8 tries_sole[LB_DIRECTIONS];
 	__u64 quick;	     /* the limits that have no flags but LB_QUICK_FLAGS, and never will */
+	__u64 sole;	     /* those of them that test only LB_EVERYDAY_FIELDS */
 	__u64 only_counting; /* limits that refuse nothing, and need no step */
 	__u64 unsolicited;   /* the limits that have that option */
 	__u64 inquiries;     /* those of LB_INQUIRED_FIELDS that a limit or an allow tests */
@@ -252,7 +252,7 @@ struct lb_policy { /* NOLINT(clang-analyzer-optin.performance.Padding): cache li
 	__u64 lenient_totals;
 	__u64 blocking;	    /* those that drop all that they match, for good */
 	__u64 clock_offset; /* from the datapath's clock to CLOCK_REALTIME */
-	__u64 room[5];	    /* to whole cache lines */
+	__u64 room[4];	    /* to whole cache lines */
 	struct lb_limit limits[LB_LIMITS];
 	struct lb_matcher limit_matcher;
 	struct lb_matcher allow_matcher; /* sees an egress packet with its two ends swapped */

@@ -23,8 +23,7 @@ LB_INLINE bool allow_by_rule(lb_memory memory, const struct lb_policy *policy,
 			LB_OPAQUE(rules);
 		}
 	}
-	return rules & match_fields(memory, &policy->lists, matcher, packet,
-				    packet->direction == LB_EGRESS);
+	return rules & match_all(memory, policy, matcher, packet);
 }
 
 LB_INLINE bool allow_is_by_source(const struct lb_packet *packet, __u8 section)
@@ -47,26 +46,23 @@ LB_INLINE bool allow_prefix_may_cover(const struct lb_way *way, __u8 section)
 				section);
 }
 
-/* False for most packets that no allow covers, which spares them the call below. */
-LB_INLINE bool allow_may_cover(const struct lb_way *way)
+/* False for most usual packets that no allow covers, which spares them the call below. */
+LB_INLINE bool allow_may_cover(const struct lb_way *way, bool is_usual)
 {
 	const struct lb_policy *policy = way->policy;
-	const struct lb_matcher *matcher = &policy->allow_matcher;
 	const struct lb_packet *packet = way->packet;
 	__u32 allows = policy->allows;
 
 	if (LB_LIKELY(!allows))
 		return false;
-	/* It has no ports, and the tables know nothing of its first fragment. */
-	if (way_is_general(way) && packet->kind == LB_KIND_FRAGMENT)
+	if (!is_usual)
 		return true;
 	if ((allows & LB_ALLOWS_REMOTE) && allow_prefix_may_cover(way, LB_SECTION_ALLOW_REMOTE))
 		return true;
 	if ((allows & LB_ALLOWS_LOCAL) && allow_prefix_may_cover(way, LB_SECTION_ALLOW_LOCAL))
 		return true;
 	return (allows & LB_ALLOWS_RULES) &&
-	       match_tables(matcher, packet, matcher->fields, packet->direction == LB_EGRESS,
-			    matcher->directions[direction_of(packet)]);
+	       match_everyday(&policy->allow_matcher, packet, packet->direction == LB_EGRESS);
 }
 
 LB_FUNCTION int allow_covers(lb_memory memory, const struct lb_policy *policy, struct lb_lane *lane)

@@ -308,11 +308,11 @@ static bool is_dropped_by(enum lb_instance instance, struct engine *engine,
 	static struct lb_lane lane;
 	struct lb_packet packet;
 
-	image->quick = image->only_counting = 0;
+	image->quick = image->sole = image->only_counting = 0;
 	if (instance != LB_GENERAL)
 		instances_pick(image, 0);
 	if (instance != LB_SOLE)
-		memset(image->sole_limits, 0, sizeof(image->sole_limits));
+		memset(image->tries_sole, 0, sizeof(image->tries_sole));
 	lane.packet.segments =
 		0; /* only the instances that use the lane are given the packet there */
 	host->now = now;

@@ -10,20 +10,16 @@ static bool only_counts(const struct lb_limit *limit)
 	       !(limit->flags & ~(LB_LIMIT_TOTAL | LB_LIMIT_DRY_RUN));
 }
 
-/* The limit that every packet of this direction meets, if it is plain and nothing else applies. */
-static uint8_t sole_limit(const struct lb_policy *image, enum lb_direction direction)
+/* Not if LB_SOLE would have to hand every packet over, for the limits that it cannot rule out. */
+static bool is_worth_trying_sole(const struct lb_policy *image, enum lb_direction direction)
 {
-	uint64_t limits = image->directions[direction];
+	uint64_t always = image->directions[direction] & ~image->unsolicited;
 
-	if (image->allows || bits_several(limits) || !(limits & image->quick))
-		return 0;
 	for (enum lb_field field = 0; field < LB_FIELDS; field++)
-		if (limits & image->limit_matcher.testing[field])
-			return 0;
-
-	uint32_t index = bits_lowest_index(limits);
-
-	return image->limits[index].flags & ~LB_SOLE_FLAGS ? 0 : (uint8_t)(index + 1);
+		if (LB_EVERYDAY_FIELDS & 1U << field)
+			always &= ~image->limit_matcher.testing[field];
+	return image->directions[direction] && !(always & ~image->sole) &&
+	       !bits_several(always & ~image->only_counting);
 }
 
 void instances_pick(struct lb_policy *image, uint64_t pooled)
@@ -37,6 +33,8 @@ void instances_pick(struct lb_policy *image, uint64_t pooled)
 		if (only_counts(&image->limits[i]) && counting++ < LB_ONLY_COUNTING_LIMITS)
 			image->only_counting |= UINT64_C(1) << i;
 	}
+	image->sole = image->quick &
+		      ~(image->limit_matcher.in_other_tables | image->searched | image->unsolicited);
 	for (enum lb_direction direction = 0; direction < LB_DIRECTIONS; direction++)
-		image->sole_limits[direction] = sole_limit(image, direction);
+		image->tries_sole[direction] = is_worth_trying_sole(image, direction);
 }

@@ -1,5 +1,7 @@
 #include "compile/matcher.h"
 
+#include "bpf/match.h"
+#include "compile/host.h"
 #include "policy/list/address_list.h"
 #include "policy/match/match.h"
 #include "policy/match/match_judge.h"
@@ -167,6 +169,7 @@ static void build_address_table(const struct build *build, enum lb_field field,
 		require_lists(build, field, rule);
 		if (lone) {
 			require_prefix(table, lone, rule->bit);
+			build->matcher->in_other_tables |= rule->bit;
 		} else if (rule->match->prefix_count) {
 			build->matcher->span_fields |= 1U << field;
 			build->matcher->searched |= rule->bit;
@@ -287,10 +290,34 @@ static void add_rule(struct build *build, const struct match *match, bool is_all
 			matcher->portless[proto] |= rule.bit;
 }
 
+static void note_everyday(struct lb_matcher *matcher, struct lb_packet probe)
+{
+	for (probe.direction = 0; probe.direction < LB_DIRECTIONS; probe.direction++)
+		for (probe.key.family = 0; probe.key.family < LB_FAMILIES; probe.key.family++)
+			matcher->everyday[probe.direction][probe.key.family]
+					 [match_everyday_index(&probe)] = match_numbers(
+				matcher, &probe, matcher->fields & LB_EVERYDAY_NUMBERS,
+				matcher->directions[probe.direction]);
+}
+
+static void build_everyday_table(struct lb_matcher *matcher)
+{
+	note_everyday(matcher, (struct lb_packet){.key.proto = LB_PROTO_UDP});
+	for (uint32_t flags = 0; flags <= UINT8_MAX; flags++) {
+		struct lb_packet probe = {.key.proto = LB_PROTO_TCP};
+
+		parse_tcp(&(struct lb_tcp){.flags = (uint8_t)flags}, &probe);
+		note_everyday(matcher, probe);
+	}
+}
+
 #define BUILD_TABLE(id, kind, table)         \
 	if (matcher->testing[LB_FIELD_##id]) \
 		build_##kind##_table(build, LB_FIELD_##id, &matcher->table);
-#define BUILD_NUMBER_TABLE(id, member, kind, ...) BUILD_TABLE(id, kind, id##_table)
+#define BUILD_NUMBER_TABLE(id, member, kind, ...) \
+	BUILD_TABLE(id, kind, id##_table)         \
+	if (LB_FIELD_BIT(id) & LB_OTHER_NUMBERS)  \
+		matcher->in_other_tables |= matcher->testing[LB_FIELD_##id];
 
 static void build_tables(const struct build *build)
 {
@@ -302,6 +329,7 @@ static void build_tables(const struct build *build)
 	BUILD_TABLE(DPORT, range, dport)
 	BUILD_TABLE(MEMBER, member, members)
 	LB_NUMBER_FIELDS(BUILD_NUMBER_TABLE)
+	build_everyday_table(matcher);
 	FOR_EACH_TESTING(rule, build, LB_FIELD_PAYLOAD)
 		add_payload_test(matcher, rule);
 	if (matcher->span_fields)

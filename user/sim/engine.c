@@ -177,12 +177,17 @@ struct payload engine_payload(const struct lb_packet *packet, const uint8_t *fra
 	return (struct payload){frame + start, MIN(captured - start, size), size};
 }
 
-/* Whether the packet is like those that sole_judge() reads. */
-static bool is_everyday(const struct lb_packet *packet)
+/* Whether the packet is like those that parse_common() reads. */
+static bool is_usual(const struct lb_packet *packet)
 {
 	return (packet->key.proto == LB_PROTO_TCP || packet->key.proto == LB_PROTO_UDP) &&
-	       packet->segments == 1 && packet->kind != LB_KIND_FRAGMENT &&
-	       !packet->is_first_fragment && !packet->unread && !packet->exempt;
+	       packet->kind != LB_KIND_FRAGMENT && !packet->is_first_fragment && !packet->unread &&
+	       !packet->exempt;
+}
+
+static bool is_connected(const struct lb_packet *packet)
+{
+	return packet->standing == LB_STANDING_CONNECTED;
 }
 
 struct lb_outcome engine_decide_on(const struct engine *engine, struct host *cpu,
@@ -193,18 +198,18 @@ struct lb_outcome engine_decide_on(const struct engine *engine, struct host *cpu
 
 	if (!image->directions[packet->direction])
 		return outcome;
-	if (sole_applies(cpu, image, packet->direction) && is_everyday(packet)) {
+	if (sole_applies(cpu, image, packet->direction) && is_usual(packet) && packet->segments == 1) {
 		const struct lb_way way = {LB_SOLE, cpu, image, packet, &outcome, NULL};
-		const struct lb_limit *limit = sole_limit(image, packet->direction);
-		struct lb_step step = {0};
+		struct lb_sole sole = {0};
+		enum lb_sole_verdict verdict = sole_begin(&way, is_connected, &sole);
 
-		sole_begin(&way, limit, &step);
-		if (sole_finish(&way, limit, &step) != LB_SOLE_HANDED_OVER)
+		if ((verdict == LB_SOLE_GOES_ON ? sole_finish(&way, &sole) : verdict) !=
+		    LB_SOLE_HANDED_OVER)
 			return outcome;
 	}
 	lane->packet = *packet;
 	lane->outcome.departure = 0;
-	verdict_decide(cpu, image, lane, false, (struct lb_asker){0});
+	verdict_decide(cpu, image, lane, is_usual(packet), (struct lb_asker){0});
 	return lane->outcome;
 }
 
@@ -295,7 +300,7 @@ size_t engine_locate(struct engine *engine, const struct lb_packet *packet, uint
 		     struct engine_bucket buckets[LB_LIMITS])
 {
 	const struct lb_policy *image = engine->image;
-	uint64_t limits = match_finish(&engine->host, image, packet, match_begin(image, packet));
+	uint64_t limits = match_all(&engine->host, image, &image->limit_matcher, packet);
 	size_t count = 0;
 
 	engine->host.now = now;

@@ -45,7 +45,7 @@ LB_INLINE __u32 features_at_terms(const struct lb_way *way, const struct lb_limi
 	if (limit->flags & LB_NEED_PRECISE_CLOCK)
 		step->now = clock_precise(memory);
 	if (limit->flags & LB_LIMIT_FAIR)
-		fair_begin(limit, way->packet, step);
+		fair_begin(memory, limit, way->packet, step);
 	if (limit->flags & LB_LIMIT_LEASED) /* sync writes these words while packets read them */
 		step->terms.cost = clock_has_reached(memory, step, limit->lease_end)
 					   ? LB_READ(limit->terms.cost)

@@ -149,7 +149,7 @@ LB_INLINE int xdp_judge_in_lane(struct xdp_md *context, lb_memory memory,
 
 LB_INLINE int xdp_judge(struct xdp_md *context, lb_memory memory, const struct lb_policy *policy)
 {
-	if (sole_applies(memory, policy, LB_INGRESS)) {
+	if (sole_is_worth_trying(memory, policy, LB_INGRESS)) {
 		const struct lb_frame frame = xdp_frame(context);
 		enum lb_sole_verdict sole = sole_judge(memory, policy, &frame, known_is_connected);
 
@@ -287,7 +287,8 @@ LB_INLINE int tc_judge_in_lane(struct __sk_buff *skb, lb_memory memory,
 
 LB_INLINE int tc_judge(struct __sk_buff *skb, lb_memory memory, const struct lb_policy *policy)
 {
-	if (!frozen.has_leftover_header && sole_applies(memory, policy, frozen.config.direction)) {
+	if (!frozen.has_leftover_header &&
+	    sole_is_worth_trying(memory, policy, frozen.config.direction)) {
 		const struct lb_frame frame = tc_frame(skb, 0);
 		enum lb_sole_verdict sole = sole_judge(memory, policy, &frame, known_is_connected);
 

@@ -25,9 +25,34 @@ struct lb_sole {
 /* Whether the packet is known to be of a connection, without asking the kernel. */
 typedef bool lb_connection_test(const struct lb_packet *packet);
 
-LB_INLINE bool sole_applies(lb_memory memory, const struct lb_policy *policy, __u32 direction)
+/* A packet that is handed over is parsed twice. So after this many in a row, as under a flood or
+ * where every packet is a customer's, only one packet in so many more is tried. */
+#define LB_SOLE_PATIENCE 8
+#define LB_SOLE_PAUSE 64
+
+LB_INLINE __u32 *sole_hand_overs(lb_memory memory, __u32 direction)
 {
-	return policy->tries_sole[direction & 1] && !memory_control(memory)->duties;
+	return &memory_counters(memory)->own.hand_overs[direction & 1];
+}
+
+LB_INLINE bool sole_is_worth_trying(lb_memory memory, const struct lb_policy *policy,
+				    __u32 direction)
+{
+	__u32 *hand_overs = sole_hand_overs(memory, direction);
+
+	if (!policy->directions[direction & 1] || memory_control(memory)->duties)
+		return false;
+	return LB_LIKELY(*hand_overs < LB_SOLE_PATIENCE) || ++*hand_overs % LB_SOLE_PAUSE == 0;
+}
+
+/* Returns the verdict that it is given. */
+LB_INLINE enum lb_sole_verdict sole_note(lb_memory memory, __u32 direction,
+					 enum lb_sole_verdict verdict)
+{
+	__u32 *hand_overs = sole_hand_overs(memory, direction);
+
+	*hand_overs = verdict == LB_SOLE_HANDED_OVER ? *hand_overs + 1 : 0;
+	return verdict;
 }
 
 /* Charges a new key that found no room in its near set. That is as much code as all the rest, so it
@@ -62,10 +87,8 @@ LB_INLINE enum lb_sole_verdict sole_begin(const struct lb_way *way,
 			limits &= ~policy->unsolicited;
 		if (!limits)
 			return LB_SOLE_PASS;
-		if (limits & ~policy->sole)
-			return LB_SOLE_HANDED_OVER;
 	}
-	if (allow_may_cover(way, true))
+	if ((limits & ~policy->sole) || allow_may_cover(way, true))
 		return LB_SOLE_HANDED_OVER;
 	sole->counting = 0;
 	if (LB_UNLIKELY(bits_several(limits))) {
@@ -112,11 +135,13 @@ LB_INLINE bool sole_parse(const struct lb_frame *frame, enum lb_family family,
 	/* In XDP, a packet may go on past the first buffer. */
 	if (!parse_common(frame, 1U << family, packet) || packet->bytes > frame->length)
 		return false;
-	parse_size(frame, packet);
+	packet->segments = 1;
+	packet->bytes = packet->segment_bytes = parse_bytes_on_wire(frame);
 	return true;
 }
 
-/* Each family gets a copy of the first half, which knows the family. */
+/* Each family gets a copy of the first half, which knows the family. A super-packet is settled
+ * here only if it meets no limit. */
 LB_INLINE enum lb_sole_verdict sole_judge(lb_memory memory, const struct lb_policy *policy,
 					  const struct lb_frame *frame,
 					  lb_connection_test *is_connected)
@@ -127,13 +152,13 @@ LB_INLINE enum lb_sole_verdict sole_judge(lb_memory memory, const struct lb_poli
 	enum lb_sole_verdict verdict = LB_SOLE_HANDED_OVER;
 	struct lb_sole sole = {0};
 
-	if (frame->segment_size)
-		return LB_SOLE_HANDED_OVER;
 	/* NOLINTBEGIN(bugprone-branch-clone) */
 	if (LB_LIKELY(sole_parse(frame, LB_IPV4, &packet)))
 		verdict = sole_begin(&way, is_connected, &sole);
 	else if (sole_parse(frame, LB_IPV6, &packet))
 		verdict = sole_begin(&way, is_connected, &sole);
 	/* NOLINTEND(bugprone-branch-clone) */
-	return verdict == LB_SOLE_GOES_ON ? sole_finish(&way, &sole) : verdict;
+	if (verdict == LB_SOLE_GOES_ON)
+		verdict = frame->segment_size ? LB_SOLE_HANDED_OVER : sole_finish(&way, &sole);
+	return sole_note(memory, frame->direction, verdict);
 }

@@ -148,14 +148,16 @@ LB_INLINE __u64 verdict_match(const struct lb_way *way, bool is_usual, struct lb
 
 	if (LB_UNLIKELY(limits & way->policy->unsolicited) && asker.find)
 		way->lane->packet.standing = asker.find(asker.context, way->packet);
-	limits = match_finish(way->memory, way->policy, &way->policy->limit_matcher, way->packet, limits);
+	limits = match_finish(way->memory, way->policy, &way->policy->limit_matcher, way->packet,
+			      limits);
 	if (LB_UNLIKELY(limits & way->policy->searched) &&
 	    (limits & way->policy->limit_matcher.sparing) &&
 	    dhcp_is_spared(way->memory, way->packet, LB_DHCP_PAST_LIST))
 		limits &= ~way->policy->limit_matcher.sparing;
 	if (LB_UNLIKELY(way->packet->proof == LB_PROVED_BY_HANDSHAKE))
 		limits &= ~examine_limits_on_length(way->policy);
-	if (!limits || !allow_may_cover(way, is_usual) || !allow_covers(way->memory, way->policy, way->lane))
+	if (!limits || !allow_may_cover(way, is_usual) ||
+	    !allow_covers(way->memory, way->policy, way->lane))
 		return limits;
 	tally_add(&memory_counters(way->memory)->interface.allowed, way->packet);
 	return 0;

@@ -57,7 +57,8 @@ struct lb_lane_own {
 	__u32 clock_is_fresh; /* `clock` was read for this very packet */
 	__u32 index;	      /* these two only where a CPU has several lanes */
 	__u64 taken;
-	__u64 unused[4];
+	__u32 hand_overs[2]; /* in a row, for each direction: see bpf/sole.h */
+	__u64 unused[3];
 };
 
 struct lb_counters {

@@ -95,10 +95,10 @@ struct lb_matcher {
 	__u64 listing[2];  /* the rules that look for each address in a named list */
 	__u64 searched;	   /* the rules that the tables alone cannot decide */
 	__u64 sparing;	   /* the limits that block a list, and let DHCP by: bpf/feature/dhcp.h */
-	__u64 in_other_tables; /* the rules that need a table beyond LB_EVERYDAY_FIELDS */
+	__u64 in_other_tables;	       /* the rules that need a table beyond LB_EVERYDAY_FIELDS */
 	__u64 testing[LB_MOST_FIELDS]; /* the rules that test each field */
 	__u64 everyday[LB_DIRECTIONS][LB_FAMILIES][2 * LB_EVERYDAY_UDP];
-	__u64 portless[256];	       /* by protocol, the rules that see no ports in it */
+	__u64 portless[256]; /* by protocol, the rules that see no ports in it */
 	LB_NUMBER_FIELDS(LB_FIELD_TABLE)
 	struct lb_address_table src, dst;
 	struct lb_range_table sport, dport;

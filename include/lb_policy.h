@@ -237,9 +237,8 @@ struct lb_policy { /* NOLINT(clang-analyzer-optin.performance.Padding): cache li
 	__u64 searched;
 	__u32 fields;
 	__u16 allows;
-	/* What picks the instances of the datapath (bpf/way.h). With all four 0, the general one
+	/* What picks the instances of the datapath (bpf/way.h). With all three 0, the general one
 	 * judges every limit, and the verdicts are the same. */
-	__u8 tries_sole[LB_DIRECTIONS];
 	__u64 quick;	     /* the limits that have no flags but LB_QUICK_FLAGS, and never will */
 	__u64 sole;	     /* those of them that test only LB_EVERYDAY_FIELDS */
 	__u64 only_counting; /* limits that refuse nothing, and need no step */

@@ -35,10 +35,6 @@
 /* Strangers who do not look like a flood are together left half of it. */
 #define LB_PRESSURE_ON_NEWCOMERS (1ULL * LB_PRESSURE_STEPS)
 
-/* A flood's packets are refused by the cached clock, if the bucket is this many of its lags deep.
- * The crowd then gets in at the start of each tick. Shares always go by the real time. */
-#define LB_LAGS_FOR_CACHED_CHOICE 16
-
 /* Scores are those of looks.h: the higher, the more like the flood. */
 #define LB_EXTREME_SCORE (12 * LB_WEIGHT_OF_A_BIT)
 #define LB_SCORE_LIKE_THE_FLOOD (1 * LB_WEIGHT_OF_A_BIT)
@@ -220,8 +216,7 @@ LB_FUNCTION int fair_choose(lb_memory memory, const struct lb_limit *limit,
 
 	if (!memory || !limit || !packet || !step)
 		return LB_REASON_NONE;
-	if (step->terms.capacity < LB_LAGS_FOR_CACHED_CHOICE * memory_clock_lag(memory) ||
-	    proof_is_given(packet))
+	if (!proof_may_use_cached_clock(memory, step) || proof_is_given(packet))
 		step->now = clock_precise(memory);
 	step->choice.made = true;
 	if (proof_is_given(packet))
@@ -233,7 +228,6 @@ LB_FUNCTION int fair_choose(lb_memory memory, const struct lb_limit *limit,
 	enum lb_reason reason = LB_REASON_NONE;
 	__u32 visit = 0;
 
-	looks_keep_time(trace.profile, step->now);
 	if (regular_is_current(regular_entry(trace.set, trace.hash), step->now)) {
 		step->choice.source_class = LB_CLASS_REGULAR;
 		fair_spare_regular(trace.profile, step);
@@ -266,9 +260,13 @@ LB_FUNCTION int fair_choose(lb_memory memory, const struct lb_limit *limit,
 }
 
 /* A proved packet has been turned away and has come back, and so counts as a retry. */
-LB_INLINE void fair_begin(const struct lb_limit *limit, const struct lb_packet *packet,
-			  struct lb_step *step)
+LB_INLINE void fair_begin(lb_memory memory, const struct lb_limit *limit,
+			  const struct lb_packet *packet, struct lb_step *step)
 {
+	struct lb_profile *profile = memory_profile(memory, limit->cell);
+
+	if (profile)
+		looks_keep_time(profile, step->now);
 	step->choice = (struct lb_choice){
 		.source_class = proof_is_given(packet) ? LB_CLASS_RETRY : LB_CLASS_STRANGER,
 		.made = (limit->flags & LB_LIMIT_ONE_SOURCE) != 0};
@@ -307,7 +305,6 @@ LB_FUNCTION int fair_note_refusal(lb_memory memory, const struct lb_limit *limit
 	fair_disturb(profile, step);
 	if (proof_is_given(packet) || (limit->flags & LB_LIMIT_ONE_SOURCE))
 		return 0;
-	looks_keep_time(profile, step->now);
 	looks_note_crowd(profile, packet, step->need, false,
 			 tally_cell(memory, limit)->counters.dropped.packets * LB_GOLDEN,
 			 step->now);
@@ -347,7 +344,6 @@ LB_FUNCTION int fair_learn(lb_memory memory, const struct lb_limit *limit,
 	__u32 entry = regular_entry(trace.set, trace.hash);
 	bool calm = !step->choice.made && stripe->calm_from - step->now > 2 * LB_CALM_AFTER;
 
-	looks_keep_time(trace.profile, step->now);
 	if (calm)
 		looks_note_calm(trace.profile, packet, trace.hash ^ step->start);
 	if (!regular_is_current(entry, step->now)) {

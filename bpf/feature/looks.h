@@ -302,7 +302,7 @@ LB_INLINE void looks_note_calm(struct lb_profile *profile, const struct lb_packe
 }
 
 /* Samples a packet of the crowd while the crowd's bucket is filling. When a flood begins,
- * the period is ended as soon as the crowd has offered two periods' worth, so that
+ * the period ends as soon as the crowd has offered two periods' worth, so that
  * weights come early. */
 LB_INLINE void looks_note_crowd(struct lb_profile *profile, const struct lb_packet *packet,
 				__u64 cost, bool retries, __u64 chance, __u64 now)
@@ -319,5 +319,5 @@ LB_INLINE void looks_note_crowd(struct lb_profile *profile, const struct lb_pack
 	looks_sample(profile, packet);
 	if (profile->load < LB_WHOLE_RATE && profile->offered > 2 * LB_PERIOD &&
 	    profile->samples >= LB_FEWEST_FLOOD_SAMPLES)
-		looks_review(profile, LB_READ(profile->period_end), now);
+		LB_WRITE(profile->period_end, now - 1);
 }

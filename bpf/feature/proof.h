@@ -11,6 +11,15 @@
 
 #define LB_WHOLE_BUCKET 8
 
+/* A flood's packets are refused by the cached clock, if the bucket is this many of its lags deep.
+ * They then get in at the start of each tick. Proved packets and shares go by the real time. */
+#define LB_LAGS_FOR_CACHED_CHOICE 16
+
+LB_INLINE bool proof_may_use_cached_clock(lb_memory memory, const struct lb_step *step)
+{
+	return step->terms.capacity >= LB_LAGS_FOR_CACHED_CHOICE * memory_clock_lag(memory);
+}
+
 LB_INLINE bool proof_is_given(const struct lb_packet *packet)
 {
 	return packet->proof >= LB_PROVED_ADDRESS;
@@ -48,9 +57,13 @@ LB_INLINE bool proof_lacks_room(lb_memory memory, const struct lb_limit *limit,
 	__u64 eighths = proof_room(limit, packet);
 	__u64 room = step->terms.capacity * eighths / LB_WHOLE_BUCKET;
 	__u64 spare = room - bits_min(step->need, room), empty_at = step->word & LB_WORD_TIME;
+	__u64 room_from = empty_at - bits_min(spare, empty_at);
 
-	return eighths < LB_WHOLE_BUCKET &&
-	       !clock_has_reached(memory, step, empty_at - bits_min(spare, empty_at));
+	if (eighths == LB_WHOLE_BUCKET)
+		return false;
+	if (!proof_is_given(packet) && proof_may_use_cached_clock(memory, step))
+		return step->now < room_from;
+	return !clock_has_reached(memory, step, room_from);
 }
 
 LB_INLINE bool proof_allows_ban(const struct lb_limit *limit, const struct lb_packet *packet)

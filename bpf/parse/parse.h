@@ -228,6 +228,12 @@ LB_INLINE bool parse_common(const struct lb_frame *frame, __u32 families, struct
 	return parse_common_network(frame, offset, type, families, packet);
 }
 
+/* With a tag that the device has stripped. */
+LB_INLINE __u32 parse_bytes_on_wire(const struct lb_frame *frame)
+{
+	return frame->length + (frame->has_stripped_vlan ? LB_VLAN_BYTES : 0);
+}
+
 /* Counts a super-packet as its segments, each with a copy of the headers. */
 LB_INLINE void parse_size(const struct lb_frame *frame, struct lb_packet *packet)
 {
@@ -236,7 +242,7 @@ LB_INLINE void parse_size(const struct lb_frame *frame, struct lb_packet *packet
 	__u32 segments = frame->segments;
 
 	packet->segments = 1;
-	packet->bytes = packet->segment_bytes = frame->length + tag;
+	packet->bytes = packet->segment_bytes = parse_bytes_on_wire(frame);
 	/* The IP header of a packet of over 64 KiB states a length of zero. */
 	if (LB_UNLIKELY(frame->length > LB_LONGEST_IP_PACKET + packet->network_offset))
 		packet->length = LB_LONGEST_IP_PACKET;

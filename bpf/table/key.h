@@ -95,20 +95,32 @@ LB_INLINE __u64 key_add_half(__u64 sum, __u64 half, const __u64 *keys)
 	return sum;
 }
 
+/* Each half is masked only when its turn comes, for the same reason. */
+LB_INLINE __u64 key_add_ipv6(__u64 sum, const struct lb_hashing *hashing, const struct lb_key *key,
+			     const struct lb_key *mask)
+{
+	sum = key_add_half(sum, key->src.halves[0] & mask->src.halves[0], &hashing->keys[3]);
+	sum = key_add_half(sum, key->dst.halves[0] & mask->dst.halves[0], &hashing->keys[4]);
+	sum = key_add_half(sum, key->src.halves[1] & mask->src.halves[1], &hashing->keys[7]);
+	return key_add_half(sum, key->dst.halves[1] & mask->dst.halves[1], &hashing->keys[8]);
+}
+
+LB_INLINE __u64 key_sum_rest(const struct lb_hashing *hashing, const struct lb_key *key)
+{
+	return key->rest_words[0] * hashing->keys[1] + key->rest_words[1] * hashing->keys[2];
+}
+
 /* Multilinear hashing: whatever two keys are picked without the secret, their fingerprints are
  * equal with odds of 2^-32. */
 LB_INLINE __u64 key_sum(const struct lb_hashing *hashing, const struct lb_key *key,
 			__u32 address_words)
 {
-	__u64 sum = key->rest_words[0] * hashing->keys[1] + key->rest_words[1] * hashing->keys[2];
+	__u64 sum = key_sum_rest(hashing, key);
 
 	if (address_words == LB_IPV4_WORDS)
 		return sum + key->src.words[0] * hashing->keys[3] +
 		       key->dst.words[0] * hashing->keys[4];
-	sum = key_add_half(sum, key->src.halves[0], &hashing->keys[3]);
-	sum = key_add_half(sum, key->dst.halves[0], &hashing->keys[4]);
-	sum = key_add_half(sum, key->src.halves[1], &hashing->keys[7]);
-	return key_add_half(sum, key->dst.halves[1], &hashing->keys[8]);
+	return key_add_ipv6(sum, hashing, key, key);
 }
 
 /* The sum of key_cut()'s key, without the words that IPv4 leaves zero. */
@@ -122,7 +134,8 @@ LB_INLINE __u64 key_sum_of_scope(const struct lb_hashing *hashing, const struct 
 		return key_sum(hashing, &key, LB_IPV4_WORDS);
 	}
 	key_cut_words(&key, &limit->masks[LB_IPV6], packet, LB_IPV6_WORDS);
-	return key_sum(hashing, &key, LB_IPV6_WORDS);
+	return key_add_ipv6(key_sum_rest(hashing, &key), hashing, &packet->key,
+			    &limit->masks[LB_IPV6]);
 }
 
 /* A level in packets means nothing in bytes. */

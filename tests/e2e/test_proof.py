@@ -10,7 +10,7 @@ import pytest
 
 from harness import bpf, frames
 from harness.frames import SERVER, SYN
-from harness.host import wait_until
+from harness.host import OWNER, wait_until
 from harness.sandbox import EMULATED
 from harness.site import (HAS_COOKIES, ITS_ADDRESS, LINUX_OPTIONS, NAME, Site, await_listener,
                           folder_for, recipe, share_served, start_nginx, start_nsd)
@@ -238,6 +238,32 @@ def test_a_cookie_waits_for_room_in_the_listeners_queue(net):
         client.connect((site.address, 443))
         client.send(b"!")
     assert [net.enter_context(listener.accept()[0]).recv(1) for _ in clients] == [b"!"] * 3
+
+
+@needs_cookies
+@pytest.mark.tcx
+@pytest.mark.parametrize("options", ["", "--zone web", f"--owner {OWNER}"])
+def test_packets_meet_the_programs_for_cookies_only_where_those_may_be_needed(net, options):
+    """An owner could not attach them later."""
+    site, has_owner = Site(net), "owner" in options
+    listener = listen(site.server)
+    site.link.attach("set-rate src 1000/s", options=options)
+    lbctl = site.link.lbctl.as_user(OWNER) if has_owner else site.link.lbctl
+
+    def has_programs():
+        return [any(map(bpf.is_for_cookies, bpf.tcx_programs(site.link, way, with_cookies=True)))
+                for way in ("ingress", "egress")]
+
+    for policy, asks in (("set-rate src 900/s", False), (ALWAYS_ASKS, True),
+                         ("set-rate src 800/s", False), (ALWAYS_ASKS, True)):
+        lbctl("apply -", input=policy)
+        assert has_programs() == [asks or has_owner] * 2
+    fill_half(site)
+    connect(site, listener)
+    assert site.clients.snmp()["TcpOutRsts"] == 0
+    assert lbctl.limit()["proved"] == 1
+    lbctl("apply -", input="set-rate src 700/s")
+    assert has_programs() == [True, True], "a cookie may still be on its way"
 
 
 @needs_cookies

@@ -1,6 +1,7 @@
 /* Random policies and traffic, through each instance of the datapath and through the plain model.
  * Every packet or byte costs whole nanoseconds here, so all must agree even where a packet only
  * just fits. */
+#include "bpf/sole.h"
 #include "bpf/way.h"
 #include "compile/host.h"
 #include "compile/instances.h"
@@ -311,8 +312,7 @@ static bool is_dropped_by(enum lb_instance instance, struct engine *engine,
 	image->quick = image->sole = image->only_counting = 0;
 	if (instance != LB_GENERAL)
 		instances_pick(image, 0);
-	if (instance != LB_SOLE)
-		memset(image->tries_sole, 0, sizeof(image->tries_sole));
+	*sole_hand_overs(host, frame->direction) = instance == LB_SOLE ? 0 : LB_SOLE_PATIENCE;
 	lane.packet.segments =
 		0; /* only the instances that use the lane are given the packet there */
 	host->now = now;

@@ -1,12 +1,12 @@
 #include "attach/member.h"
 
-#include "attach/hooks/cookie_hooks.h"
 #include "attach/hooks/hooks.h"
 #include "attach/hooks/tc_hook.h"
 #include "attach/hooks/xdp_hook.h"
 #include "attach/shape/shape.h"
 #include "policy/match/member_name.h"
 #include "state/capability.h"
+#include "state/cookie_hooks.h"
 #include "state/hooks/hook_status.h"
 #include "state/members.h"
 #include "util/error.h"

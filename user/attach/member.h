@@ -5,8 +5,8 @@
  * finish. */
 #pragma once
 
-#include "attach/hooks/programs.h"
 #include "state/find/zone_roll.h"
+#include "state/programs.h"
 
 struct member_modes {
 	enum lb_mode wanted; /* as root gave it */

@@ -198,13 +198,15 @@ struct lb_outcome engine_decide_on(const struct engine *engine, struct host *cpu
 
 	if (!image->directions[packet->direction])
 		return outcome;
-	if (sole_applies(cpu, image, packet->direction) && is_usual(packet) && packet->segments == 1) {
+	if (is_usual(packet) && packet->segments == 1 &&
+	    sole_is_worth_trying(cpu, image, packet->direction)) {
 		const struct lb_way way = {LB_SOLE, cpu, image, packet, &outcome, NULL};
 		struct lb_sole sole = {0};
 		enum lb_sole_verdict verdict = sole_begin(&way, is_connected, &sole);
 
-		if ((verdict == LB_SOLE_GOES_ON ? sole_finish(&way, &sole) : verdict) !=
-		    LB_SOLE_HANDED_OVER)
+		if (verdict == LB_SOLE_GOES_ON)
+			verdict = sole_finish(&way, &sole);
+		if (sole_note(cpu, packet->direction, verdict) != LB_SOLE_HANDED_OVER)
 			return outcome;
 	}
 	lane->packet = *packet;

@@ -4,6 +4,7 @@
 #include "compile/sweep.h"
 #include "policy/check/difference.h"
 #include "state/capability.h"
+#include "state/cookie_hooks.h"
 #include "state/find/run_dir.h"
 #include "state/maps/bans.h"
 #include "state/maps/event_log.h"
@@ -273,6 +274,8 @@ int change_commit(struct change *change)
 		TRY(change_settle(change));
 	control->unsettled = true;
 	TRY(build(change, NULL, next));
+	if (next->proving && !change->live->proving)
+		TRY(cookie_hooks_follow_policy(change->attachment, &change->members));
 
 	uint32_t generation = control->generation + 1;
 
@@ -284,6 +287,8 @@ int change_commit(struct change *change)
 		event_log_command(maps, change->is_of_lists ? LB_COMMAND_LIST : LB_COMMAND_POLICY);
 	/* The change holds from here on. If tidying up fails, the next writer does it. */
 	(void)settle(change->attachment, change->live, next);
+	if (change->live->proving && !next->proving)
+		(void)cookie_hooks_follow_policy(change->attachment, &change->members);
 	return 0;
 }
 

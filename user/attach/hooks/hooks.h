@@ -2,8 +2,8 @@
  * them. The outgoing programs may be of any build, and may have maps of their own. */
 #pragma once
 
-#include "attach/hooks/programs.h"
 #include "state/find/xdp_pins.h"
+#include "state/programs.h"
 
 /* Loads what the next two will need, as far as that can be done ahead. In all three, `mode` is that
  * of ingress, and is not LB_MODE_AUTO. */

@@ -1,4 +1,4 @@
-#include "attach/hooks/programs.h"
+#include "state/programs.h"
 
 #include "state/find/pins.h"
 #include "state/hooks/device.h"

@@ -1,7 +1,8 @@
-#include "attach/hooks/cookie_hooks.h"
+#include "state/cookie_hooks.h"
 
 #include "state/hooks/device.h"
 #include "state/hooks/tc_status.h"
+#include "util/base.h"
 #include "util/error.h"
 
 #include <bpf/bpf.h>
@@ -54,18 +55,64 @@ int cookie_hooks_remove(int ifindex)
 	return remove_others(ifindex, LB_INGRESS, 0);
 }
 
+static bool is_roots_alone(const struct lb_config *config)
+{
+	return (config->owner == LB_NOBODY || !config->owner) &&
+	       (config->group == LB_NOBODY || !config->group);
+}
+
+/* Returns 1, 0 or a failure. */
+static int are_needed(struct attachment *attachment, const struct link *link)
+{
+	const struct lb_proofs *proofs;
+
+	/* An ACK that has been handed to its listener must not wait in the queue of --shape. */
+	if (attachment->config.shaped || device_has_leftover_header(link))
+		return false;
+	TRY(MAPS_MAP(&attachment->maps, MAP_PROOFS, &proofs));
+	/* Cookies that are on their way must still become connections. */
+	return !is_roots_alone(&attachment->config) || proofs->is_wanted ||
+	       kernel_clock_ns() < proofs->handshakes_until;
+}
+
 int cookie_hooks_install(struct programs *programs, const struct link *link)
 {
 	int fds[LB_DIRECTIONS];
-	/* An ACK that has been handed to its listener must not wait in the queue of --shape. */
-	int is_loaded = programs->attachment->config.shaped || device_has_leftover_header(link)
-				? false
-				: programs_load_for_cookies(programs, link, fds);
+	int is_loaded = are_needed(programs->attachment, link);
 
+	if (is_loaded > 0)
+		is_loaded = programs_load_for_cookies(programs, link, fds);
 	TRY(is_loaded);
 	if (!is_loaded)
 		return cookie_hooks_remove(link->ifindex);
 	TRY(replace(link->ifindex, LB_INGRESS, fds[LB_INGRESS]));
 	TRY(replace(link->ifindex, LB_EGRESS, fds[LB_EGRESS]));
+	return 0;
+}
+
+/* An interface that has been deleted meanwhile needs none. */
+static int install_on(struct programs *programs, int ifindex)
+{
+	struct link link;
+
+	TRY(link_get(ifindex, &link));
+	if (link.ifindex && cookie_hooks_install(programs, &link) < 0 &&
+	    (link_get(ifindex, &link) < 0 || link.ifindex))
+		return ERROR_FAILED;
+	return 0;
+}
+
+int cookie_hooks_follow_policy(struct attachment *attachment, const struct members *members)
+{
+	AUTO_PROGRAMS struct programs programs = programs_of(attachment, attachment->is_zoned);
+
+	if (!is_roots_alone(&attachment->config))
+		return 0;
+	if (!attachment->is_zoned)
+		return install_on(&programs, attachment->ifindex);
+	for (size_t i = 0; i < members->count; i++)
+		if (!members->items[i].is_gone)
+			TRY(install_on(&programs, members->items[i].ifindex));
+	programs_pin(&programs);
 	return 0;
 }

@@ -46,9 +46,9 @@ struct lb_vote {
 	__u16 lead;
 };
 
-/* A limit's buckets are hashed onto a few stripes, which hold what is too large to keep for
- * each bucket. Sharing a stripe makes a bucket less kind to its regulars at worst, and never
- * changes its rate. */
+/* A limit's buckets are hashed onto a few stripes, which hold what is too large to keep for each
+ * bucket. At worst, buckets that share a stripe give their regulars less preference. Their rates
+ * never change. */
 struct lb_stripe {
 	/* The word of a bucket that holds the regulars' packets, and leaks at half the rate. */
 	__u64 regulars;

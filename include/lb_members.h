@@ -15,7 +15,7 @@ struct lb_member {
 	 * gone and its rates have been removed. */
 	union lb_address name;
 	__u32 ifindex; /* 0 in a free slot */
-	__u32 tenant;  /* goes up with each member that takes the slot; never a multiple of 4 */
+	__u32 tenant;  /* counts the slot's members; never a multiple of 4 */
 	/* Only user space reads the rest, which is how attach left the interface. */
 	__u32 xdp_id;
 	__u16 renewal; /* the low bits of the zone's serial at that time */
@@ -23,7 +23,8 @@ struct lb_member {
 	__u8 wanted_mode; /* unused: an owner could write it, so root keeps it in the roll */
 };
 
-/* How a key names its member: by the slot, and enough of the tenant to tell it from the last. */
+/* A key names its member by the slot, and by two bits of `tenant`, which tell it from the slot's
+ * previous member. */
 static inline __attribute__((always_inline)) __u16 lb_member_number(__u32 slot, __u32 tenant)
 {
 	return (__u16)(slot | tenant << LB_MEMBER_SLOT_BITS);

@@ -40,9 +40,9 @@ struct lb_catalog_parent {
 	__u8 rate_kind, rate_spelling, min_spelling;
 };
 
-/* What the last review found below the parents, so that a new child can be checked without reading
- * the others. Only user space reads it. A child that leaves takes only its minimum away, so the
- * rest may name limits that have no children any more. */
+/* Sums over each parent's children, from the last check of the whole policy. With them, a new child
+ * can be checked without reading the others. Only user space reads it. A child that leaves takes
+ * only its minimum away, so the rest may name limits that have no children any more. */
 struct lb_families {
 	__u64 is_known;
 	__u64 limits[LB_DIRECTIONS]; /* that have children: by direction, a bit for each section */

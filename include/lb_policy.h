@@ -3,9 +3,9 @@
 #pragma once
 
 #include "lb_counters.h"
+#include "lb_disk_status.h"
 #include "lb_lists.h"
 #include "lb_match.h"
-#include "lb_origin.h"
 #include "lb_parents.h"
 #include "lb_table.h"
 
@@ -223,7 +223,7 @@ struct lb_catalog {
 	struct lb_prefix_census census[LB_SECTIONS];
 	struct lb_catalog_parent parents[LB_PARENTS];
 	__u64 prefix_digests[LB_SECTIONS]; /* sums over each section's entries */
-	struct lb_origin origin;
+	struct lb_disk_status disk_status;
 };
 
 /* lb_policy.allows: the kinds that there are */

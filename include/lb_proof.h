@@ -63,7 +63,8 @@ struct lb_proofs {
 	struct lb_secret secret;   /* of the cookies */
 	__u64 keys[LB_PROOF_KEYS]; /* of the three tables below */
 	__u64 is_wanted;	   /* the policy has a limit that asks for proof */
-	/* Until then, a reply to an answer may come, a cookie's ACK may, and a challenged SYN. */
+	/* The times until which these may still arrive: any reply to an answer, a cookie's ACK, and
+	 * a challenged SYN. */
 	__u64 replies_until, handshakes_until, retries_until;
 	__u64 waiters_until; /* and more packets from a client whose ACK was dropped */
 	__u64 unused[3];

@@ -88,8 +88,8 @@ struct lb_control {
 	__u64 stored_reading; /* the serial of the last reading of usage that is on disk */
 	__u32 bans_unsettled; /* as `unsettled`, for a writer of bans */
 	__u32 unused[7];
-	/* Until when each is spent: see bpf/feature/dhcp.h. They stay out of the cache line that
-	 * every packet reads. */
+	/* For each budget, the time until which it is used up: see bpf/feature/dhcp.h. They stay
+	 * out of the cache line that every packet reads. */
 	__u64 dhcp_budgets[LB_DHCP_BUDGETS];
 };
 

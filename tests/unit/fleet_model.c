@@ -91,7 +91,7 @@ void model_reset(struct model *model, size_t count, double rate)
 			.pool = "web",
 			.rate = {(uint64_t)round(rate * RATE_ONE_PER_SECOND), RATE_PACKETS},
 		};
-		snprintf(host->sharer.name, sizeof(host->sharer.name),
+		snprintf(host->shared.name, sizeof(host->shared.name),
 			 "host%zu/eth0/total@00000000-0000-f0000000", i);
 		host->redis = &model->redis;
 		host->ticked_at = model->now;
@@ -153,8 +153,8 @@ static void renew(struct model *model, struct model_host *host)
 		set_pool_clock(model);
 	if (pool_connect(host->redis) < 0)
 		errx(EXIT_FAILURE, "%s", error_message());
-	pool_queue_renewal(host->redis, &host->sharer);
-	if (pool_receive_grant(host->redis, &host->sharer, &host->grant) < 0)
+	pool_queue_renewal(host->redis, &host->shared);
+	if (pool_receive_grant(host->redis, &host->shared, &host->grant) < 0)
 		errx(EXIT_FAILURE, "%s", error_message());
 	host->kernel.limit.lease = host->grant.lease;
 	model->renewals++;
@@ -193,10 +193,10 @@ void model_run(struct model *model, double seconds)
 		size_t index = turn % model->count;
 		struct model_host *host = &model->hosts[index];
 
-		advance(model, start + (turn + 1) * SHARER_TICK / model->count);
+		advance(model, start + (turn + 1) * SHARED_LIMIT_TICK / model->count);
 		carry_traffic(model, index);
-		sharer_observe(&host->sharer, &host->kernel, model->now);
-		if (host->silent || !sharer_is_due(&host->sharer))
+		shared_limit_observe(&host->shared, &host->kernel, model->now);
+		if (host->silent || !shared_limit_is_due(&host->shared))
 			continue;
 		sum -= model_share(model, index);
 		renew(model, host);

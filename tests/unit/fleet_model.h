@@ -10,7 +10,7 @@
 
 struct model_host {
 	struct limit_snapshot kernel;
-	struct sharer sharer;
+	struct shared_limit shared;
 	struct grant grant;
 	struct redis *redis;
 	double demand; /* a second */

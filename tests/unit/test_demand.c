@@ -1,4 +1,4 @@
-#include "fleet/sharer.h"
+#include "fleet/shared_limit.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -6,15 +6,15 @@
 #include <cmocka.h>
 
 static struct limit_snapshot kernel;
-static struct sharer sharer;
+static struct shared_limit shared;
 static uint64_t now;
 
 static int reset(void **state)
 {
 	kernel = (struct limit_snapshot){.limit.rate = {10000 * RATE_ONE_PER_SECOND, RATE_PACKETS}};
-	sharer = (struct sharer){0};
+	shared = (struct shared_limit){0};
 	now = NS_PER_SECOND;
-	sharer_observe(&sharer, &kernel, now);
+	shared_limit_observe(&shared, &kernel, now);
 	return 0;
 }
 
@@ -26,9 +26,9 @@ static uint64_t tick(int ticks, uint64_t passed, uint64_t dropped)
 		kernel.counters.passed.bytes += 100 * passed;
 		kernel.counters.dropped.packets += dropped;
 		kernel.counters.dropped.bytes += 100 * dropped;
-		sharer_observe(&sharer, &kernel, now += SHARER_TICK);
+		shared_limit_observe(&shared, &kernel, now += SHARED_LIMIT_TICK);
 	}
-	return sharer.want / RATE_ONE_PER_SECOND;
+	return shared.want / RATE_ONE_PER_SECOND;
 }
 
 static void lease(uint64_t share)
@@ -43,9 +43,9 @@ static void lease(uint64_t share)
 
 static void nothing_is_reported_before_a_measurement(void **state)
 {
-	assert_false(sharer_is_due(&sharer));
+	assert_false(shared_limit_is_due(&shared));
 	tick(1, 0, 0);
-	assert_true(sharer_is_due(&sharer));
+	assert_true(shared_limit_is_due(&shared));
 }
 
 static void demand_is_in_the_limits_unit_with_headroom(void **state)
@@ -109,24 +109,24 @@ static void a_jump_is_reported_without_waiting_for_the_second(void **state)
 {
 	lease(200);
 	tick(4, 25, 0);
-	sharer_reported(&sharer, false);
+	shared_limit_reported(&shared, false);
 	tick(1, 25, 0);
-	assert_false(sharer_is_due(&sharer));
+	assert_false(shared_limit_is_due(&shared));
 	tick(1, 50, 500);
-	assert_true(sharer_is_due(&sharer));
-	sharer_reported(&sharer, false);
+	assert_true(shared_limit_is_due(&shared));
+	shared_limit_reported(&shared, false);
 	tick(1, 50, 500);
-	assert_false(sharer_is_due(&sharer));
+	assert_false(shared_limit_is_due(&shared));
 }
 
 static void what_is_held_follows_the_lease(void **state)
 {
-	assert_int_equal(sharer.held, 10000 * RATE_ONE_PER_SECOND);
+	assert_int_equal(shared.held, 10000 * RATE_ONE_PER_SECOND);
 	lease(200);
 	tick(11, 0, 0);
-	assert_int_equal(sharer.held, 200 * RATE_ONE_PER_SECOND);
+	assert_int_equal(shared.held, 200 * RATE_ONE_PER_SECOND);
 	tick(1, 0, 0);
-	assert_int_equal(sharer.held, 2500 * RATE_ONE_PER_SECOND);
+	assert_int_equal(shared.held, 2500 * RATE_ONE_PER_SECOND);
 }
 
 int main(void)

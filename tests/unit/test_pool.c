@@ -169,7 +169,7 @@ static void hundreds_may_fall_silent_at_once(void **state)
 static void a_host_that_leaves_frees_its_share_at_once(void **state)
 {
 	start_four_hosts();
-	assert_int_equal(pool_leave(&model.redis, &model.hosts[0].sharer), 0);
+	assert_int_equal(pool_leave(&model.redis, &model.hosts[0].shared), 0);
 	model.hosts[0].silent = true;
 	model_run(&model, 1);
 	assert_int_equal(hosts_known_to(1), 3);
@@ -214,7 +214,7 @@ static void the_lowest_rate_holds_until_it_is_raised(void **state)
 	model.hosts[3].kernel.limit.rate.amount /= 2;
 	model_run(&model, 3);
 	assert_between(model_sum_of_shares(&model), 490, WITHIN_RATE / 2);
-	assert_string_equal(model.hosts[0].grant.dissenter, model.hosts[3].sharer.name);
+	assert_string_equal(model.hosts[0].grant.dissenter, model.hosts[3].shared.name);
 	assert_int_equal(model.hosts[3].grant.lease.highest_rate, 1000 * RATE_ONE_PER_SECOND);
 
 	model.hosts[3].kernel.limit.rate.amount *= 2;
@@ -241,7 +241,7 @@ static void names_stay_text(void **state)
 	const char *name = "%s%n \r\nFLUSHALL\r\n'\"]] 12 \x1b[2J\xff";
 
 	model_reset(&model, 2, RATE);
-	snprintf(model.hosts[1].sharer.name, SHARER_NAME_SIZE, "%s", name);
+	snprintf(model.hosts[1].shared.name, SHARED_LIMIT_NAME_SIZE, "%s", name);
 	model.hosts[1].kernel.limit.rate.amount++;
 	model_run(&model, 2);
 	assert_int_equal(hosts_known_to(0), 2);

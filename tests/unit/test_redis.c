@@ -92,7 +92,7 @@ static void a_password_file_reads_however_it_was_saved(void **state)
 /* Renews a limit with a rate of 1000 against a server that has only `reply` to say. */
 static int renew_with(const char *reply, struct grant *grant)
 {
-	struct sharer sharer = {.name = "a", .limit = {.pool = "web", .rate.amount = 1000}};
+	struct shared_limit shared = {.name = "a", .limit = {.pool = "web", .rate.amount = 1000}};
 	int ends[2];
 
 	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
@@ -101,8 +101,8 @@ static int renew_with(const char *reply, struct grant *grant)
 	AUTO_REDIS struct redis redis = {.endpoint = &endpoint, .context = redisConnectFd(ends[0])};
 
 	dprintf(far_end, "%s", reply);
-	pool_queue_renewal(&redis, &sharer);
-	return pool_receive_grant(&redis, &sharer, grant);
+	pool_queue_renewal(&redis, &shared);
+	return pool_receive_grant(&redis, &shared, grant);
 }
 
 static void a_sound_reply_becomes_a_lease(void **state)

@@ -18,7 +18,7 @@ static int cannot_carry(const char *what, const char *name)
 }
 
 /* A killed upgrade has left programs that count already, so their counters stay in place. */
-static int keep_successors_counters(const struct former *former, struct maps *maps)
+static int keep_successors_counters(const struct old_attachment *former, struct maps *maps)
 {
 	if (former->successor_id && maps->fds[MAP_COUNTERS] < 0)
 		TRY(maps->fds[MAP_COUNTERS] =
@@ -54,7 +54,7 @@ static int convert(struct carry *carry, const char *name)
  * hook runs the former programs, the policy is the one that today's have. */
 static int open_other_build(int index, const char *name, struct carry *carry)
 {
-	TRY(former_open(index, name, false, &carry->former));
+	TRY(old_attachment_open(index, name, false, &carry->former));
 	if (!carry->former)
 		return 0;
 
@@ -69,11 +69,11 @@ static int open_other_build(int index, const char *name, struct carry *carry)
 static int read_deleted(const char *name, struct state *state)
 {
 	AUTO_GROWING struct indexes gone = {0};
-	AUTO_FORMER struct former *former = NULL;
+	AUTO_OLD_ATTACHMENT struct old_attachment *former = NULL;
 
 	TRY(pins_list_gone(name, &gone));
 	if (gone.count)
-		TRY(former_open_gone(gone.items[0], &former));
+		TRY(old_attachment_open_gone(gone.items[0], &former));
 	if (former)
 		TRY(state_read(&former->source, NULL, state));
 	if (*state->damage)
@@ -186,7 +186,8 @@ static int restore(struct state *state, struct attachment *next)
 int carry_before_hooks(struct carry *carry, struct attachment *next)
 {
 	if (carry->former)
-		TRY(former_share_table(carry->former, &carry->state, &carry->old->maps, false));
+		TRY(old_attachment_share_table(carry->former, &carry->state, &carry->old->maps,
+					       false));
 	if (has_other_table(carry, next))
 		return pour_old_table(carry, next, kernel_clock_ns());
 	return !carry->old && (carry->source || carry->state.stored_at)
@@ -199,7 +200,7 @@ static int catch_up_with_former(struct carry *carry)
 {
 	const struct state_source *source = &carry->former->source;
 
-	TRY(former_share_table(carry->former, &carry->state, &carry->old->maps, true));
+	TRY(old_attachment_share_table(carry->former, &carry->state, &carry->old->maps, true));
 	if (maps_lasting_since(source->attachment->config.version) & MAP_BIT(COUNTERS))
 		return 0;
 	TRY(state_read_counters(source, &carry->state));
@@ -249,7 +250,7 @@ int carry_after_pins(struct carry *carry, struct attachment *next)
 void carry_close(struct carry *carry)
 {
 	attachment_close(&carry->old);
-	former_close(&carry->former);
+	old_attachment_close(&carry->former);
 	state_free(&carry->state);
 	state_free(&carry->in_force);
 	free(carry->poured.items);

@@ -2,7 +2,7 @@
  * the same for a zone and for a lone interface, and come in the order in which they stand here. */
 #pragma once
 
-#include "upgrade/former.h"
+#include "upgrade/old_attachment.h"
 
 enum carry_source {
 	CARRY_NOTHING,
@@ -27,9 +27,9 @@ struct carry {
 	const struct policy *policy;	/* the predecessor's, to plan by; NULL if it is damaged */
 	struct carried_members members; /* of a zone from disk: they join if they exist */
 
-	struct former *former; /* in an upgrade */
-	struct state state;    /* of a predecessor that this build did not attach */
-	struct state in_force; /* the limits of `old` */
+	struct old_attachment *former; /* in an upgrade */
+	struct state state;	       /* of a predecessor that this build did not attach */
+	struct state in_force;	       /* the limits of `old` */
 	uint64_t poured_at;
 	struct levels poured; /* of the old table, as they were when they last went into the new */
 };

@@ -39,7 +39,8 @@ static int publish(struct plan *plan, struct attachment *attachment)
 	return pins_publish(index, &about, &attachment->maps, &hooks);
 }
 
-/* Rates that were waiting for the newcomer go on waiting. */
+/* Takes a member out again that failed to join. Rates that the policy has for its name stay
+ * there. */
 static int turn_away(struct plan *plan, const struct member_plan *member)
 {
 	if (plan->next->is_zoned)
@@ -47,7 +48,8 @@ static int turn_away(struct plan *plan, const struct member_plan *member)
 	return member_leave(&plan->roll, member->link.ifindex);
 }
 
-/* Nobody asked for a member that was not named, so it may be gone by now, or be left out. */
+/* Only a member that the command names must join. Another may have been deleted meanwhile, and one
+ * from the stored state may be left out. */
 static int join(struct plan *plan, struct programs *programs, struct member_plan *member)
 {
 	struct link link;

@@ -35,22 +35,22 @@ static int write_kept(struct keeping *keeping, unsigned int parts)
 				      : write_usage(name, &keeping->state.usage, &keeping->lock);
 }
 
-static int open_source(int index, bool is_gone, struct former **from)
+static int open_source(int index, bool is_gone, struct old_attachment **from)
 {
 	struct lb_about about = {0};
 	struct link link;
 
 	if (is_gone)
-		return former_open_gone(index, from);
+		return old_attachment_open_gone(index, from);
 	if (index_is_of_zone(index)) {
 		TRY(pins_read_about(index, &about));
-		return former_open(index, about.name, true, from);
+		return old_attachment_open(index, about.name, true, from);
 	}
 	TRY(link_get(index, &link));
-	TRY(former_open(index, link.name, true, from));
+	TRY(old_attachment_open(index, link.name, true, from));
 	/* It runs the programs of a zone whose pins are lost. */
 	if (*from && maps_are_of_zone(&(*from)->source.attachment->maps))
-		former_close(from);
+		old_attachment_close(from);
 	return 0;
 }
 
@@ -84,7 +84,7 @@ static int give_up_or_fail(struct keeping *keeping)
 {
 	const char *what = keeping->what.is_whole ? "state" : "unread usage";
 
-	former_close(&keeping->from);
+	old_attachment_close(&keeping->from);
 	if (!keeping->what.is_forced)
 		return fail("cannot keep the %s: %s; `detach --force` goes on without it", what,
 			    error_message());
@@ -119,7 +119,7 @@ int keep_finish(struct keeping *keeping)
 
 void keeping_close(struct keeping *keeping)
 {
-	former_close(&keeping->from);
+	old_attachment_close(&keeping->from);
 	state_free(&keeping->state);
 	close_descriptor(&keeping->lock);
 }

@@ -3,7 +3,7 @@
  * afterwards, with the last packets. */
 #pragma once
 
-#include "upgrade/former.h"
+#include "upgrade/old_attachment.h"
 
 struct keep {
 	bool is_whole;	/* --keep */
@@ -12,7 +12,7 @@ struct keep {
 
 struct keeping {
 	struct keep what;
-	struct former *from; /* NULL if there is nothing to read */
+	struct old_attachment *from; /* NULL if there is nothing to read */
 	struct state state;
 	int lock; /* the store's, or -1 if that was not needed */
 };

@@ -177,7 +177,7 @@ static int choose(struct attach_request *request, const char *name, struct carry
 
 	policy_free(&request->policy);
 	start->takes_file = false;
-	start->before = former->origin.file;
+	start->before = former->disk_status.file;
 	start->has_last_good = carry->source != CARRY_NOTHING;
 	if (start->order->bad_options && !start->has_last_good)
 		return refuse("%s", start->order->bad_options);
@@ -271,16 +271,16 @@ static void warn_of_lists(struct start *start)
 		}
 }
 
-static int note_origin(const struct start *start, struct attachment *attachment)
+static int note_disk_status(const struct start *start, struct attachment *attachment)
 {
 	AUTO_CHANGE struct change *change = NULL;
 	struct lb_saved_file file = start->saved.file;
-	struct lb_origin *origin;
+	struct lb_disk_status *disk_status;
 
 	TRY(change_begin(attachment, &change));
-	TRY(origin_find(attachment, &origin));
-	origin->is_stored = true;
-	origin->troubles = (origin->troubles & LB_TROUBLE_DAMAGE) | start->troubles;
+	TRY(disk_status_find(attachment, &disk_status));
+	disk_status->is_stored = true;
+	disk_status->troubles = (disk_status->troubles & LB_TROUBLE_DAMAGE) | start->troubles;
 	if (start->saved.refusal || start->troubles & LB_TROUBLE_FILE)
 		return 0;
 	/* A line with --expire has given another end than the one that holds. */
@@ -288,7 +288,7 @@ static int note_origin(const struct start *start, struct attachment *attachment)
 		file.policy_digest = start->before.policy_digest;
 	file.is_written_by_save =
 		start->before.is_written_by_save && file.text_digest == start->before.text_digest;
-	origin->file = file;
+	disk_status->file = file;
 	return 0;
 }
 
@@ -316,10 +316,10 @@ static int store(const struct start *start, const struct plan *plan, struct atta
 	const bool keeps_options = plan->outcome.was_attached || !has_own_options(start);
 	const uint32_t given =
 		start_options_given(attachment->name, start->order->request, keeps_options);
-	struct lb_origin *origin;
+	struct lb_disk_status *disk_status;
 
-	TRY(origin_find(attachment, &origin));
-	if (plan->outcome.source == CARRY_DISK && !start->takes_file && !origin->troubles &&
+	TRY(disk_status_find(attachment, &disk_status));
+	if (plan->outcome.source == CARRY_DISK && !start->takes_file && !disk_status->troubles &&
 	    start_options_are_noted(attachment->name, given))
 		return save_request_allow(attachment);
 	TRY(store_save(attachment));
@@ -336,7 +336,7 @@ static int finish(struct start *start, const struct plan *plan)
 	if (!(start->troubles & LB_TROUBLE_FILE))
 		warn_of_lists(start);
 	policy_free(&start->saved.policy);
-	TRY(note_origin(start, attachment));
+	TRY(note_disk_status(start, attachment));
 	if (start->takes_file && start->unsaved && keep_unsaved(start, attachment->name) < 0)
 		complain("warning: the policy that had not been saved is lost: %s",
 			 error_message());

@@ -39,7 +39,7 @@ static uint32_t given_last(const char *name, const struct carry *carry)
 
 	if (carry->old)
 		return 0;
-	return noted & NOTED_BY_UPGRADE && !carry->state.origin.file.text_digest ? ~0U : noted;
+	return noted & NOTED_BY_UPGRADE && !carry->state.disk_status.file.text_digest ? ~0U : noted;
 }
 
 static void forget_owners(uint32_t given, struct lb_config *config)

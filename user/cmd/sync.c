@@ -15,8 +15,8 @@ static int tick_until_stopped(struct agent *agent)
 
 		uint64_t spent = clock_ns(CLOCK_MONOTONIC) - start;
 
-		if (spent < SHARER_TICK)
-			stop_nap(SHARER_TICK - spent);
+		if (spent < SHARED_LIMIT_TICK)
+			stop_nap(SHARED_LIMIT_TICK - spent);
 	}
 	return 0;
 }

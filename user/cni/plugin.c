@@ -108,7 +108,8 @@ static int add(struct cni_request *request)
 	struct link host_end;
 	int status = prepare(request, &rates, &host_end);
 
-	/* That code would tell the runtime not to clean up after the earlier plugins. */
+	/* The code for an unknown container would tell the runtime not to clean up after the
+	 * earlier plugins. */
 	TRY(status == -CNI_UNKNOWN_CONTAINER ? -CNI_BAD_ENVIRONMENT : status);
 	status = host_end.ifindex ? join(zone_of(request), &host_end, &rates) : 0;
 	if (status < 0)

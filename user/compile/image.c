@@ -346,7 +346,7 @@ void image_build(const struct policy *policy, const struct image_setting *settin
 		before->limit_count = 0;
 	(void)member_renames_follow(setting->renames, before);
 	image->catalog.next_id = earlier->next_id;
-	image->catalog.origin = earlier->origin;
+	image->catalog.disk_status = earlier->disk_status;
 	image->catalog.baseline =
 		setting->reset_counters ? setting->counters->interface : earlier->baseline;
 	image->clock_offset = setting->wall_clock - setting->now;

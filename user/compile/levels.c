@@ -80,7 +80,8 @@ void levels_read(const struct table_view *table, const struct level_limits *limi
 		const struct lb_record record = table->records[slot / LB_WAYS].ways[slot % LB_WAYS];
 		const struct level_limit *limit = limit_of(limits, slot / LB_WAYS, tag, &record);
 
-		/* If the slot has gone to another key meanwhile, the record may be either's. */
+		/* If another key took the slot while it was being read, the record may be that of
+		 * either key. */
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 		if (limit && LB_READ(bucket->tag.fingerprint) == tag.fingerprint)
 			APPEND(levels, level_of(limit, word, tag, &record, now, offset));
@@ -93,8 +94,8 @@ static uint64_t time_left(uint64_t until, uint64_t now)
 	return MAX(until, now) - now;
 }
 
-/* A bucket that is in both tables has been leaking in the new one, so its gain must not leak too.
- */
+/* What a bucket gained in the old table during the hand-over is added in full. Its copy in the new
+ * table has been leaking all that time, and the leak must count only once.  */
 void levels_subtract(const struct levels *later, const struct levels *earlier, uint64_t until,
 		     struct levels *gained)
 {
@@ -171,7 +172,8 @@ static void pour(struct host *host, const struct lb_policy *image, struct lb_lan
 	sweep_locate(host, image, lane, limit, &level->key, &step);
 	if (host->lost_a_page || !step_has_bucket(&step))
 		return;
-	/* The rate has changed since, so the same packets are another length of time. */
+	/* A level is a time, so it is converted if the rate has changed: ten packets are 1 s at
+	 * 10/s, and 2 s at 5/s. */
 	if (level->scale != step.terms.scale && !(limit->flags & LB_LIMIT_LEASED))
 		amount = MIN(rescale_level(amount, level->scale, step.terms.scale),
 			     step.terms.capacity);

@@ -34,8 +34,8 @@ static inline uint32_t member_slot(const struct zone_member *member)
 	return member->number % LB_MEMBER_SLOTS;
 }
 
-/* A key tells only three members of one slot apart. Whether this is the third, so that the next
- * ones have numbers that were used before. */
+/* A bucket's key numbers the successive members of one slot 1, 2, 3, and then 1 again. Returns
+ * whether this member has the 3, after which old buckets could be taken for a newcomer's. */
 static inline bool member_ends_round(const struct zone_member *member)
 {
 	return member->number / LB_MEMBER_SLOTS == 3;

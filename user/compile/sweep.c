@@ -72,7 +72,7 @@ static bool find_customer(const struct sweep *sweep, const struct lb_limit *limi
 	return false;
 }
 
-/* If the member has gone, the place comes out as another, which frees the bucket. */
+/* The key of a member that has gone now hashes to another place, so its bucket is freed. */
 static void locate_member(const struct sweep *sweep, const struct lb_limit *limit,
 			  const struct lb_key *key, struct lb_step *step)
 {
@@ -86,7 +86,8 @@ static void locate_member(const struct sweep *sweep, const struct lb_limit *limi
 	member_apply(sweep->host, sweep->image, sweep->lane, limit, step);
 }
 
-/* Works out the terms and the place that a packet with the record's key would get now. */
+/* Works out the rate, the burst and the place in the table that a packet with the record's key
+ * would get now. */
 static void locate(const struct sweep *sweep, const struct lb_limit *limit,
 		   const struct lb_key *key, struct lb_step *step)
 {
@@ -124,7 +125,8 @@ static void sweep_bucket(const struct sweep *sweep, uint32_t slot, struct lb_buc
 	uint64_t word = __atomic_load_n(&bucket->word, __ATOMIC_ACQUIRE);
 	union lb_tag tag = {.whole = __atomic_load_n(&bucket->tag.whole, __ATOMIC_ACQUIRE)};
 
-	/* Whose an unnamed bucket is, nobody knows until its next packet. */
+	/* A bucket that has had only one packet has no record of its key. So there is no telling
+	 * which customer it belongs to, and it is left for its next packet to convert. */
 	if (tag.history == LB_HISTORY_UNNAMED)
 		return;
 
@@ -144,8 +146,9 @@ static void sweep_bucket(const struct sweep *sweep, uint32_t slot, struct lb_buc
 		return;
 	}
 
-	/* A tag knows the burst only roughly, so a slightly smaller one needs this cut. Otherwise
-	 * a level above the burst is what a super-packet still owes, and stays. */
+	/* A bucket's tag holds its burst only roughly, so a burst that shrank a little goes
+	 * unnoticed there, and the level is cut here. If the burst did not shrink, a level above it
+	 * is the debt of a super-packet, and must stay. */
 	uint64_t full = step.now + step.terms.capacity;
 	bool cut = limit->burst_shrank && step.terms.capacity == limit->terms.capacity &&
 		   (word & LB_WORD_TIME) > full;

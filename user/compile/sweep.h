@@ -7,16 +7,16 @@
 
 #include "compile/host.h"
 
-/* Before the switch. Packets that are still under this image may meet buckets that the next one has
- * converted, and must convert them back as of their own arrival. */
+/* Call it before the switch. Packets that are still under this image may meet buckets that the next
+ * one has converted, and must convert them back as of their own arrival. */
 void sweep_announce(struct lb_policy *outgoing);
 
 /* Whether going from one image to the next leaves anything to sweep. */
 bool sweep_is_needed(const struct lb_policy *before, const struct lb_policy *live);
 
-/* Once no packet is under an earlier image. Converts the buckets of limits that changed, or of all
- * limits if `everything`, lifts the bans that have ended, and frees the buckets that no packet can
- * reach any more. `image` is a private copy of `in_force`, or the same. */
+/* Call it once no packet is under an earlier image. It converts the buckets of limits that changed,
+ * or of all limits if `everything`, lifts the bans that have ended, and frees the buckets that no
+ * packet can reach any more. `image` is a private copy of `in_force`, or the same. */
 int sweep_table(struct host *host, struct lb_policy *image, struct lb_policy *in_force,
 		bool everything);
 

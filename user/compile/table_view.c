@@ -2,7 +2,8 @@
 
 #define LIFT_TRIES 100
 
-/* Half of the ways: with two sets to choose from, that leaves hardly a flow without room. */
+/* The table has twice as many buckets as flows. Each flow can choose between two far sets, so then
+ * hardly one finds both full. */
 #define FLOWS_PER_SET 2
 #define SETS_PER_NEAR_SET 8
 

@@ -17,63 +17,64 @@ static struct phrase amount_text(const struct limit *limit, uint64_t amount)
 	return rate_text(amount == limit->rate.amount ? &limit->rate : &rate);
 }
 
-static void tell_of_rates(struct seat *seat)
+static void tell_of_rates(struct roster_entry *entry)
 {
-	const struct limit *limit = &seat->sharer.limit;
-	const struct lb_lease *lease = &seat->grant.lease;
-	const char *dissenter = seat->grant.dissenter;
+	const struct limit *limit = &entry->shared.limit;
+	const struct lb_lease *lease = &entry->grant.lease;
+	const char *dissenter = entry->grant.dissenter;
 	const char *instance = strrchr(dissenter, '@') ?: strchr(dissenter, '\0');
 	uint64_t theirs =
 		lease->pool_rate < limit->rate.amount ? lease->pool_rate : lease->highest_rate;
 
 	if (lease->pool_rate != lease->highest_rate)
 		notice_raise(
-			&seat->rates,
+			&entry->rates,
 			ABOUT
 			"hosts disagree about the rate: %s here, %s on %.*s; the lowest, %s, holds",
-			ABOUT_SEAT(seat), rate_text(&limit->rate).text,
+			ABOUT_ENTRY(entry), rate_text(&limit->rate).text,
 			amount_text(limit, theirs).text, (int)(instance - dissenter), dissenter,
 			amount_text(limit, lease->pool_rate).text);
-	else if (notice_clear(&seat->rates))
-		complain(ABOUT "hosts agree on the rate again", ABOUT_SEAT(seat));
+	else if (notice_clear(&entry->rates))
+		complain(ABOUT "hosts agree on the rate again", ABOUT_ENTRY(entry));
 }
 
-static void tell_of_units(struct seat *seat)
+static void tell_of_units(struct roster_entry *entry)
 {
-	if (seat->grant.other_unit_hosts)
+	if (entry->grant.other_unit_hosts)
 		notice_raise(
-			&seat->units,
+			&entry->units,
 			ABOUT
 			"hosts disagree about the unit; those that count packets and those that "
 			"count bytes have a budget each",
-			ABOUT_SEAT(seat));
-	else if (notice_clear(&seat->units))
-		complain(ABOUT "hosts agree on the unit again", ABOUT_SEAT(seat));
+			ABOUT_ENTRY(entry));
+	else if (notice_clear(&entry->units))
+		complain(ABOUT "hosts agree on the unit again", ABOUT_ENTRY(entry));
 }
 
-static void receive_grant(struct agent *agent, struct seat *seat)
+static void receive_grant(struct agent *agent, struct roster_entry *entry)
 {
-	uint64_t last_granted = seat->grant.lease.renewed;
+	uint64_t last_granted = entry->grant.lease.renewed;
 
-	if (pool_receive_grant(&agent->redis, &seat->sharer, &seat->grant) < 0) {
+	if (pool_receive_grant(&agent->redis, &entry->shared, &entry->grant) < 0) {
 		if (agent->redis.context)
-			notice_raise(&seat->refusal, ABOUT "%s", ABOUT_SEAT(seat), error_message());
+			notice_raise(&entry->refusal, ABOUT "%s", ABOUT_ENTRY(entry),
+				     error_message());
 		return;
 	}
-	seat->granted = true;
-	if (notice_clear(&seat->refusal) || !last_granted)
-		complain(ABOUT "joined as %s", ABOUT_SEAT(seat), agent->roster.node.name);
-	if (last_granted && seat->sharer.limit.lease.renewed > last_granted)
-		notice_raise(&seat->rival,
+	entry->granted = true;
+	if (notice_clear(&entry->refusal) || !last_granted)
+		complain(ABOUT "joined as %s", ABOUT_ENTRY(entry), agent->roster.node.name);
+	if (last_granted && entry->shared.limit.lease.renewed > last_granted)
+		notice_raise(&entry->rival,
 			     ABOUT "another sync is renewing this lease too; stop one",
-			     ABOUT_SEAT(seat));
-	tell_of_rates(seat);
-	tell_of_units(seat);
+			     ABOUT_ENTRY(entry));
+	tell_of_rates(entry);
+	tell_of_units(entry);
 }
 
-static bool can_report(const struct seat *seat)
+static bool can_report(const struct roster_entry *entry)
 {
-	return seat->present && seat->sharer.demand.step_count > 0;
+	return entry->present && entry->shared.demand.step_count > 0;
 }
 
 /* All together, as that takes one round trip and one change of policy. */
@@ -81,12 +82,12 @@ static int renew_all(struct agent *agent)
 {
 	TRY(pool_connect(&agent->redis));
 	agent->was_connected = true;
-	for (struct seat *seat = agent->roster.seats; seat; seat = seat->next)
-		if (can_report(seat))
-			pool_queue_renewal(&agent->redis, &seat->sharer);
-	for (struct seat *seat = agent->roster.seats; seat; seat = seat->next) {
-		if (can_report(seat))
-			receive_grant(agent, seat);
+	for (struct roster_entry *entry = agent->roster.entries; entry; entry = entry->next)
+		if (can_report(entry))
+			pool_queue_renewal(&agent->redis, &entry->shared);
+	for (struct roster_entry *entry = agent->roster.entries; entry; entry = entry->next) {
+		if (can_report(entry))
+			receive_grant(agent, entry);
 		if (!agent->redis.context)
 			return ERROR_FAILED;
 	}
@@ -95,8 +96,8 @@ static int renew_all(struct agent *agent)
 
 static bool any_is_due(const struct agent *agent)
 {
-	for (const struct seat *seat = agent->roster.seats; seat; seat = seat->next)
-		if (can_report(seat) && sharer_is_due(&seat->sharer))
+	for (const struct roster_entry *entry = agent->roster.entries; entry; entry = entry->next)
+		if (can_report(entry) && shared_limit_is_due(&entry->shared))
 			return true;
 	return false;
 }
@@ -113,29 +114,30 @@ static int renew_if_due(struct agent *agent, uint64_t now)
 	if (agent->redis.login_refused && !agent->was_connected)
 		return ERROR_FAILED;
 	notice_raise(&agent->connection, "%s; trying again", error_message());
-	agent->retry_at = now + RETRY_PERIOD - SHARER_TICK / 2;
+	agent->retry_at = now + RETRY_PERIOD - SHARED_LIMIT_TICK / 2;
 	return 0;
 }
 
-/* A limit that may still be in force keeps its place, so that the pool sets its fallback aside. If
- * Redis does not hear that a sharer has left, the pool forgets it by itself. */
+/* A limit that may still be in force stays in its pool, so that the pool keeps room for the share
+ * that it falls back to. If Redis does not hear that a shared limit has left, the pool forgets it
+ * by itself. */
 static void dismiss_absent(struct agent *agent, uint64_t now)
 {
-	for (struct seat *seat = agent->roster.seats, *next; seat; seat = next) {
-		next = seat->next;
-		if (seat->present || now < seat->sharer.read_at + ABSENCE_BEFORE_LEAVING)
+	for (struct roster_entry *entry = agent->roster.entries, *next; entry; entry = next) {
+		next = entry->next;
+		if (entry->present || now < entry->shared.read_at + ABSENCE_BEFORE_LEAVING)
 			continue;
-		if (seat_is_hidden(seat)) {
-			notice_raise(&seat->refusal,
+		if (roster_entry_is_hidden(entry)) {
+			notice_raise(&entry->refusal,
 				     ABOUT "this sync can no longer read the interface, so the "
 					   "lease will lapse",
-				     ABOUT_SEAT(seat));
+				     ABOUT_ENTRY(entry));
 			continue;
 		}
-		if (agent->redis.context && pool_leave(&agent->redis, &seat->sharer) == 0)
+		if (agent->redis.context && pool_leave(&agent->redis, &entry->shared) == 0)
 			complain(ABOUT "left, as the limit is no longer in force",
-				 ABOUT_SEAT(seat));
-		roster_remove(&agent->roster, seat);
+				 ABOUT_ENTRY(entry));
+		roster_remove(&agent->roster, entry);
 	}
 }
 
@@ -143,7 +145,7 @@ static void read_kernel(struct agent *agent)
 {
 	if (roster_read(&agent->roster, agent->dev) < 0)
 		notice_raise(&agent->reading, "%s", error_message());
-	else if (!agent->roster.seats)
+	else if (!agent->roster.entries)
 		notice_raise(
 			&agent->reading,
 			"no limit is shared yet; waiting for one (set-rate total RATE --shared POOL)");
@@ -157,7 +159,7 @@ int agent_tick(struct agent *agent)
 
 	read_kernel(agent);
 	TRY(renew_if_due(agent, now));
-	roster_install(&agent->roster, now + SHARER_TICK);
+	roster_install(&agent->roster, now + SHARED_LIMIT_TICK);
 	dismiss_absent(agent, now);
 	return 0;
 }

@@ -59,7 +59,8 @@ static struct demand_step sum_steps(const struct demand *demand)
 	return sum;
 }
 
-/* A dip that random arrivals could explain is believed slowly, and any other change at once. */
+/* The estimate falls slowly if the fall could be the chance of random arrivals. It follows any
+ * other change at once. */
 static void estimate(struct demand *demand, double share)
 {
 	struct demand_step *last = &demand->steps[(demand->step_count - 1) % DEMAND_STEPS];

@@ -50,15 +50,15 @@ static void queue_call(struct redis *redis, const struct limit *limit, const cha
 	redis_queue(redis, words, used + count);
 }
 
-void pool_queue_renewal(struct redis *redis, const struct sharer *sharer)
+void pool_queue_renewal(struct redis *redis, const struct shared_limit *shared)
 {
-	const struct limit *limit = &sharer->limit;
+	const struct limit *limit = &shared->limit;
 	struct phrase rate = phrase_of("%020" PRIu64, limit->rate.amount);
-	struct phrase want = phrase_of("%" PRIu64, sharer->want);
-	struct phrase held = phrase_of("%" PRIu64, sharer->held);
+	struct phrase want = phrase_of("%" PRIu64, shared->want);
+	struct phrase held = phrase_of("%" PRIu64, shared->held);
 	struct phrase hosts =
 		phrase_of("%" PRIu64, MIN((uint64_t)limit->lease.hosts, POOL_MOST_HOSTS));
-	const char *arguments[MOST_ARGUMENTS] = {"renew",   sharer->name, rate.text,
+	const char *arguments[MOST_ARGUMENTS] = {"renew",   shared->name, rate.text,
 						 want.text, held.text,	  hosts.text};
 
 	queue_call(redis, limit, arguments, COUNT_OF(arguments));
@@ -74,9 +74,9 @@ static bool take_number(char **text, uint64_t min, uint64_t max, uint64_t *numbe
 	return errno == 0 && *number >= min && *number <= max && *(*text)++ == ' ';
 }
 
-int pool_receive_grant(struct redis *redis, struct sharer *sharer, struct grant *grant)
+int pool_receive_grant(struct redis *redis, struct shared_limit *shared, struct grant *grant)
 {
-	uint64_t own_rate = sharer->limit.rate.amount;
+	uint64_t own_rate = shared->limit.rate.amount;
 	uint64_t parts, hosts, lowest, highest, hurry, other_unit_hosts;
 	char reply[REDIS_TEXT_SIZE];
 	char *text = reply;
@@ -92,10 +92,11 @@ int pool_receive_grant(struct redis *redis, struct sharer *sharer, struct grant 
 
 	uint64_t share = (uint64_t)((unsigned __int128)lowest * parts / POOL_PARTS);
 
-	/* Counted from before the request, so it ends here no later than it does in Redis. */
+	/* The lease is counted from before the request, so it ends here no later than it does in
+	 * Redis. */
 	grant->lease = (struct lb_lease){
-		.renewed = sharer->read_at,
-		.end = sharer->read_at + POOL_LEASE_TIME,
+		.renewed = shared->read_at,
+		.end = shared->read_at + POOL_LEASE_TIME,
 		.share = MAX(share, 1),
 		.pool_rate = lowest,
 		.highest_rate = highest,
@@ -103,14 +104,14 @@ int pool_receive_grant(struct redis *redis, struct sharer *sharer, struct grant 
 	};
 	grant->other_unit_hosts = other_unit_hosts;
 	snprintf(grant->dissenter, sizeof(grant->dissenter), "%s", lowest == highest ? "" : text);
-	sharer_reported(sharer, hurry);
+	shared_limit_reported(shared, hurry);
 	return 0;
 }
 
-int pool_leave(struct redis *redis, const struct sharer *sharer)
+int pool_leave(struct redis *redis, const struct shared_limit *shared)
 {
 	char reply[REDIS_TEXT_SIZE];
 
-	queue_call(redis, &sharer->limit, (const char *[]){"leave", sharer->name}, 2);
+	queue_call(redis, &shared->limit, (const char *[]){"leave", shared->name}, 2);
 	return redis_receive(redis, reply);
 }

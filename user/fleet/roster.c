@@ -45,35 +45,36 @@ int node_identify(const char *name, struct node *node)
 
 /* Looking at every interface may take a tenth of the time, but is done at least once a second. */
 #define SEARCH_PAUSE_FACTOR 10
-#define LONGEST_SEARCH_PAUSE (NS_PER_SECOND - SHARER_TICK / 2)
+#define LONGEST_SEARCH_PAUSE (NS_PER_SECOND - SHARED_LIMIT_TICK / 2)
 
 #define MAPS_KEPT (MAPS_OBSERVED & ~MAP_BIT(COUNTERS))
 
 #define LOCK_POLL NS_PER_MS
 #define LOCKED_BEFORE_TELLING NS_PER_SECOND
 
-static bool is_for(const struct seat *seat, const char *interface, const struct limit *limit)
+static bool is_for(const struct roster_entry *entry, const char *interface,
+		   const struct limit *limit)
 {
-	return strcmp(seat->interface, interface) == 0 &&
-	       strcmp(seat->sharer.limit.name, limit->name) == 0 &&
-	       pool_is_same(&seat->sharer.limit, limit);
+	return strcmp(entry->interface, interface) == 0 &&
+	       strcmp(entry->shared.limit.name, limit->name) == 0 &&
+	       pool_is_same(&entry->shared.limit, limit);
 }
 
-static struct seat *seat_for(struct roster *roster, const char *interface,
-			     const struct limit *limit)
+static struct roster_entry *entry_for(struct roster *roster, const char *interface,
+				      const struct limit *limit)
 {
-	struct seat **link = &roster->seats;
+	struct roster_entry **link = &roster->entries;
 
 	for (; *link; link = &(*link)->next)
 		if (is_for(*link, interface, limit))
 			return *link;
 
-	struct seat *seat = *link = allocate(1, sizeof(*seat));
+	struct roster_entry *entry = *link = allocate(1, sizeof(*entry));
 
-	snprintf(seat->interface, sizeof(seat->interface), "%s", interface);
-	snprintf(seat->sharer.name, sizeof(seat->sharer.name), "%s/%s/%s@%s", roster->node.name,
+	snprintf(entry->interface, sizeof(entry->interface), "%s", interface);
+	snprintf(entry->shared.name, sizeof(entry->shared.name), "%s/%s/%s@%s", roster->node.name,
 		 interface, limit->name, roster->node.instance);
-	return seat;
+	return entry;
 }
 
 static bool takes_part(const struct limit_snapshot *limit)
@@ -82,11 +83,11 @@ static bool takes_part(const struct limit_snapshot *limit)
 	       (limit->state == LIMIT_ACTIVE || limit->state == LIMIT_UNVERIFIED);
 }
 
-/* Returns how many seats it has. */
+/* Returns how many entries it has. */
 static int read_interface(struct roster *roster, struct attachment *attachment)
 {
 	AUTO_SNAPSHOT struct snapshot snapshot = {0};
-	int seats = 0;
+	int entries = 0;
 
 	TRY(attachment_reopen_counters(attachment));
 
@@ -100,17 +101,17 @@ static int read_interface(struct roster *roster, struct attachment *attachment)
 		if (!takes_part(limit))
 			continue;
 
-		struct seat *seat = seat_for(roster, attachment->name, &limit->limit);
+		struct roster_entry *entry = entry_for(roster, attachment->name, &limit->limit);
 
-		sharer_observe(&seat->sharer, limit, snapshot.now);
-		seat->ifindex = attachment->ifindex;
-		seat->xdp_id = attachment->xdp_id;
-		seat->present = true;
-		seats++;
+		shared_limit_observe(&entry->shared, limit, snapshot.now);
+		entry->ifindex = attachment->ifindex;
+		entry->xdp_id = attachment->xdp_id;
+		entry->present = true;
+		entries++;
 	}
-	for (struct seat *seat = roster->seats; seat; seat = seat->next)
-		seat->interface_read |= seat->ifindex == attachment->ifindex;
-	return seats;
+	for (struct roster_entry *entry = roster->entries; entry; entry = entry->next)
+		entry->interface_read |= entry->ifindex == attachment->ifindex;
+	return entries;
 }
 
 /* One interface that cannot be opened fails a search, and must not cost the others their leases. */
@@ -146,19 +147,19 @@ int roster_read(struct roster *roster, const char *dev)
 	bool searches = kernel_clock_ns() >= roster->search_at;
 	int status = searches ? search(roster, dev) : 0;
 
-	for (struct seat *seat = roster->seats; seat; seat = seat->next) {
-		seat->present = seat->granted = false;
-		seat->interface_read &= !searches;
+	for (struct roster_entry *entry = roster->entries; entry; entry = entry->next) {
+		entry->present = entry->granted = false;
+		entry->interface_read &= !searches;
 	}
 	for (struct attachment **place = &roster->attachments; *place;) {
-		int seats = (*place)->device_gone ? 0 : read_interface(roster, *place);
+		int entries = (*place)->device_gone ? 0 : read_interface(roster, *place);
 
-		if (seats < 0) {
+		if (entries < 0) {
 			roster->search_at = 0;
 			/* Between two searches, the likely cause is a detach. */
-			status = searches ? seats : status;
+			status = searches ? entries : status;
 		}
-		if (seats > 0) {
+		if (entries > 0) {
 			place = &(*place)->next;
 		} else {
 			struct attachment *unused = attachment_take_first(place);
@@ -169,13 +170,13 @@ int roster_read(struct roster *roster, const char *dev)
 	return status;
 }
 
-bool seat_is_hidden(const struct seat *seat)
+bool roster_entry_is_hidden(const struct roster_entry *entry)
 {
-	return !seat->interface_read && attachment_may_remain(seat->ifindex, seat->xdp_id);
+	return !entry->interface_read && attachment_may_remain(entry->ifindex, entry->xdp_id);
 }
 
-/* The seat keeps its grant if another writer has the lock. */
-static int install(struct attachment *attachment, struct seat *seat)
+/* The entry keeps its grant if another writer has the lock. */
+static int install(struct attachment *attachment, struct roster_entry *entry)
 {
 	AUTO_FREE struct lb_policy *image = NULL;
 	AUTO_POLICY struct policy *policy = NULL;
@@ -186,8 +187,8 @@ static int install(struct attachment *attachment, struct seat *seat)
 	TRY(run_dir_try_policy_lock(attachment->ifindex, &lock));
 	if (lock < 0)
 		return 0;
-	seat->granted = false;
-	seat->locked_since = 0;
+	entry->granted = false;
+	entry->locked_since = 0;
 	policy = policy_new();
 	TRY(MAPS_MAP(&attachment->maps, MAP_CONTROL, &control));
 	TRY(MAPS_MAP(&attachment->maps, MAP_POLICY, &buffers));
@@ -195,15 +196,15 @@ static int install(struct attachment *attachment, struct seat *seat)
 	TRY(image_read(image, policy));
 
 	/* The policy may have changed while Redis was asked. */
-	struct limit *limit = policy_find(policy, seat->sharer.limit.name);
+	struct limit *limit = policy_find(policy, entry->shared.limit.name);
 
-	if (limit && is_for(seat, attachment->name, limit) && rate_has_bucket(&limit->rate)) {
-		limit->lease = seat->grant.lease;
+	if (limit && is_for(entry, attachment->name, limit) && rate_has_bucket(&limit->rate)) {
+		limit->lease = entry->grant.lease;
 		image_install_lease(&buffers[control->generation & 1],
 				    (size_t)(limit - policy->limits), limit);
 	}
-	if (notice_clear(&seat->installing))
-		complain(ABOUT "its lease is installed again", ABOUT_SEAT(seat));
+	if (notice_clear(&entry->installing))
+		complain(ABOUT "its lease is installed again", ABOUT_ENTRY(entry));
 	return 0;
 }
 
@@ -212,19 +213,19 @@ static bool install_unlocked(struct roster *roster)
 {
 	bool some_left = false;
 
-	for (struct seat *seat = roster->seats; seat; seat = seat->next) {
+	for (struct roster_entry *entry = roster->entries; entry; entry = entry->next) {
 		struct attachment *attachment = roster->attachments;
 
-		if (!seat->granted)
+		if (!entry->granted)
 			continue;
-		while (attachment->ifindex != seat->ifindex)
+		while (attachment->ifindex != entry->ifindex)
 			attachment = attachment->next;
-		if (install(attachment, seat) < 0) {
-			seat->granted = false;
-			notice_raise(&seat->installing, ABOUT "cannot install a lease: %s",
-				     ABOUT_SEAT(seat), error_message());
+		if (install(attachment, entry) < 0) {
+			entry->granted = false;
+			notice_raise(&entry->installing, ABOUT "cannot install a lease: %s",
+				     ABOUT_ENTRY(entry), error_message());
 		}
-		some_left |= seat->granted;
+		some_left |= entry->granted;
 	}
 	return some_left;
 }
@@ -233,32 +234,32 @@ void roster_install(struct roster *roster, uint64_t deadline)
 {
 	while (install_unlocked(roster) && kernel_clock_ns() < deadline && !stop_requested())
 		stop_nap(LOCK_POLL);
-	for (struct seat *seat = roster->seats; seat; seat = seat->next) {
-		if (!seat->granted)
+	for (struct roster_entry *entry = roster->entries; entry; entry = entry->next) {
+		if (!entry->granted)
 			continue;
-		seat->sharer.hurry = true;
-		seat->locked_since = seat->locked_since ?: deadline;
-		if (deadline - seat->locked_since >= LOCKED_BEFORE_TELLING)
-			notice_raise(&seat->installing,
+		entry->shared.hurry = true;
+		entry->locked_since = entry->locked_since ?: deadline;
+		if (deadline - entry->locked_since >= LOCKED_BEFORE_TELLING)
+			notice_raise(&entry->installing,
 				     ABOUT "another command keeps the policy locked, so the lease "
 					   "may lapse; `lslocks` shows which process",
-				     ABOUT_SEAT(seat));
+				     ABOUT_ENTRY(entry));
 	}
 }
 
-void roster_remove(struct roster *roster, struct seat *seat)
+void roster_remove(struct roster *roster, struct roster_entry *entry)
 {
-	struct seat **link = &roster->seats;
+	struct roster_entry **link = &roster->entries;
 
-	while (*link != seat)
+	while (*link != entry)
 		link = &(*link)->next;
-	*link = seat->next;
-	free(seat);
+	*link = entry->next;
+	free(entry);
 }
 
 void roster_free(struct roster *roster)
 {
-	while (roster->seats)
-		roster_remove(roster, roster->seats);
+	while (roster->entries)
+		roster_remove(roster, roster->entries);
 	attachment_close(&roster->attachments);
 }

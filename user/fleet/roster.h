@@ -1,4 +1,4 @@
-/* This host's sharers: found in the kernel, and given their leases there. */
+/* This host's shared limits: found in the kernel, and given their leases there. */
 #pragma once
 
 #include "fleet/pool.h"
@@ -20,8 +20,8 @@ struct node {
 /* `name` may be NULL, for the host name. */
 int node_identify(const char *name, struct node *node);
 
-struct seat {
-	struct sharer sharer;
+struct roster_entry {
+	struct shared_limit shared;
 	char interface[IF_NAMESIZE];
 	int ifindex;
 	uint32_t xdp_id;
@@ -31,17 +31,18 @@ struct seat {
 	struct grant grant;
 	uint64_t locked_since; /* when another writer first kept a lease out, or 0 */
 	struct notice installing, refusal, rates, units, rival;
-	struct seat *next;
+	struct roster_entry *next;
 };
 
-/* How a line of the log about a seat begins. */
+/* How a line of the log about an entry begins. */
 #define ABOUT "%s: %s: pool %s: "
-#define ABOUT_SEAT(seat) (seat)->interface, (seat)->sharer.limit.name, (seat)->sharer.limit.pool
+#define ABOUT_ENTRY(entry) \
+	(entry)->interface, (entry)->shared.limit.name, (entry)->shared.limit.pool
 
 struct roster {
 	struct node node;
-	struct seat *seats;
-	struct attachment *attachments; /* those with seats, in memory but with no open file */
+	struct roster_entry *entries;
+	struct attachment *attachments; /* those with entries, in memory but with no open file */
 	uint64_t search_at;
 };
 
@@ -49,13 +50,13 @@ struct roster {
  * hold up the others. */
 int roster_read(struct roster *roster, const char *dev);
 
-/* Whether lbctl is still on the seat's interface, but this process could not read it: it may have
+/* Whether lbctl is still on the entry's interface, but this process could not read it: it may have
  * another owner by now, another layout or another name. */
-bool seat_is_hidden(const struct seat *seat);
+bool roster_entry_is_hidden(const struct roster_entry *entry);
 
 /* Installs the leases that were granted, and logs why if it cannot. Until `deadline` it waits for
  * interfaces that other writers have locked, but only after it has served the rest. */
 void roster_install(struct roster *roster, uint64_t deadline);
 
-void roster_remove(struct roster *roster, struct seat *seat);
+void roster_remove(struct roster *roster, struct roster_entry *entry);
 void roster_free(struct roster *roster);

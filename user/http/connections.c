@@ -88,7 +88,8 @@ static struct bufferevent *make_buffers(struct event_base *base, void *argument)
 
 	struct newcomer *newcomer = allocate(1, sizeof(*newcomer));
 
-	/* Or else all that a client sends piles up while a reply waits to be read. */
+	/* Without this bound, all that a client sends would pile up in memory while a reply waits
+	 * to be read. */
 	bufferevent_setwatermark(buffers, EV_READ, 0, (size_t)2 * LONGEST_HEADERS);
 	bufferevent_incref(buffers);
 	*newcomer = (struct newcomer){connections, buffers};

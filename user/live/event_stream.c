@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-/* A command may be put off the CPU halfway through an entry, so that gets a good many polls. */
+/* A command may lose the CPU halfway through writing an entry, so a reader waits many polls for
+ * it. */
 #define PATIENCE 100
 
 /* A snapshot copies the whole policy, so while the rings are quiet it is taken no more often. */

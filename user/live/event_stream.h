@@ -6,7 +6,7 @@
 #include "live/surge_watch.h"
 #include "state/observe.h"
 
-/* That is one open file, for the counters, which are read once more after a detach. */
+/* A stream keeps one file open: the map of counters, which is read once more after a detach. */
 #define MAPS_OF_A_STREAM (MAPS_OBSERVED | MAP_BIT(MEMBERS) | MAP_BIT(EVENTS) | MAPS_SAMPLED)
 
 /* A time in which a limit has kept dropping. There is none while `drops` is 0. */
@@ -25,7 +25,8 @@ struct event_stream {
 	struct event_stream *next;
 };
 
-/* Takes the attachment. One that `is_new` is told from its beginning, and any other from now. */
+/* Takes the attachment. If it `is_new`, the stream has all its events so far, and otherwise only
+ * those from now on. */
 int event_stream_open(struct attachment **attachment, bool is_new, struct event_sink *sink,
 		      struct event_stream **opened);
 

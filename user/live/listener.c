@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-/* That is two open files: the counters, and the lists for a filter. */
+/* A listener keeps two files open: the counters, and the lists for a filter. */
 #define MAPS_OF_A_LISTENER (MAPS_OBSERVED | MAP_BIT(MEMBERS) | MAP_BIT(SAMPLES) | MAP_BIT(PAGES))
 
 #define ASK_AHEAD (2 * NS_PER_SECOND)
@@ -32,7 +32,8 @@ static int reopen(struct listener *listener)
 	return MAPS_MAP(&listener->attachment->maps, MAP_SAMPLES, &listener->ring);
 }
 
-/* Says so when --drop fair changes its state, or the flood its looks. */
+/* Prints a line when --drop fair changes its state, or when the headers that mark the flood
+ * change. */
 static void report_fair_state(const char *interface, const struct limit_snapshot *before,
 			      const struct limit_snapshot *limit)
 {

@@ -7,7 +7,7 @@
 #include "state/find/attachment.h"
 
 #define MAPS_SAMPLED (MAP_BIT(CONTROL) | MAP_BIT(TOP) | MAP_BIT(PROOFS))
-/* Between reads. That is less than the time in which a flood on fifty CPUs fills the ring. */
+/* The time between reads. A flood on fifty CPUs takes longer than that to fill the ring. */
 #define SAMPLER_INTERVAL (10 * NS_PER_MS)
 
 struct sampler {

@@ -21,7 +21,8 @@ int netns_ask_all(int (*question)(uint32_t), uint32_t argument);
 /* False under `ip netns exec`, whose own /sys, and whatever is mounted there, ends with it. */
 bool netns_mounts_last(void);
 
-/* systemd shares its mounts, and those of a container do neither of these. */
+/* systemd makes the host's mounts shared. A container's are neither shared nor fed from the
+ * host's. */
 struct propagation {
 	bool sends;    /* what is mounted below it to other mount namespaces */
 	bool receives; /* from a master, which does not see what is mounted here */

@@ -16,7 +16,8 @@ int customer_parse(const struct scope *scope, const char *text, struct prefix_li
 									       customer);
 }
 
-/* Made from the prefixes alone, so that a customer keeps their bucket across an apply. */
+/* A group's number is a hash of its prefixes alone, so that a customer keeps their bucket across an
+ * apply. */
 static uint64_t group_of(const struct prefix_list *customer)
 {
 	uint64_t hash = TEXT_HASH_START;

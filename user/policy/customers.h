@@ -21,7 +21,8 @@ int customers_put(struct policy *policy, const struct limit *limit,
 int customers_remove(struct policy *policy, const struct limit *limit,
 		     const struct prefix_list *customer, bool boost_alone);
 
-/* It reads the whole table if there is any boost, so it waits until they are in a change's way. */
+/* It reads the whole table if there is any boost. So call it only when lapsed boosts would make a
+ * change fail. */
 int customers_drop_lapsed_boosts(struct policy *policy, uint64_t wall_clock);
 
 /* Makes each group what the line that `show` prints for it would make it. Reads the whole table. */

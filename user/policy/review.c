@@ -175,7 +175,8 @@ static bool may_upset_a_boost(const struct policy *policy, const struct limit *l
 		boosts[parent->rate.kind == RATE_BYTES ? RATE_PACKETS : RATE_BYTES]);
 }
 
-/* False leaves it open: the families may still name limits whose children have left. */
+/* False means only that the sums cannot tell, since they may still name limits whose children have
+ * left. */
 static bool new_customers_fit(struct review *review)
 {
 	const struct policy *policy = review->policy;

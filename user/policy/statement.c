@@ -91,7 +91,8 @@ static int read_overflow(const struct args *args, struct limit *limit)
 			      option);
 	if (drop < 0)
 		return refuse("--drop: '%.80s' is not tail, fair or early", args->value[OPT_DROP]);
-	/* These would hold or pick packets by a level that is mostly not theirs. */
+	/* These options delay or pick packets by the bucket's level. Under --count-dropped, most of
+	 * that level comes from packets that never pass. */
 	TRY(args_exclude(args, OPT_COUNT_DROPPED, OPT_DELAY));
 	TRY(args_exclude(args, OPT_COUNT_DROPPED, OPT_DROP));
 	TRY(args_exclude(args, OPT_COUNT_DROPPED, OPT_SHARED));

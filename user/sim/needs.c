@@ -83,7 +83,8 @@ static const struct flow *likely_flow(const struct needs *needs, uint64_t identi
 	return &needs->flows.items[MAX(needs->index[home_of(identity)], 1) - 1];
 }
 
-/* The place leads to the flow, and the flow to its hull, so each is fetched some packets later. */
+/* Each of three loads needs the one before it: the place in the hash table, the flow, and its hull.
+ * So each is prefetched some packets after the last. */
 void needs_expect(const struct needs *needs, const struct replay *replay)
 {
 	if (!needs->flows.count)

@@ -4,7 +4,8 @@
 
 /* Beyond those that the traffic is known to have. */
 #define MOST_AUTOMATIC_INTERVALS 120
-/* Nanoseconds. Costs are rounded down, and three thirds of a second must end in the next one. */
+/* In nanoseconds. Costs are rounded down, so without this, three waits of a third of a second would
+ * end just before the next second. */
 #define ROUNDING_SLACK 500
 
 static bool lost_more_than(const struct ledger_entry *entry, uint64_t packets)

@@ -231,8 +231,8 @@ static int check_limit(const struct attachment *attachment, const struct policy 
 		const struct lb_prefix_census *customers =
 			prefix_table_census(policy->prefixes, sections[i]);
 
-		/* The census still remembers the deep queues of customers who have
-		 * changed or gone. */
+		/* The section's bound on queues only ever rises, so it may still be that of a
+		 * customer who has changed or gone. */
 		if (check_delay(attachment, limit, customers) < 0) {
 			TRY(prefix_table_tighten_bounds(policy->prefixes, sections[i]));
 			TRY(check_delay(attachment, limit, customers));

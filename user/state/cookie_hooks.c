@@ -35,7 +35,8 @@ static int remove_others(int ifindex, enum lb_direction direction, uint32_t kept
 	return 0;
 }
 
-/* It goes first, since a neighbour may end the line. It never does so itself. */
+/* It goes first, since another tcx program may keep packets from those behind it. This one hands
+ * every packet on. */
 static int replace(int ifindex, enum lb_direction direction, int fd)
 {
 	struct bpf_prog_info info = {0};
@@ -48,7 +49,8 @@ static int replace(int ifindex, enum lb_direction direction, int fd)
 	return remove_others(ifindex, direction, info.id);
 }
 
-/* No service is learnt before a cookie's ACK can be taken, or afterwards. */
+/* Cookies are sent only for ports that the egress program has learnt. So it is attached last and
+ * removed first, and no cookie is sent while nothing could take its ACK. */
 int cookie_hooks_remove(int ifindex)
 {
 	TRY(remove_others(ifindex, LB_EGRESS, 0));

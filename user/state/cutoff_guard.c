@@ -81,8 +81,8 @@ int cutoff_guard_check_bans(const struct change *change, const struct prefixes *
 	return 0;
 }
 
-/* A few addresses are tried first, since a look at the whole internet reads the whole list. Of one
- * address, only a failure leaves a doubt. */
+/* A few addresses are tried first, since asking about the whole internet reads the whole list. For
+ * one address, the answer is yes or no unless the list cannot be read. */
 static int list_covers(const struct policy *policy, const char *name, const struct prefix *vital)
 {
 	const struct address_range range = range_of(vital);

@@ -211,7 +211,7 @@ int observe_snapshot(struct attachment *attachment, bool count_flows, struct sna
 	}
 	TRY(attachment->is_zoned ? look_at_zone(attachment, count_flows, snapshot)
 				 : look_at_interface(attachment, snapshot));
-	origin_warn(&image->catalog.origin, snapshot);
+	disk_status_warn(&image->catalog.disk_status, snapshot);
 	return 0;
 }
 
@@ -234,18 +234,18 @@ int observe_until_reset(struct attachment *attachment, const struct lb_policy *b
 	return 0;
 }
 
-int origin_find(struct attachment *attachment, struct lb_origin **origin)
+int disk_status_find(struct attachment *attachment, struct lb_disk_status **disk_status)
 {
 	volatile struct lb_control *control;
 	struct lb_policy *buffers;
 
 	TRY(MAPS_MAP(&attachment->maps, MAP_CONTROL, &control));
 	TRY(MAPS_MAP(&attachment->maps, MAP_POLICY, &buffers));
-	*origin = &buffers[control->generation & 1].catalog.origin;
+	*disk_status = &buffers[control->generation & 1].catalog.disk_status;
 	return 0;
 }
 
-void origin_warn(const struct lb_origin *origin, struct snapshot *snapshot)
+void disk_status_warn(const struct lb_disk_status *disk_status, struct snapshot *snapshot)
 {
 	static const struct {
 		uint32_t trouble;
@@ -268,7 +268,7 @@ void origin_warn(const struct lb_origin *origin, struct snapshot *snapshot)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(warnings); i++)
-		if (origin->troubles & warnings[i].trouble)
+		if (disk_status->troubles & warnings[i].trouble)
 			snapshot_warn(snapshot, "%s; see `journalctl -t lbctl`, %s",
 				      warnings[i].what, warnings[i].remedy);
 }

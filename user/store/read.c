@@ -76,7 +76,7 @@ static void take_limits(const struct lb_catalog *catalog, struct state *state)
 {
 	const uint64_t offset = state_clock_offset(state);
 
-	state->origin = catalog->origin;
+	state->disk_status = catalog->disk_status;
 	state->totals.baseline = catalog->baseline;
 	state->totals.next_id = catalog->next_id;
 	for (size_t i = 0; state->policy && i < state->policy->limit_count; i++) {

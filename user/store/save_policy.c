@@ -3,7 +3,7 @@
 
 #include "state/find/run_dir.h"
 #include "state/observe.h"
-#include "state/shown.h"
+#include "state/policy_export.h"
 #include "util/durable.h"
 
 #include <errno.h>
@@ -105,8 +105,8 @@ static int keep_former(const char *path, struct path *former)
 }
 
 /* A link stays a link, and the file keeps its mode and its owner. */
-static int write_file(const struct shown *shown, const struct list_lines *lines, bool keeps_former,
-		      struct save_outcome *outcome)
+static int write_file(const struct policy_export *exported, const struct list_lines *lines,
+		      bool keeps_former, struct save_outcome *outcome)
 {
 	struct stat status = {.st_mode = FILE_MODE};
 	struct path real;
@@ -114,7 +114,7 @@ static int write_file(const struct shown *shown, const struct list_lines *lines,
 	size_t size;
 	FILE *out = allocated(open_memstream(&text, &size));
 
-	shown_print(shown, lines, NULL, out);
+	policy_export_print(exported, lines, NULL, out);
 	if (ferror(out) | fclose(out))
 		return fail("there is not enough memory to write the policy");
 	if (!realpath(outcome->file.text, real.text))
@@ -134,9 +134,10 @@ static int write_file(const struct shown *shown, const struct list_lines *lines,
 	return 0;
 }
 
-static struct lb_saved_file describe_written(const struct shown *shown, const struct saved *former)
+static struct lb_saved_file describe_written(const struct policy_export *exported,
+					     const struct saved *former)
 {
-	const struct list_loads *loads = &shown->policy->lists.loads;
+	const struct list_loads *loads = &exported->policy->lists.loads;
 	struct lb_saved_file file = {.text_digest = saved_text_digest(former->path.text),
 				     .is_written_by_save = true};
 
@@ -154,7 +155,7 @@ static int note_saved(struct attachment *attachment, const struct lb_saved_file 
 		      const struct list_lines *lines)
 {
 	uint32_t troubles = 0;
-	struct lb_origin *origin;
+	struct lb_disk_status *disk_status;
 
 	for (size_t i = 0; i < lines->count; i++)
 		if (lines->items[i].failure) {
@@ -165,9 +166,9 @@ static int note_saved(struct attachment *attachment, const struct lb_saved_file 
 	AUTO_UNLOCK int lock = run_dir_lock_policy(attachment->ifindex);
 
 	TRY(lock);
-	TRY(origin_find(attachment, &origin));
-	origin->file = *file;
-	origin->troubles = (origin->troubles & LB_TROUBLE_OPTIONS) | troubles;
+	TRY(disk_status_find(attachment, &disk_status));
+	disk_status->file = *file;
+	disk_status->troubles = (disk_status->troubles & LB_TROUBLE_OPTIONS) | troubles;
 	return 0;
 }
 
@@ -177,28 +178,29 @@ int save_policy(struct attachment *attachment, bool makes_folder, struct save_ou
 		.reading = {.refuses_empty = true, .list_files = LIST_FILES_OPTIONAL}};
 	AUTO_CLOSE int lock = lock_folder(attachment->name, makes_folder);
 	struct list_lines *lines = &saved.reading.list_lines;
-	AUTO_SHOWN struct shown shown = {0};
-	struct lb_origin *origin;
+	AUTO_POLICY_EXPORT struct policy_export exported = {0};
+	struct lb_disk_status *disk_status;
 
 	TRY(lock);
 	saved_read_quietly(attachment->name, &saved);
-	TRY(shown_read(attachment, true, &shown));
-	TRY(origin_find(attachment, &origin));
-	keep_lines_in_use(shown.policy, lines);
+	TRY(policy_export_read(attachment, true, &exported));
+	TRY(disk_status_find(attachment, &disk_status));
+	keep_lines_in_use(exported.policy, lines);
 	outcome->file = saved.path;
 
 	/* A line with --expire gives another end each time that it is read. */
 	const bool is_as_loaded =
-		saved.policy && saved.file.text_digest == origin->file.text_digest;
-	const bool has_policy = saved.file.policy_digest == shown.digest ||
-				(is_as_loaded && origin->file.policy_digest == shown.digest);
+		saved.policy && saved.file.text_digest == disk_status->file.text_digest;
+	const bool has_policy =
+		saved.file.policy_digest == exported.digest ||
+		(is_as_loaded && disk_status->file.policy_digest == exported.digest);
 	struct lb_saved_file file = saved.file;
 
-	file.is_written_by_save = is_as_loaded && origin->file.is_written_by_save;
-	if (!saved.policy || !has_policy || !has_same_lists(&saved, shown.policy)) {
-		TRY(write_file(&shown, lines, !file.is_written_by_save, outcome));
-		file = describe_written(&shown, &saved);
+	file.is_written_by_save = is_as_loaded && disk_status->file.is_written_by_save;
+	if (!saved.policy || !has_policy || !has_same_lists(&saved, exported.policy)) {
+		TRY(write_file(&exported, lines, !file.is_written_by_save, outcome));
+		file = describe_written(&exported, &saved);
 	}
-	file.policy_digest = shown.digest;
+	file.policy_digest = exported.digest;
 	return note_saved(attachment, &file, lines);
 }

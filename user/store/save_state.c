@@ -27,7 +27,7 @@ static int save(struct attachment *attachment)
 	AUTO_STATE struct state state = {0};
 	AUTO_UNLOCK int policy_lock = -1;
 	AUTO_CLOSE int lock = -1;
-	struct lb_origin *origin;
+	struct lb_disk_status *disk_status;
 
 	/* What a large policy file took would otherwise add to what the state takes. */
 	allocate_give_back();
@@ -37,8 +37,8 @@ static int save(struct attachment *attachment)
 	    !attachment_may_remain(attachment->ifindex, attachment->xdp_id))
 		return fail("lbctl is no longer attached to %s", attachment->name);
 	/* Whoever closes a reading after this knows that it has to be stored. */
-	TRY(origin_find(attachment, &origin));
-	origin->is_stored = true;
+	TRY(disk_status_find(attachment, &disk_status));
+	disk_status->is_stored = true;
 	TRY(state_read(&source, &policy_lock, &state));
 	if (*state.damage)
 		return fail("the state of %s was not saved: %s", attachment->name, state.damage);
@@ -52,12 +52,12 @@ static int save(struct attachment *attachment)
 int store_save(struct attachment *attachment)
 {
 	int status = save(attachment);
-	struct lb_origin *origin;
+	struct lb_disk_status *disk_status;
 
-	TRY(origin_find(attachment, &origin));
+	TRY(disk_status_find(attachment, &disk_status));
 	if (status == 0)
-		__atomic_and_fetch(&origin->troubles, ~LB_TROUBLE_UNSTORED, __ATOMIC_RELAXED);
-	else if (origin->is_stored)
-		__atomic_or_fetch(&origin->troubles, LB_TROUBLE_UNSTORED, __ATOMIC_RELAXED);
+		__atomic_and_fetch(&disk_status->troubles, ~LB_TROUBLE_UNSTORED, __ATOMIC_RELAXED);
+	else if (disk_status->is_stored)
+		__atomic_or_fetch(&disk_status->troubles, LB_TROUBLE_UNSTORED, __ATOMIC_RELAXED);
 	return status;
 }

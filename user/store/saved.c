@@ -102,14 +102,14 @@ enum saved_state saved_compare(struct attachment *attachment)
 	AUTO_SAVED struct saved edited = {.reading.list_files = LIST_FILES_UNREAD};
 	AUTO_POLICY struct policy *live = policy_new();
 	AUTO_FREE struct lb_policy *image = NULL;
-	struct lb_origin *origin;
+	struct lb_disk_status *disk_status;
 
-	if (origin_find(attachment, &origin) < 0 || !origin->file.text_digest ||
+	if (disk_status_find(attachment, &disk_status) < 0 || !disk_status->file.text_digest ||
 	    observe_catalog(attachment, &image) < 0 ||
 	    image_open(image, maps_pages(&attachment->maps), live) < 0)
 		return SAVED_UNKNOWN;
 
-	const struct lb_saved_file *file = &image->catalog.origin.file;
+	const struct lb_saved_file *file = &image->catalog.disk_status.file;
 	const struct path path = saved_path(attachment->name);
 	const bool is_closed = access(path.text, R_OK) < 0 && errno == EACCES;
 

@@ -1,6 +1,6 @@
 /* All that an attachment knows, in a form that does not depend on the maps' layout. Every way from
  * one attachment to the next is store/read.h and then store/write.h, with this in between. For a
- * restart or a reboot, store/form.h puts the same records on disk.
+ * restart or a reboot, store/format.h puts the same records on disk.
  *
  * The records are stored formats: a field is only ever added at the end, and reads as zero from an
  * earlier file. Their times are nanoseconds of CLOCK_REALTIME. */
@@ -9,7 +9,7 @@
 #include "compile/levels.h"
 #include "compile/usage_book.h"
 #include "lb_bans.h"
-#include "lb_origin.h"
+#include "lb_disk_status.h"
 #include "policy/policy.h"
 
 #include <net/if.h>
@@ -74,7 +74,7 @@ struct state {
 	struct state_options options;
 	struct policy *policy; /* NULL if it was damaged, or if there is only usage */
 	struct list_source lists;
-	struct lb_origin origin;
+	struct lb_disk_status disk_status;
 	struct state_totals totals;
 	struct GROWING(struct state_limit) limits;
 	struct GROWING(struct state_parent) parents;

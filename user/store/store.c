@@ -11,9 +11,10 @@
 
 #define FILE_MODE 0600
 
-static struct path part_path(const struct path *folder, const char *generation, enum form_part part)
+static struct path part_path(const struct path *folder, const char *generation,
+			     enum state_part part)
 {
-	return path_printf("%s/%s/%s", folder->text, generation, form_part_name(part));
+	return path_printf("%s/%s/%s", folder->text, generation, state_part_name(part));
 }
 
 static void bytes_free(struct bytes *bytes)
@@ -23,7 +24,7 @@ static void bytes_free(struct bytes *bytes)
 
 #define AUTO_BYTES CLEANUP(bytes_free)
 
-static int read_part(const struct path *folder, enum form_part part, struct bytes *bytes)
+static int read_part(const struct path *folder, enum state_part part, struct bytes *bytes)
 {
 	AUTO_CLOSE int fd = open(part_path(folder, STORE_LINK, part).text, O_RDONLY | O_CLOEXEC);
 	struct stat status;
@@ -39,12 +40,12 @@ static int read_part(const struct path *folder, enum form_part part, struct byte
 	return got < 0 ? fail("%m") : 0;
 }
 
-static int load_part(const struct path *folder, enum form_part part, struct state *state)
+static int load_part(const struct path *folder, enum state_part part, struct state *state)
 {
 	AUTO_BYTES struct bytes bytes = {0};
 
 	TRY(read_part(folder, part, &bytes));
-	return form_decode(bytes, part, state);
+	return state_part_decode(bytes, part, state);
 }
 
 bool store_is_kept(const char *name)
@@ -69,10 +70,10 @@ int store_read_usage(const char *name, struct usage_book *book)
 	return 0;
 }
 
-static void set_aside(const struct path *folder, enum form_part part)
+static void set_aside(const struct path *folder, enum state_part part)
 {
 	const struct path path = part_path(folder, STORE_LINK, part);
-	const struct path aside = path_printf("%s/damaged-%s", folder->text, form_part_name(part));
+	const struct path aside = path_printf("%s/damaged-%s", folder->text, state_part_name(part));
 
 	if (rename(path.text, aside.text) == 0)
 		error_record("%s cannot be used (%s), and is set aside as %s", path.text,
@@ -93,7 +94,7 @@ void store_load(const char *name, struct state *state)
 		state_note_damage(state);
 		return;
 	}
-	for (enum form_part part = 0; part < FORM_PARTS; part++) {
+	for (enum state_part part = 0; part < STATE_PARTS; part++) {
 		if (load_part(&folder, part, state) == 0)
 			continue;
 		set_aside(&folder, part);
@@ -101,8 +102,8 @@ void store_load(const char *name, struct state *state)
 		state_note_damage(state);
 	}
 	if (*state->damage) {
-		state->origin.troubles |= LB_TROUBLE_DAMAGE;
-		state->origin.is_stored = true;
+		state->disk_status.troubles |= LB_TROUBLE_DAMAGE;
+		state->disk_status.is_stored = true;
 	}
 }
 
@@ -112,7 +113,7 @@ struct save {
 	const char *old, *new;
 	unsigned int parts;
 	bool is_begun;
-	bool is_unchanged[FORM_PARTS];
+	bool is_unchanged[STATE_PARTS];
 };
 
 static struct path generation_path(const struct save *save, const char *generation)
@@ -120,7 +121,7 @@ static struct path generation_path(const struct save *save, const char *generati
 	return path_printf("%s/%s", save->folder.text, generation);
 }
 
-static int write_part(struct save *save, const struct state *state, enum form_part part)
+static int write_part(struct save *save, const struct state *state, enum state_part part)
 {
 	AUTO_BYTES struct bytes new = {0};
 	AUTO_BYTES struct bytes old = {0};
@@ -130,8 +131,9 @@ static int write_part(struct save *save, const struct state *state, enum form_pa
 			access(part_path(&save->folder, STORE_LINK, part).text, F_OK) == 0;
 		return 0;
 	}
-	TRY(form_encode(state, part, &new));
-	save->is_unchanged[part] = read_part(&save->folder, part, &old) == 0 && form_same(new, old);
+	TRY(state_part_encode(state, part, &new));
+	save->is_unchanged[part] =
+		read_part(&save->folder, part, &old) == 0 && state_part_same(new, old);
 	if (save->is_unchanged[part])
 		return 0;
 	if (!save->is_begun) {
@@ -145,11 +147,11 @@ static int write_part(struct save *save, const struct state *state, enum form_pa
 
 static int fill_generation(struct save *save, const struct state *state)
 {
-	for (enum form_part part = 0; part < FORM_PARTS; part++)
+	for (enum state_part part = 0; part < STATE_PARTS; part++)
 		TRY(write_part(save, state, part));
 	if (!save->is_begun)
 		return 0;
-	for (enum form_part part = 0; part < FORM_PARTS; part++) {
+	for (enum state_part part = 0; part < STATE_PARTS; part++) {
 		const struct path path = part_path(&save->folder, save->new, part);
 
 		if (save->is_unchanged[part] &&

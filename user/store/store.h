@@ -1,12 +1,12 @@
 /* Reads and writes the state in its folder on disk.
  *
- * The parts of store/form.h are files in a generation, which is a folder that never changes once
+ * The parts of store/format.h are files in a generation, which is a folder that never changes once
  * the link `state` points to it. A save fills another generation, with hard links to the parts that
  * are as they were, and then moves the link. */
 #pragma once
 
 #include "store/folder.h"
-#include "store/form.h"
+#include "store/format.h"
 #include "store/read.h"
 #include "util/error.h"
 

@@ -38,7 +38,7 @@ static void carry_limits(const struct state *state, bool has_new_table, struct p
 	const uint64_t offset = state_clock_offset(state);
 
 	carried->next_id = (uint32_t)state->totals.next_id;
-	carried->origin = state->origin;
+	carried->disk_status = state->disk_status;
 	carried->baseline = state->totals.baseline;
 	for (size_t i = 0; i < policy->limit_count; i++) {
 		const struct state_limit *known = state_find_limit(state, policy->limits[i].name);

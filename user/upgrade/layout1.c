@@ -98,7 +98,7 @@ static int copy_stored(const struct state_source *source, struct stored_copy *co
 	AUTO_FREE struct layout1_policy *old = NULL;
 	AUTO_POLICY struct policy *policy = policy_new();
 
-	TRY(former_read_buffer(source, sizeof(*old), (void **)&old));
+	TRY(old_attachment_read_buffer(source, sizeof(*old), (void **)&old));
 	convert_catalog(old, &copy->image->catalog);
 	for (uint32_t number = 0; number < MIN(old->prefix_pages, PREFIX_PAGES); number++) {
 		uint32_t key =
@@ -119,7 +119,7 @@ static int read_counters(const struct state_source *source, struct lb_counters *
 	static const struct former_counters shape = {CPU_SIZE, 5296, 128, LIMIT_COUNTERS_SIZE,
 						     INTERFACE_COUNTERS_SIZE};
 
-	return former_read_counters(source, &shape, per_lane, lanes);
+	return old_attachment_read_counters(source, &shape, per_lane, lanes);
 }
 
 const struct former_layout layout1 = {
@@ -132,7 +132,7 @@ const struct former_layout layout1 = {
 
 /* Until the handover, a former program goes on spilling buckets that this copy does not know of. So
  * for that long, every key is looked for in its far sets. */
-static int copy_spills(const struct former *former, const struct table_view *table)
+static int copy_spills(const struct old_attachment *former, const struct table_view *table)
 {
 	AUTO_FREE struct lb_spills *old = allocate(1, sizeof(*old));
 	uint64_t handed_over = kernel_clock_ns() + HANDOVER_TIME;
@@ -175,8 +175,8 @@ static void convert_ban(struct lb_bucket *bucket, struct lb_record *record,
 		__sync_bool_compare_and_swap(&record->banned_at, began, ban_pack(began, empty_at));
 }
 
-int layout1_share_table(const struct former *former, const struct state *state, struct maps *maps,
-			bool is_alone)
+int layout1_share_table(const struct old_attachment *former, const struct state *state,
+			struct maps *maps, bool is_alone)
 {
 	struct table_view table;
 

@@ -96,7 +96,7 @@ static int copy_stored(const struct state_source *source, struct stored_copy *co
 	AUTO_FREE struct layout2_policy *old = NULL;
 	AUTO_FREE struct layout2_bans *bans = allocate(1, sizeof(*bans));
 
-	TRY(former_read_buffer(source, sizeof(*old), (void **)&old));
+	TRY(old_attachment_read_buffer(source, sizeof(*old), (void **)&old));
 	TRY(map_read_record(fds[FORMER_BANS], bans, sizeof(*bans)));
 	convert_catalog(old, &copy->image->catalog);
 	copy->image->prefixes = old->prefixes;
@@ -114,7 +114,7 @@ static int read_counters(const struct state_source *source, struct lb_counters *
 	static const struct former_counters shape = {LANE_SIZE, 7936, 192, LIMIT_COUNTERS_SIZE,
 						     INTERFACE_COUNTERS_SIZE};
 
-	return former_read_counters(source, &shape, per_lane, lanes);
+	return old_attachment_read_counters(source, &shape, per_lane, lanes);
 }
 
 /* It had no readings, only each label's counters at its last reset. A label that lacks one of its

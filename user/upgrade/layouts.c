@@ -3,7 +3,7 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
-int former_read_buffer(const struct state_source *source, size_t size, void **buffer)
+int old_attachment_read_buffer(const struct state_source *source, size_t size, void **buffer)
 {
 	AUTO_FREE char *both = allocate(2, size);
 	uint32_t generation;
@@ -31,8 +31,9 @@ static void convert_counters(const char *value, const struct former_counters *sh
 	memcpy(&counters->interface, cell, shape->interface_counters_size);
 }
 
-int former_read_counters(const struct state_source *source, const struct former_counters *shape,
-			 struct lb_counters **per_lane, size_t *lanes)
+int old_attachment_read_counters(const struct state_source *source,
+				 const struct former_counters *shape, struct lb_counters **per_lane,
+				 size_t *lanes)
 {
 	const int fd = former_fds(source)[FORMER_COUNTERS], cpus = maps_possible_cpus();
 	const uint32_t entries = map_entries(fd);

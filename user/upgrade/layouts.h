@@ -17,7 +17,7 @@ enum former_map {
 	FORMER_MAPS,
 };
 
-struct former {
+struct old_attachment {
 	struct state_source source;
 	int fds[FORMER_MAPS];
 	bool is_on_a_hook;     /* it still limits, and so its policy is the true one */
@@ -37,7 +37,7 @@ extern const struct former_layout layout1, layout2;
 /* A former layout's reader is only ever given the source within a struct former. */
 static inline const int *former_fds(const struct state_source *source)
 {
-	return ((const struct former *)source)->fds;
+	return ((const struct old_attachment *)source)->fds;
 }
 
 /* Where a layout had its counters, in each value of a per-CPU map. Since then, counters have only
@@ -48,10 +48,11 @@ struct former_counters {
 	size_t interface_counters_size; /* they follow the cells */
 };
 
-int former_read_counters(const struct state_source *source, const struct former_counters *shape,
-			 struct lb_counters **per_lane, size_t *lanes);
+int old_attachment_read_counters(const struct state_source *source,
+				 const struct former_counters *shape, struct lb_counters **per_lane,
+				 size_t *lanes);
 /* Copies the policy buffer that is in force, for the caller to free. */
-int former_read_buffer(const struct state_source *source, size_t size, void **buffer);
+int old_attachment_read_buffer(const struct state_source *source, size_t size, void **buffer);
 
-int layout1_share_table(const struct former *former, const struct state *state, struct maps *maps,
-			bool is_alone);
+int layout1_share_table(const struct old_attachment *former, const struct state *state,
+			struct maps *maps, bool is_alone);

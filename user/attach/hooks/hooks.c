@@ -47,8 +47,9 @@ static int take_link(const struct lb_config *config, const struct tcx_hook *hook
 	TRY(tcx_hook_replace(hook, config, fd));
 	if (!hook->preceded || !pins_prepare())
 		return true;
-	/* A line takes each program once, and a zone's members share theirs. So this link has to go
-	 * before another can be first, and a filter covers that moment. */
+	/* tcx takes a program only once on each hook, and a zone's members all run the same
+	 * program. So the old link has to go before a new one can be put first, and a tc filter
+	 * does the limiting in between. */
 	TRY(tc_hook_attach(hook->ifindex, hook->direction, fd));
 	TRY(tcx_hook_detach(hook->ifindex, hook->direction));
 	TRY(tcx_hook_inspect(hook->ifindex, hook->direction, &afresh));
@@ -145,8 +146,9 @@ static int set_idle(int control_map, uint32_t serial)
 	return 0;
 }
 
-/* Where two programs must be attached side by side for a while, one of them stands by. If they
- * share their control map, one store swaps their parts. */
+/* Where two programs must be attached side by side for a while, one of them stands by and passes
+ * everything. If they share their control map, one store makes the other one stand by in its
+ * place. */
 static int hand_over(struct programs *programs, const struct link *link, enum lb_mode mode,
 		     const struct xdp_hook *xdp, const struct ingress *old)
 {

@@ -1,5 +1,5 @@
-/* The way from one program to the next on both directions of an interface, with no moment between
- * them. The outgoing programs may be of any build, and may have maps of their own. */
+/* Replaces the programs on both directions of an interface, with no moment in which it is
+ * unlimited. The outgoing programs may be of any build, and may have maps of their own. */
 #pragma once
 
 #include "state/find/xdp_pins.h"

@@ -13,9 +13,9 @@
  * to load none. */
 bool tcx_hook_is_safe_to_show(void);
 
-/* Goes first in the line, on a new link. False, with nothing changed, where a link cannot be had or
- * would not last. Without neighbours a filter does as well, so the link then also has to have both
- * its pins, and be safe to show. */
+/* Puts the program ahead of all others, on a new link. False, with nothing changed, where a link
+ * cannot be had or would not last. Without neighbours a filter does as well, so the link then also
+ * has to have both its pins, and be safe to show. */
 bool tcx_hook_try_attach(const struct tcx_hook *hook, const struct lb_config *config,
 			 int program_fd);
 

@@ -172,8 +172,8 @@ int xdp_hook_attach_through_libxdp(const struct xdp_hook *hook, enum lb_mode mod
 		xdp_program__set_run_prio(ours, RUN_PRIORITY);
 		xdp_program__set_xdp_frags_support(ours, true);
 		error = xdp_program__attach(ours, hook->ifindex, libxdp_mode(mode), 0);
-		/* That is what libxdp says of an older dispatcher. A newcomer leaves one as it is.
-		 */
+		/* libxdp gives this error for a dispatcher of an older version. If lbctl is not in
+		 * that dispatcher yet, it leaves it alone.                  */
 		if (error == -EBUSY && hook->count && (status = xdp_dispatcher_renew(hook)) == 0)
 			error = xdp_program__attach(ours, hook->ifindex, libxdp_mode(mode), 0);
 		xdp_program__close(ours);

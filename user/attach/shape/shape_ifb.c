@@ -25,7 +25,8 @@ int ifb_check(int ifindex)
 	return 0;
 }
 
-/* Left to load it on demand, the kernel would also make ifb0 and ifb1. If this fails, it does. */
+/* Loads the module ifb with no devices. If the kernel loads it on demand, as it does if this fails,
+ * it also makes ifb0 and ifb1. */
 static void load_module(void)
 {
 	char *arguments[] = {"modprobe", "--quiet", "ifb", "numifbs=0", NULL};

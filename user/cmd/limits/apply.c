@@ -168,13 +168,13 @@ static void look_at_old_policy(struct attachment *attachment, struct ssh_guard *
 /* The next start then leaves the file alone, unless it is edited again. */
 static int note_saved_file(struct attachment *attachment, struct lb_saved_file file)
 {
-	struct lb_origin *origin;
+	struct lb_disk_status *disk_status;
 
-	TRY(origin_find(attachment, &origin));
-	file.is_written_by_save =
-		origin->file.is_written_by_save && origin->file.text_digest == file.text_digest;
-	origin->file = file;
-	origin->troubles &= ~(LB_TROUBLE_FILE | LB_TROUBLE_LIST);
+	TRY(disk_status_find(attachment, &disk_status));
+	file.is_written_by_save = disk_status->file.is_written_by_save &&
+				  disk_status->file.text_digest == file.text_digest;
+	disk_status->file = file;
+	disk_status->troubles &= ~(LB_TROUBLE_FILE | LB_TROUBLE_LIST);
 	return 0;
 }
 

@@ -86,16 +86,16 @@ static void print_text(const struct attachment *attachment, const struct save_ou
 }
 
 /* A start marks its attachment as stored even if the disk took nothing, so that it is tried again.
- * The disk has the last word, since an owner can change that mark. */
+ * A state on disk is refreshed even without that mark, since an owner can clear it. */
 static int refresh(const char *name)
 {
 	AUTO_ATTACHMENT struct attachment *attachment = NULL;
-	struct lb_origin *origin;
+	struct lb_disk_status *disk_status;
 
 	if (attachment_open_one(name, &attachment) < 0)
 		return store_has(name) ? ERROR_FAILED : 0;
-	TRY(origin_find(attachment, &origin));
-	return origin->is_stored || store_has(attachment->name) ? store_save(attachment) : 0;
+	TRY(disk_status_find(attachment, &disk_status));
+	return disk_status->is_stored || store_has(attachment->name) ? store_save(attachment) : 0;
 }
 
 /* The file goes first. A start that finds it newer than the state takes the policy from it. */

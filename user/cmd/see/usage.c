@@ -65,13 +65,13 @@ static void warn_of_repeat(const char *name, const struct usage_book *book)
 static int close_reading(struct attachment *attachment, struct usage_book *book, bool *is_stored)
 {
 	AUTO_UNLOCK int lock = run_dir_lock_policy(attachment->ifindex);
-	struct lb_origin *origin;
+	struct lb_disk_status *disk_status;
 	bool was_closed;
 
 	TRY(lock);
-	TRY(origin_find(attachment, &origin));
-	*is_stored = geteuid() == 0 ? store_has(attachment->name) || origin->is_stored
-				    : origin->is_stored;
+	TRY(disk_status_find(attachment, &disk_status));
+	*is_stored = geteuid() == 0 ? store_has(attachment->name) || disk_status->is_stored
+				    : disk_status->is_stored;
 	if (*is_stored && geteuid() != 0)
 		TRY(save_request_check(attachment));
 	TRY(usage_close_reading(&attachment->maps, book, &was_closed));

@@ -103,7 +103,8 @@ static int run_set_parent(struct reader *reader, const struct args *args)
 	return policy_set_parent(reader->policy, &parent);
 }
 
-/* Loosely, as lists are published: also a range, a prefix with host bits, or one before a ';'. */
+/* This is as lenient as the reader of lists: it also takes a range, a prefix with host bits, or one
+ * before a ';'. */
 static bool begins_with_address(const char *word)
 {
 	char address[INET6_ADDRSTRLEN];

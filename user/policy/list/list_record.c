@@ -206,7 +206,8 @@ static bool is_likely_range(const struct written_range *entry)
 	       ((uint8_t)entry->range.first == 0 && (uint8_t)entry->range.last == UINT8_MAX);
 }
 
-/* One such line would block much of the internet, so the other lines cannot vouch for it. */
+/* Read as a range, one such line would block much of the internet. So it is refused even if the
+ * other lines are plain ranges. */
 static bool is_huge_and_ragged(const struct written_range *entry)
 {
 	const struct address_range *range = &entry->range;

@@ -38,7 +38,8 @@ const struct prefix *match_lone_prefix(const struct match *match, enum lb_field 
 const char *match_list_of(const struct match *match, const struct match_row *row);
 /* Whether it names that list, or any list if `name` is NULL. */
 bool match_names_list(const struct match *match, const char *name);
-/* How many of its prefixes are not lone ones. The datapath has room for only so many of those. */
+/* How many of its prefixes are negated, or are one of several for an address. The datapath has room
+ * for only so many of those. */
 size_t match_listed_prefixes(const struct match *match);
 /* Refuses more than there is room for in all the "limits", or all the "allows". */
 int match_check_listed_prefixes(const char *rules, size_t count);

@@ -64,7 +64,7 @@ static int parse_protos(const struct match_row *row, const char *what, const cha
 	return 0;
 }
 
-/* As --proto takes it, so 1, which is less than "icmp", stays a number. */
+/* The text is one that --proto takes. So 1 stays a number, since "icmp" would mean ICMPv6 too. */
 static struct phrase proto_text(size_t proto)
 {
 	struct phrase phrase;

@@ -115,7 +115,8 @@ static struct phrase respell_exactly(struct rate *rate)
 	return number;
 }
 
-/* Finds the first of the continued fraction's steps that gives the amount back: "1/7s". */
+/* Finds the simplest fraction that parses back to the same amount, such as "1/7s", by trying the
+ * convergents of its continued fraction. */
 static bool spell_with_longer_period(const struct rate *rate, struct phrase *text)
 {
 	const struct unit *period = &periods[rate->spelling % PERIODS];

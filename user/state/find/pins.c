@@ -110,7 +110,8 @@ static int fill_draft(int ifindex, const struct lb_about *about, struct maps *ma
 	return pin_record(BPF_MAP_TYPE_DEVMAP, "lb_device", &ifindex, sizeof(ifindex), config);
 }
 
-/* A second hold on it, so that the limiter outlives libxdp's pins. */
+/* The link is pinned a second time here, so that the limiter keeps running if libxdp's pins are
+ * removed. */
 static int pin_xdp_link(const struct hooks *hooks)
 {
 	if (!hooks->xdp.link)
@@ -236,7 +237,8 @@ int pins_open_maps(int ifindex, struct maps *maps)
 {
 	for (enum map_role role = 0; role < MAP_ROLES; role++)
 		TRY(maps->fds[role] = pins_open_map(ifindex, map_name(role)));
-	/* Root makes one when it needs it, and so need not trust the owner's. */
+	/* Root makes its own copy of this map when it needs one, and so need not trust the
+	 * owner's. */
 	if (geteuid() != 0)
 		TRY(maps->barrier = pins_open_map(ifindex, BARRIER));
 	return 0;
@@ -331,7 +333,8 @@ void pins_tidy(void)
 	for (size_t i = 0; i < found.gl_pathc; i++) {
 		const char *directory = found.gl_pathv[i];
 
-		/* In this namespace they stay, for stats to report and attach to carry over. */
+		/* The pins of a deleted interface of this namespace stay, for stats to report and
+		 * attach to carry over. */
 		if (strtoull(directory + sizeof(PINS), NULL, 10) == cookie ||
 		    !device_is_gone(directory))
 			continue;

@@ -54,7 +54,8 @@ static void fq_inspect(const struct tc_qdiscs *qdiscs, int ifindex, struct fq_st
 	status->working = ours && ours == queues;
 }
 
-/* The address is the mark because, unlike an alias, it is set in the step that makes the device. */
+/* Our ifbs are known by their hardware address. Unlike an alias, that is set in the step that makes
+ * the device, so a kill cannot leave one unmarked. */
 struct ifb_identity ifb_identity_for(int ifindex)
 {
 	struct ifb_identity identity = {.address = {0x6e, 0x62}};

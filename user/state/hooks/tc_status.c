@@ -44,8 +44,8 @@ struct query {
 	uint64_t program_flags, link_ids, link_flags, revision;
 };
 
-/* No such line in this kernel or on this device, no BPF, no privilege or no interface. What needs
- * the last three will say so. */
+/* These errors mean that there is no tcx hook here, no BPF, no privilege or no interface. All count
+ * as "no programs": a later step that needs one of the last three reports it. */
 static bool means_none_to_see(int error)
 {
 	return error == EINVAL || error == ENXIO || error == EACCES || error == ENOSYS ||

@@ -13,8 +13,8 @@ void event_log_keep_command(int argc, char *const *argv)
 		text_append(command_line, sizeof(command_line), "%s%s", i > 1 ? " " : "", argv[i]);
 }
 
-/* Both kinds of entry begin with their sequence. The entry is filled in beforehand, so that its
- * place is taken and unfinished for as short a time as can be. */
+/* Both kinds of entry begin with their sequence. The entry is filled in beforehand, since readers
+ * have to wait from when its slot is taken until it is finished. */
 static void append(__u64 *written, void *slots, size_t count, const void *entry, size_t size)
 {
 	uint64_t number = __atomic_fetch_add(written, 1, __ATOMIC_SEQ_CST);

@@ -1,4 +1,4 @@
-#include "upgrade/former.h"
+#include "upgrade/old_attachment.h"
 
 #include "state/find/pins.h"
 #include "state/find/zone_roll.h"
@@ -24,7 +24,7 @@ static bool is_readable(const struct lb_config *config)
 }
 
 static int open_layouts_maps(struct holder holder, const struct former_layout *layout,
-			     struct former *former)
+			     struct old_attachment *former)
 {
 	former->source.reader = &layout->reader;
 	for (enum former_map map = 0; map < FORMER_MAPS; map++) {
@@ -39,10 +39,10 @@ static int open_layouts_maps(struct holder holder, const struct former_layout *l
 }
 
 static int open_maps(struct holder holder, const char *name, const struct lb_config *config,
-		     struct former **opened)
+		     struct old_attachment **opened)
 {
 	static const struct former_layout *const layouts[] = {[1] = &layout1, [2] = &layout2};
-	AUTO_FORMER struct former *former = allocate(1, sizeof(*former));
+	AUTO_OLD_ATTACHMENT struct old_attachment *former = allocate(1, sizeof(*former));
 	struct attachment *attachment = attachment_new(holder.index, name);
 	const bool is_todays = config->version >= COUNT_OF(layouts);
 	const uint64_t lasting = maps_lasting_since(config->version);
@@ -94,7 +94,7 @@ static int look_at_members(int zone, struct findings *findings)
 	return 0;
 }
 
-static int open_from_pins(int index, const char *name, bool or_ours, struct former **former)
+static int open_from_pins(int index, const char *name, bool or_ours, struct old_attachment **former)
 {
 	struct lb_about about;
 	int has_pins = pins_read_about(index, &about);
@@ -107,7 +107,7 @@ static int open_from_pins(int index, const char *name, bool or_ours, struct form
 	return open_maps((struct holder){.index = index}, name, &about.config, former);
 }
 
-int former_open(int index, const char *name, bool or_ours, struct former **former)
+int old_attachment_open(int index, const char *name, bool or_ours, struct old_attachment **former)
 {
 	struct findings findings = {0};
 	struct lb_config config = {0};
@@ -133,7 +133,7 @@ int former_open(int index, const char *name, bool or_ours, struct former **forme
 	return 0;
 }
 
-int former_open_gone(int ifindex, struct former **former)
+int old_attachment_open_gone(int ifindex, struct old_attachment **former)
 {
 	struct lb_about about;
 	int has_pins = pins_read_about(ifindex, &about);
@@ -146,7 +146,7 @@ int former_open_gone(int ifindex, struct former **former)
 	return 0;
 }
 
-void former_close(struct former **former)
+void old_attachment_close(struct old_attachment **former)
 {
 	if (!*former)
 		return;
@@ -156,8 +156,8 @@ void former_close(struct former **former)
 	free(TAKE(*former));
 }
 
-int former_share_table(const struct former *former, const struct state *state, struct maps *maps,
-		       bool is_alone)
+int old_attachment_share_table(const struct old_attachment *former, const struct state *state,
+			       struct maps *maps, bool is_alone)
 {
 	return former->source.reader == &layout1.reader
 		       ? layout1_share_table(former, state, maps, is_alone)

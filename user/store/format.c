@@ -1,4 +1,4 @@
-#include "store/form.h"
+#include "store/format.h"
 
 #include "policy/file/file.h"
 #include "policy/listing.h"
@@ -96,14 +96,14 @@ static void take_record(struct bytes *rest, void *record, size_t size)
 
 static int put_options(const struct state *state, FILE *out)
 {
-	struct lb_origin origin = state->origin;
+	struct lb_disk_status disk_status = state->disk_status;
 
 	/* Whoever reads this has it from the disk. */
-	origin.is_stored = state->options.flows != 0;
-	origin.troubles &= ~LB_TROUBLE_UNSTORED;
+	disk_status.is_stored = state->options.flows != 0;
+	disk_status.troubles &= ~LB_TROUBLE_UNSTORED;
 	PUT_RECORD(out, &state->options);
 	PUT_ARRAY(out, &state->members);
-	PUT_RECORD(out, &origin);
+	PUT_RECORD(out, &disk_status);
 	return 0;
 }
 
@@ -111,7 +111,7 @@ static int take_options(struct bytes rest, struct state *state)
 {
 	TAKE_RECORD(&rest, &state->options);
 	TAKE_ARRAY(&rest, &state->members);
-	TAKE_RECORD(&rest, &state->origin);
+	TAKE_RECORD(&rest, &state->disk_status);
 	return 0;
 }
 
@@ -303,7 +303,7 @@ static const struct {
 	const char *name;
 	int (*put)(const struct state *state, FILE *out);
 	int (*take)(struct bytes rest, struct state *state);
-} parts[FORM_PARTS] = {
+} parts[STATE_PARTS] = {
 	[PART_OPTIONS] = {"options", put_options, take_options},
 	[PART_POLICY] = {"policy", put_policy, take_policy},
 	[PART_LISTS] = {"lists", put_lists, take_lists},
@@ -314,7 +314,7 @@ static const struct {
 	[PART_REGULARS] = {"regulars", put_regulars, take_regulars},
 };
 
-const char *form_part_name(enum form_part part)
+const char *state_part_name(enum state_part part)
 {
 	return parts[part].name;
 }
@@ -325,16 +325,17 @@ static struct bytes body_of(struct bytes bytes)
 			      bytes.size - sizeof(struct header)};
 }
 
-static uint64_t digest_of(enum form_part part, uint64_t stored_at, struct bytes body)
+static uint64_t digest_of(enum state_part part, uint64_t stored_at, struct bytes body)
 {
 	uint64_t digest = text_hash(TEXT_HASH_START, parts[part].name, strlen(parts[part].name));
 
 	return text_hash(text_hash(digest, &stored_at, sizeof(stored_at)), body.data, body.size);
 }
 
-int form_encode(const struct state *state, enum form_part part, struct bytes *bytes)
+int state_part_encode(const struct state *state, enum state_part part, struct bytes *bytes)
 {
-	struct header header = {.version = FORM_VERSION, .stored_at = clock_ns(CLOCK_REALTIME)};
+	struct header header = {.version = STATE_FORMAT_VERSION,
+				.stored_at = clock_ns(CLOCK_REALTIME)};
 	FILE *out = allocated(open_memstream(&bytes->data, &bytes->size));
 
 	fwrite(&header, sizeof(header), 1, out);
@@ -350,14 +351,14 @@ int form_encode(const struct state *state, enum form_part part, struct bytes *by
 	return status;
 }
 
-bool form_same(struct bytes one, struct bytes other)
+bool state_part_same(struct bytes one, struct bytes other)
 {
 	return one.size == other.size &&
 	       memcmp(one.data, other.data, offsetof(struct header, stored_at)) == 0 &&
 	       memcmp(body_of(one).data, body_of(other).data, body_of(one).size) == 0;
 }
 
-int form_decode(struct bytes bytes, enum form_part part, struct state *state)
+int state_part_decode(struct bytes bytes, enum state_part part, struct state *state)
 {
 	struct header header;
 
@@ -366,9 +367,9 @@ int form_decode(struct bytes bytes, enum form_part part, struct state *state)
 	memcpy(&header, bytes.data, sizeof(header));
 	if (memcmp(header.magic, MAGIC, sizeof(header.magic)) != 0)
 		return fail("it is not a part of lbctl's state");
-	if (header.version != FORM_VERSION)
+	if (header.version != STATE_FORMAT_VERSION)
 		return fail("it has format %u, and this lbctl reads format %d", header.version,
-			    FORM_VERSION);
+			    STATE_FORMAT_VERSION);
 	if (header.size != body_of(bytes).size)
 		return fail(header.size > body_of(bytes).size ? "it was cut short"
 							      : "it is too long");

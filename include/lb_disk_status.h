@@ -19,7 +19,7 @@ struct lb_saved_file {
 	__u64 is_written_by_save;
 };
 
-struct lb_origin {
+struct lb_disk_status {
 	struct lb_saved_file file;
 	__u32 troubles;
 	__u32 is_stored; /* the disk has a state, which the next start would take up */

@@ -1,4 +1,4 @@
-#include "state/shown.h"
+#include "state/policy_export.h"
 
 #include "policy/check/difference.h"
 #include "policy/file/file_marks.h"
@@ -26,32 +26,33 @@ static int read_lists(struct lists *lists, struct list_loads *loads)
 	return 0;
 }
 
-int shown_read(struct attachment *attachment, bool with_lists, struct shown *shown)
+int policy_export_read(struct attachment *attachment, bool with_lists,
+		       struct policy_export *exported)
 {
 	AUTO_CHANGE struct change *change = NULL;
 
 	TRY(change_begin(attachment, &change));
-	shown->policy = TAKE(change->policy);
-	shown->policy->lists.loaded = NULL;
-	shown->digest = policy_digest(shown->policy);
+	exported->policy = TAKE(change->policy);
+	exported->policy->lists.loaded = NULL;
+	exported->digest = policy_digest(exported->policy);
 
-	int status = listing_make(shown->policy, &shown->listing);
+	int status = listing_make(exported->policy, &exported->listing);
 
-	prefix_table_free(TAKE(shown->policy->prefixes));
+	prefix_table_free(TAKE(exported->policy->prefixes));
 	TRY(status);
-	return with_lists ? read_lists(&change->lists, &shown->policy->lists.loads) : 0;
+	return with_lists ? read_lists(&change->lists, &exported->policy->lists.loads) : 0;
 }
 
-void shown_free(struct shown *shown)
+void policy_export_free(struct policy_export *exported)
 {
-	listing_free(&shown->listing);
-	policy_free(&shown->policy);
+	listing_free(&exported->listing);
+	policy_free(&exported->policy);
 }
 
-void shown_print(const struct shown *shown, const struct list_lines *lines, const char *remark,
-		 FILE *out)
+void policy_export_print(const struct policy_export *exported, const struct list_lines *lines,
+			 const char *remark, FILE *out)
 {
-	const struct list_loads *loads = &shown->policy->lists.loads;
+	const struct list_loads *loads = &exported->policy->lists.loads;
 
 	fputs(MARK_BEGIN "\n", out);
 	if (remark)
@@ -62,6 +63,6 @@ void shown_print(const struct shown *shown, const struct list_lines *lines, cons
 	for (size_t i = 0; i < loads->count; i++)
 		if (!list_lines_find(lines, loads->items[i].list.name))
 			file_lists_print(&loads->items[i], out);
-	listing_print(&shown->listing, out);
+	listing_print(&exported->listing, out);
 	fputs(MARK_END "\n", out);
 }

@@ -6,10 +6,10 @@
 #include "store/state.h"
 
 /* Of the state on disk. It goes up only if an earlier reader would misread a part. */
-#define FORM_VERSION 1
+#define STATE_FORMAT_VERSION 1
 
 /* In the order in which they are read. */
-enum form_part {
+enum state_part {
 	PART_OPTIONS,
 	PART_POLICY,
 	PART_LISTS,
@@ -18,10 +18,10 @@ enum form_part {
 	PART_COUNTERS,
 	PART_LEVELS,
 	PART_REGULARS,
-	FORM_PARTS,
+	STATE_PARTS,
 };
 
-const char *form_part_name(enum form_part part);
+const char *state_part_name(enum state_part part);
 
 struct bytes {
 	char *data;
@@ -29,8 +29,8 @@ struct bytes {
 };
 
 /* The caller frees the data. */
-int form_encode(const struct state *state, enum form_part part, struct bytes *bytes);
+int state_part_encode(const struct state *state, enum state_part part, struct bytes *bytes);
 /* Whether two encodings differ in nothing but the moment at which they were made. */
-bool form_same(struct bytes one, struct bytes other);
+bool state_part_same(struct bytes one, struct bytes other);
 /* Adds the part to the state. A failure says how it is damaged, and adds nothing. */
-int form_decode(struct bytes bytes, enum form_part part, struct state *state);
+int state_part_decode(struct bytes bytes, enum state_part part, struct state *state);

@@ -27,7 +27,7 @@ all: $(BUILD)/lbctl
 
 libraries:
 	@pkg-config --print-errors --short-errors --exists $(LIBRARIES) || { \
-		echo "With apt, 'sudo tests/install-packages build' installs it. See README.md." >&2; \
+		echo "With apt, 'sudo tests/install-packages build' installs it. See docs/operating.md." >&2; \
 		exit 1; }
 
 $(OBJECTS) $(BUILD)/lbctl.bpf.o $(BUILD)/accept.bpf.o $(BUILD)/tracking.bpf.o: | libraries

@@ -75,7 +75,7 @@ $(BUILD)/tests/print_rows: tests/tools/print_rows.c $(filter-out $(BUILD)/user/m
 	$(CC) $(USER_FLAGS) $(TEST_WARNINGS) $(CFLAGS) -o $@ $^ $(USER_LIBS)
 
 .PHONY: reference
-reference: $(BUILD)/tests/print_rows
+reference: all $(BUILD)/tests/print_rows
 	PYTHONPATH=tests/e2e $(PYTHON) -m harness.reference
 
 # It takes libcni from Debian's package, and fetches nothing.

@@ -64,7 +64,7 @@ that is left out.
 *--saved*
 	Start as the units do, from the stored state and /etc/lbctl/_DEV_.conf. The
 	file's policy holds if it was edited since it was last loaded or saved. If
-	it is bad or empty, or the file of a list is, the last good one holds, and
+	it is bad or empty, or a list or an option is, the last good one holds, and
 	*stats* warns. An option that the last such start had, and this one lacks,
 	goes back to its default.
 

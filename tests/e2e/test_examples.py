@@ -36,6 +36,7 @@ def commands_of(block):
 
 
 def run(host, command):
+    command = command.replace("lbctl protect", "lbctl protect --learn 1s")
     shell = ["bash", "-o", "pipefail", "-c", command.removeprefix("sudo ")]
     if not RUNS_UNTIL_STOPPED.match(command):
         result = host.run(shell, cwd="/run", env={"LC_ALL": "C.UTF-8"})
@@ -61,7 +62,7 @@ def test_an_example(tap, block):
         tap.host.spawn(f"redis-server --bind {REDIS} --protected-mode no --dir /run")
         wait_until(lambda: ":6379" in tap.host.run("ss -ltn").stdout)
     for command in commands_of(block):
-        printed = run(tap.host, command.replace("lbctl protect", "lbctl protect --learn 1s"))
+        printed = run(tap.host, command)
     if block.startswith("$ lbctl simulate"):
         assert printed == block.partition("\n")[2]
 

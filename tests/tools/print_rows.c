@@ -62,6 +62,23 @@ static void add_metric(void *array, const struct metric *metric)
 	json_append_text(array, metric->name);
 }
 
+static void describe_metric(void *array, const struct metric *metric)
+{
+	static const char *const levels[] = {
+		[PER_INTERFACE] = "interface", [PER_LIMIT] = "limit", [PER_PARENT] = "parent"};
+	json_object *object = json_append_object(array);
+	json_object *variants = json_add_array(object, "variants");
+
+	json_add_text(object, "name", metric->name);
+	json_add_text(object, "level", levels[metric->level]);
+	json_add_text(object, "help", metric->help);
+	json_add_text(object, "path", metric->path);
+	add_if_set(object, "label", metric->label);
+	add_if_set(object, "unit", metric->unit);
+	for (size_t i = 0; i < METRIC_VARIANTS && metric->variants[i]; i++)
+		json_append_text(variants, metric->variants[i]);
+}
+
 int main(void)
 {
 	AUTO_JSON json_object *document = json_document();
@@ -71,6 +88,7 @@ int main(void)
 		add_counter(json_append_object(counters), row);
 	add_options(json_add_array(document, "options"));
 	metrics_visit(add_metric, json_add_array(document, "metrics"));
+	metrics_visit(describe_metric, json_add_array(document, "described_metrics"));
 	json_print(document, stdout);
 	return 0;
 }

@@ -1,12 +1,12 @@
-"""The parts of the manual and of the completion that follow from include/rows/. Each lies between
-the comments "make reference: PART" and "end of PART". `make reference` runs this module."""
+"""The parts of the manual and of the completion that follow from the code's tables. Each lies
+between the comments "make reference: PART" and "end of PART". `make reference` runs this module."""
 import functools
 import json
 import re
 import subprocess
 import textwrap
 
-from .sandbox import BUILD, ROOT
+from .sandbox import BINARY, BUILD, ROOT
 
 FILES = [*sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("packaging/man/*.scd")),
          ROOT / "packaging/completion.bash"]
@@ -47,6 +47,43 @@ def metric_table(of_limit):
         of_limit, "metric",
         lambda row: code(*(f"lbctl_{row[key]}" for key in row if key.endswith("metric"))),
         lambda row: row["manual"] + ", by `class`" * (row["kind"] == "by class"))
+
+
+# A metric exists where its place in the JSON of stats does.
+ONLY_WITH = {"/delay": "`--delay`", "/fair/flood": "a flood", "/fair": "`--drop fair`",
+             "/seconds_left": "`--expire`, `--until`", "/shaping": "`--shape`",
+             "/members": "a zone", "/held_bytes": "a deleted interface"}
+
+
+def state_table(level, of_pool=False):
+    """The metrics that are not rows of the counters."""
+    def only_with(row):
+        return next((words for path, words in ONLY_WITH.items() if row["path"].startswith(path)),
+                    f"a rate in {row['unit']}" if "unit" in row else "")
+
+    def labels(row):
+        return f" By `{row['label']}`: {code(*row['variants'])}." if "label" in row else ""
+
+    counters = {row[key] for row in rows()["counters"] for key in row if key.endswith("metric")}
+    return table(["metric", "only with", "meaning"],
+                 [[code(f"lbctl_{row['name']}"), only_with(row), row["help"] + labels(row)]
+                  for row in rows()["described_metrics"]
+                  if row["level"] == level and row["name"] not in counters
+                  and row["path"].startswith("/pool") == of_pool])
+
+
+def command_tables():
+    def help_text(*command):
+        return subprocess.check_output([BINARY, "help", *command], text=True)
+
+    def usage(command):
+        words = re.search("Usage: lbctl (.*?)\n\n", help_text(command), re.S)[1].split()
+        return code(" ".join(words).replace("|", r"\|"))
+
+    groups = re.findall(r"^(\w.*):\n((?:  [a-z].*\n)+)", help_text().split("Example:")[0], re.M)
+    return "".join(f"\n## {title}\n" + table(["command", "does"], [
+        [usage(command), summary] for command, summary in re.findall(r"  (\S+) +(.*)", lines)
+    ])[:-1] for title, lines in groups) + "\n"
 
 
 def simulate_table():
@@ -91,6 +128,11 @@ PARTS = {
     "an interface's keys": lambda: json_table(of_limit=False),
     "a limit's metrics": lambda: metric_table(of_limit=True),
     "an interface's metrics": lambda: metric_table(of_limit=False),
+    "a limit's state": lambda: state_table("limit"),
+    "a pool's state": lambda: state_table("limit", of_pool=True),
+    "a parent's state": lambda: state_table("parent"),
+    "an interface's state": lambda: state_table("interface"),
+    "commands": command_tables,
     "simulated counters": simulate_table,
 }
 

@@ -139,12 +139,14 @@ LB_INLINE bool check_fits_later(const struct lb_step *step, __u64 now)
 }
 
 /* Before refusing, this takes the time again. Another CPU may have poured since the step's time was
- * read, going by a later time, and the bucket would then look fuller than it is. */
+ * read, going by a later time, and the bucket would then look fuller than it is. A tick can come
+ * very late in a virtual machine, so a bucket's first drop never goes by the cached time. */
 LB_INLINE bool check_fits(lb_memory memory, struct lb_step *step)
 {
 	if (LB_LIKELY(bucket_fits(step->word, step)))
 		return true;
-	if (!check_fits_later(step, clock_cached(memory) + memory_clock_lag(memory)))
+	if (!check_fits_later(step, clock_cached(memory) + memory_clock_lag(memory)) &&
+	    LB_LIKELY(step->history >= LB_HISTORY_DROPPED))
 		return false;
 	step->now = clock_read(memory);
 	return check_fits_later(step, step->now);

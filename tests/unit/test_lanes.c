@@ -105,10 +105,28 @@ static void a_packet_is_charged_once_when_its_own_bucket_takes_a_slot(void **sta
 				 10 * PACKETS);
 }
 
+/* In a virtual machine whose timer is late, one tick can last as long as many. */
+static void a_flow_within_its_burst_is_not_dropped_by_the_reading_of_a_late_tick(void **state)
+{
+	AUTO_ENGINE struct engine *engine = engine_new(16384, 1);
+	struct host *cpu = (struct host *)engine_host(engine);
+	const struct lb_packet packet = packet_from(1);
+
+	load_text(engine, START, "set-rate src 100/s --burst 6\n");
+	cpu->tick_length = 4 * NS_PER_MS;
+	for (unsigned i = 0; i < 6; i++) {
+		memory_counters(cpu)->own.clock = i < 5 ? START : START - 30 * NS_PER_MS;
+		assert_false(engine_decide(engine, &packet, START).drop);
+	}
+	assert_true(engine_decide(engine, &packet, START).drop);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_dirty_lane_gives_the_same_verdicts_and_levels),
+		cmocka_unit_test(
+			a_flow_within_its_burst_is_not_dropped_by_the_reading_of_a_late_tick),
 		cmocka_unit_test(a_packet_is_charged_once_when_its_own_bucket_takes_a_slot),
 	};
 

@@ -1,6 +1,7 @@
 """Policies that each add one feature to a plain limit, and how much dearer that may make it."""
 from dataclasses import dataclass
 
+from harness.host import OWNER
 from harness.traffic import CROWD
 
 import measure
@@ -19,10 +20,11 @@ class Cliff:
     limits: list  # each is the arguments of a set-rate
     most_times: float = None  # a target, as a multiple of the plain limit
     most_more_ns: float = None  # a target, over the plain limit
+    attach_options: tuple = ()
 
     @property
     def workload(self):
-        return Workload("", 10_000, True, [], slots=1 << 18,
+        return Workload("", 10_000, True, [], slots=1 << 18, attach_options=self.attach_options,
                         policy=[f"set-rate {limit}" for limit in self.limits])
 
 
@@ -43,6 +45,8 @@ CLIFFS = {
                       most_more_ns=20),
     "dry-beside": Cliff("beside a dry run with buckets of its own",
                         [PLAIN, "flow 2000/s --burst 500 --name trial --dry-run"], 1.5),
+    "owner": Cliff("on an attachment that has an owner", [PLAIN],
+                   attach_options=("--owner", OWNER)),
 }
 
 

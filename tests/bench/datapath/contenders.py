@@ -83,7 +83,7 @@ class Lbctl(Contender):
     def limit(self):
         start = time.monotonic()
         self.host.run([self.binary, "attach", "eth0", "--mode", self.mode,
-                       "--flows", self.workload.slots])
+                       "--flows", self.workload.slots, *self.workload.attach_options])
         self.attach_seconds = time.monotonic() - start
         if self.workload.listed:
             self.host.run([self.binary, "set-list", "listed", "-"],

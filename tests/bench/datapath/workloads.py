@@ -40,6 +40,7 @@ class Workload:
     match: str = None  # what all the limits share, in the words of nftables, which tests it once
     allowed: str = None  # a prefix that the peers accept first
     is_answered: bool = False  # what lbctl refuses, it answers
+    attach_options: tuple = ()
     listed: int = 0  # scattered addresses in a list that is only counted
 
     @property

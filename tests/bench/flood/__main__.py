@@ -11,7 +11,8 @@ from harness import sandbox
 import costs
 import picture
 import players
-from scenes import FLOOD_RATE, FLOODS_CPU, Scene, play, timeline
+from queues import FLOODS_CPU
+from scenes import FLOOD_RATE, Scene, play, timeline
 
 REPEATS = {"repeats": True}
 CUSTOMER = {"rate": 1000, "in_one_name": True, "clients": (40, 15)}
@@ -24,7 +25,9 @@ FLOODS = {
     "11 SYNs in one person's name, under the recipe for passwords":
         Scene(100, in_one_name=True, recipe="Password guessing", flood={"count": 11},
               clients=(3, 10)),
-    "as many SYNs as one CPU can send": Scene(None),
+    "as many SYNs as one CPU can send, on a queue of their own": Scene(None),
+    "300,000 SYNs a second, on the clients' queue": Scene(300_000, shares_queue=True),
+    "as many as one CPU can send, on the clients' queue": Scene(None, shares_queue=True),
 }
 PLACES = {
     "IPv6": Scene(family=6, flood=REPEATS),
@@ -49,7 +52,8 @@ def table(titles, rows):
 
 def cell(result):
     wait = f", {1000 * result.slow_wait:.0f} ms" if math.isfinite(result.slow_wait) else ""
-    return f"{result.served:.1%}{wait}"
+    lost = f" (the queue lost {result.lost_in_queue:.0%})" * (result.lost_in_queue >= 0.005)
+    return f"{result.served:.1%}{wait}{lost}"
 
 
 def scene_rows(scenes, contenders):

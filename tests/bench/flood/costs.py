@@ -6,7 +6,8 @@ from harness.frames import SERVER, SYN
 from harness.network import fresh_network
 from harness.site import LINUX_OPTIONS, STRICT_FIREWALL, flood, recipe, start_nginx
 
-from scenes import FLOODS_CPU, add_synproxy
+from queues import FLOODS_CPU
+from scenes import add_synproxy
 
 ROUNDS, FRAMES = 9, 20_000
 

@@ -14,7 +14,7 @@ from harness.frames import SERVER
 from harness.network import fresh_network
 from harness.site import FORGED, REAL, Site
 
-from scenes import FLOODS_CPU
+from queues import FLOODS_CPU
 
 PORT, PACKETS_A_PLAYER, SECONDS_A_VISIT = 27015, 30, 5
 RATE, REAL_RATE, FLOOD_RATE = 5000, 1250, 100_000

@@ -1,5 +1,4 @@
 """Real clients of nginx and nsd under forged floods, with no calm beforehand."""
-import os
 import time
 from dataclasses import dataclass, field
 
@@ -7,10 +6,11 @@ from harness.lifecycle import tc_programs
 from harness.network import fresh_network
 from harness.site import Site, recipe, share_served, start_nginx, start_nsd
 
+import queues
+from queues import FLOODS_CPU
+
 FLOOD_RATE = 50_000
 LEAD = 1.5  # seconds of flood before the first client, so that it has begun to repeat itself
-# A flood that takes turns with the clients on a CPU would pause whenever they send.
-FLOODS_CPU = max(os.sched_getaffinity(0))
 
 SYNPROXY = """table inet proxy {
     chain before { type filter hook prerouting priority raw
@@ -35,6 +35,7 @@ class Scene:
     in_one_name: bool = False
     recipe: str = "SYN flood"
     flood: dict = field(default_factory=dict)
+    shares_queue: bool = False
     clients: tuple = (600, 200)  # how many, and how many a second
 
     @property
@@ -67,6 +68,7 @@ class Result:
     served: float
     slow_wait: float  # that 99% of the clients do not exceed
     flood_rate: float
+    lost_in_queue: float
     load: float = None  # what the `total` passed, over what its rate and burst allow
     map_growth: int = None
 
@@ -75,7 +77,11 @@ def play(scene, contender):
     with fresh_network() as network:
         site = Site(network, scene.layout, scene.family, scene.alive)
         (start_nsd if scene.is_dns else start_nginx)(site.server)
+        if not scene.rate and not scene.shares_queue:
+            queues.one_for_the_flood(site.link)
         defend(site, contender, scene.recipe)
+        if scene.shares_queue:
+            queues.one_for_all(site.link)
         is_lbctl = contender in ("xdp", "tc")
         before = is_lbctl and map_bytes(site.link)
         source, start = site.new_source() if scene.in_one_name else None, time.monotonic()
@@ -86,7 +92,7 @@ def play(scene, contender):
         sent = flood.stop() if flood.running() else flood.wait()
         result = Result(share_served(visits),
                         sorted(visit.wait for visit in visits)[len(visits) * 99 // 100 - 1],
-                        sent.count / sent.seconds)
+                        sent.count / sent.seconds, queues.share_lost(site.link))
         if is_lbctl and not scene.in_one_name:
             allowed = 1250 + 5000 * (time.monotonic() - start)
             result.load = site.link.lbctl.counts("https")[0] / allowed

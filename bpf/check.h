@@ -152,8 +152,8 @@ LB_INLINE bool check_fits(lb_memory memory, struct lb_step *step)
 	return check_fits_later(step, step->now);
 }
 
-/* A key that has no bucket yet gets LB_NO_SLOT and NULL, and fits. Returns an enum lb_reason, or
- * LB_STEP_HANDED_OVER. */
+/* A key that has no bucket yet gets LB_NO_SLOT and NULL, and fits. Returns an enum lb_reason,
+ * LB_STEP_LAPSED or LB_STEP_HANDED_OVER. */
 LB_INLINE __u32 check_bucket(const struct lb_way *way, const struct lb_limit *limit,
 			     struct lb_step *step, struct lb_bucket **found)
 {
@@ -180,7 +180,10 @@ LB_INLINE __u32 check_bucket(const struct lb_way *way, const struct lb_limit *li
 				       ? LB_REASON_BANNED
 				       : LB_STEP_HANDED_OVER;
 		if (check_is_banned(memory, way->lane, bucket, limit, step))
-			return LB_REASON_BANNED;
+			return limit->ban_spares_dhcp && dhcp_is_spared(memory, way->packet,
+									LB_DHCP_PAST_LIMITS_BAN)
+				       ? LB_STEP_LAPSED
+				       : LB_REASON_BANNED;
 		if (step->slot == LB_NO_SLOT) {
 			*found = NULL;
 			return LB_REASON_NONE;

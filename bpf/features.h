@@ -12,6 +12,7 @@
 #include "bpf/feature/ban.h"
 #include "bpf/feature/customer.h"
 #include "bpf/feature/delay.h"
+#include "bpf/feature/dhcp.h"
 #include "bpf/feature/early.h"
 #include "bpf/feature/fair.h"
 #include "bpf/feature/member.h"
@@ -25,7 +26,7 @@
 
 #define LB_AT_TERMS                                                                  \
 	(LB_NEED_PRECISE_CLOCK | LB_LIMIT_FAIR | LB_LIMIT_EXPIRES | LB_LIMIT_UNDER | \
-	 LB_LIMIT_LEASED | LB_LIMIT_FOR_SRC | LB_LIMIT_FOR_DST | LB_LIMIT_PER_MEMBER)
+	 LB_LIMIT_LEASED | LB_LIMIT_FOR_SRC | LB_LIMIT_FOR_DST | LB_PER_NEIGHBOUR | LB_LIMIT_BAN)
 #define LB_AT_ROOM (LB_LIMIT_PROVES | LB_LIMIT_FAIR | LB_LIMIT_EARLY)
 #define LB_AT_PASS (LB_LIMIT_PROVES | LB_LIMIT_FAIR | LB_LIMIT_EARLY | LB_LIMIT_DELAY)
 #define LB_AT_REFUSAL (LB_LIMIT_FAIR | LB_LIMIT_EARLY | LB_LIMIT_BAN)
@@ -39,6 +40,9 @@ LB_INLINE __u32 features_at_terms(const struct lb_way *way, const struct lb_limi
 
 	if (clock_has_reached(memory, step, limit->deadline))
 		return LB_STEP_LAPSED;
+	/* Only the general instance spares DHCP from a ban. */
+	if (!way_is_general(way) && (limit->flags & LB_LIMIT_BAN) && dhcp_is_possible(way->packet))
+		return LB_STEP_HANDED_OVER;
 	if (!way_is_general(way))
 		return customer_is_possible(way->policy, limit, way->packet) ? LB_STEP_HANDED_OVER
 									     : 0;
@@ -57,8 +61,9 @@ LB_INLINE __u32 features_at_terms(const struct lb_way *way, const struct lb_limi
 	}
 	if (limit->flags & (LB_LIMIT_FOR_SRC | LB_LIMIT_FOR_DST))
 		customer_find(memory, way->policy, way->lane, limit, step);
-	else if (limit->flags & LB_LIMIT_PER_MEMBER)
-		member_apply(memory, way->policy, way->lane, limit, step);
+	else if ((limit->flags & LB_PER_NEIGHBOUR) &&
+		 !member_apply(memory, way->policy, way->lane, limit, step))
+		return LB_STEP_LAPSED;
 	if (step->extras & LB_STEP_UNDER)
 		parent_squeeze(memory, &way->policy->parents, step);
 	return 0;

@@ -128,8 +128,8 @@ LB_INLINE int xdp_judge_in_lane(struct xdp_md *context, lb_memory memory,
 	}
 	if (frozen.is_of_zone)
 		packet->ifindex = context->ingress_ifindex;
-	if (LB_UNLIKELY(policy->inquiries & LB_FIELD_BIT(PAYLOAD)))
-		xdp_try_payloads(context, policy, packet);
+	if (LB_UNLIKELY(policy->inquiries & LB_INQUIRED_IN_FRAME))
+		xdp_inquire_in_frame(context, policy, packet);
 	if (LB_UNLIKELY(examine_is_due(memory, policy, packet)) &&
 	    xdp_examine(context, memory, lane))
 		return XDP_DROP;
@@ -262,8 +262,8 @@ LB_INLINE int tc_judge_in_lane(struct __sk_buff *skb, lb_memory memory,
 	if (frozen.is_of_zone)
 		lane->packet.ifindex = skb->ifindex;
 	/* Before a tunnel's inner headers, which are payload, are counted among the headers. */
-	if (LB_UNLIKELY(policy->inquiries & LB_FIELD_BIT(PAYLOAD)))
-		tc_try_payloads(skb, policy, &lane->packet);
+	if (LB_UNLIKELY(policy->inquiries & LB_INQUIRED_IN_FRAME))
+		tc_inquire_in_frame(skb, policy, &lane->packet);
 	if (tunnel_is_possible(&lane->packet))
 		tc_measure_tunnel(skb, lane);
 	if (tc_can_answer() && LB_UNLIKELY(examine_is_due(memory, policy, &lane->packet)) &&

@@ -1,12 +1,14 @@
-/* What the hooks find out beyond a packet's headers: its payload and its standing, if a rule asks
- * for them, and a sample for `lbctl top`. A function's context has the type of one hook, so each
- * step is here once for XDP and once for TC. */
+/* What the hooks find out beyond a packet's headers: its Ethernet address, its payload and its
+ * standing, if a rule asks for them, and a sample for `lbctl top`. A function's context has the
+ * type of one hook, so each step is here once for XDP and once for TC. */
 #pragma once
 
 #include "bpf/feature/payload.h"
 #include "bpf/feature/top.h"
 #include "bpf/proof/send.h"
 #include "bpf/standing/standing.h"
+
+#define LB_INQUIRED_IN_FRAME (LB_FIELD_BIT(PAYLOAD) | LB_INQUIRED_MAC)
 
 LB_INLINE bool inquire_wants_notes(const struct lb_policy *policy)
 {
@@ -35,10 +37,19 @@ LB_FUNCTION __u64 xdp_try_payload(struct xdp_md *context, const struct lb_packet
 		       : 0;
 }
 
-LB_FUNCTION int xdp_try_payloads(struct xdp_md *context, const struct lb_policy *policy,
-				 struct lb_packet *packet)
+LB_FUNCTION int xdp_inquire_in_frame(struct xdp_md *context, const struct lb_policy *policy,
+				     struct lb_packet *packet)
 {
-	if (policy && packet)
+	if (!policy || !packet)
+		return 0;
+
+	const struct lb_frame frame = {.data = (const __u8 *)(long)context->data,
+				       .end = (const __u8 *)(long)context->data_end,
+				       .has_ethernet = frozen.config.has_ethernet,
+				       .direction = LB_INGRESS};
+
+	parse_mac(&frame, packet);
+	if (policy->inquiries & LB_FIELD_BIT(PAYLOAD))
 		payload_try_all((lb_payload_tester *)xdp_try_payload, context, policy, packet);
 	return 0;
 }
@@ -103,10 +114,16 @@ LB_FUNCTION __u64 tc_try_payload(struct __sk_buff *skb, const struct lb_packet *
 										       : 0;
 }
 
-LB_FUNCTION int tc_try_payloads(struct __sk_buff *skb, const struct lb_policy *policy,
-				struct lb_packet *packet)
+LB_FUNCTION int tc_inquire_in_frame(struct __sk_buff *skb, const struct lb_policy *policy,
+				    struct lb_packet *packet)
 {
-	if (policy && packet)
+	if (!policy || !packet)
+		return 0;
+
+	const struct lb_frame frame = tc_frame(skb, 0);
+
+	parse_mac(&frame, packet);
+	if (policy->inquiries & LB_FIELD_BIT(PAYLOAD))
 		payload_try_all((lb_payload_tester *)tc_try_payload, skb, policy, packet);
 	return 0;
 }

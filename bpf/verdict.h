@@ -9,25 +9,42 @@
 
 #include "bpf/earlier.h"
 #include "bpf/feature/allow.h"
+#include "bpf/feature/every_frame.h"
 #include "bpf/feature/manual_ban.h"
 #include "bpf/proof/examine.h"
 
-/* What comes before the limits, for an unusual frame or an interface with other duties. Returns
- * whether that has settled the outcome. */
+enum lb_stage {
+	LB_TO_MATCH,
+	LB_SETTLED,
+	LB_MATCHED, /* lane->matched has its limits */
+};
+
+LB_INLINE int verdict_on_exempt(lb_memory memory, const struct lb_policy *policy,
+				struct lb_lane *lane)
+{
+	struct lb_interface_counters *counters = &memory_counters(memory)->interface;
+
+	every_frame_find_limits(memory, policy, lane);
+	if (lane->matched && !(policy->allows && allow_covers(memory, policy, lane)))
+		return LB_MATCHED;
+	tally_add(lane->matched ? &counters->allowed : &counters->exempt, &lane->packet);
+	return LB_SETTLED;
+}
+
+/* What comes before the limits, for an unusual frame or an interface with other duties. Returns an
+ * enum lb_stage. */
 LB_FUNCTION int verdict_before_limits(lb_memory memory, const struct lb_policy *policy,
 				      struct lb_lane *lane)
 {
 	if (!memory || !policy || !lane)
-		return false;
+		return LB_TO_MATCH;
 
 	struct lb_interface_counters *counters = &memory_counters(memory)->interface;
 	const struct lb_packet *packet = &lane->packet;
 
 	lane->matched = 0;
-	if (packet->exempt) {
-		tally_add(&counters->exempt, packet);
-		return true;
-	}
+	if (packet->exempt)
+		return verdict_on_exempt(memory, policy, lane);
 	if (packet->kind == LB_KIND_FRAGMENT)
 		tally_add(&counters->fragments, packet);
 	else if (packet->unread)
@@ -38,14 +55,14 @@ LB_FUNCTION int verdict_before_limits(lb_memory memory, const struct lb_policy *
 			fragment_note_allowed(memory, packet);
 	}
 	if (memory_control(memory)->has_bans && manual_ban_settles(memory, policy, lane))
-		return true;
+		return LB_SETTLED;
 	if (packet->kind != LB_KIND_FRAGMENT || !fragment_follows_first(memory, policy, lane))
-		return false;
+		return LB_TO_MATCH;
 	lane->notes = 0;
 	clock_begin(memory);
 	if (policy->counting_dropped)
 		lane->matched = match_all(memory, policy, &policy->limit_matcher, packet);
-	return true;
+	return LB_SETTLED;
 }
 
 /* --count-dropped: such a limit is charged for a packet that another has dropped. */
@@ -171,9 +188,14 @@ LB_INLINE void verdict_decide(lb_memory memory, const struct lb_policy *policy,
 	const struct lb_way way = way_in_lane(LB_GENERAL, memory, policy, lane);
 
 	lane->outcome.whole = lane->asking = 0;
-	if (LB_LIKELY(is_usual && !memory_control(memory)->duties_before_limits) ||
-	    !verdict_before_limits(memory, policy, lane)) {
-		lane->matched = verdict_match(&way, is_usual, asker);
+
+	int stage = LB_LIKELY(is_usual && !memory_control(memory)->duties_before_limits)
+			    ? LB_TO_MATCH
+			    : verdict_before_limits(memory, policy, lane);
+
+	if (stage != LB_SETTLED) {
+		if (stage == LB_TO_MATCH)
+			lane->matched = verdict_match(&way, is_usual, asker);
 
 		__u64 judging = lane->matched & ~policy->only_counting;
 

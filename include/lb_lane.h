@@ -81,7 +81,7 @@ struct lb_booking {
 
 #define LB_VISITED_PARENTS (4 * LB_PARENT_DEPTH)
 
-/* The step's limit has expired, so it neither charges nor counts the packet. */
+/* The step's limit has expired or spares the packet, so it neither charges nor counts it. */
 #define LB_STEP_LAPSED 0xff
 /* A quick instance has left the step to the general one. */
 #define LB_STEP_HANDED_OVER 0xfe

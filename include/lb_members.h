@@ -12,7 +12,7 @@
 
 struct lb_member {
 	/* Padded with zeroes, and looked up as an address is. It is empty once the interface is
-	 * gone and its rates have been removed. */
+	 * gone and the policy has followed that. */
 	union lb_address name;
 	__u32 ifindex; /* 0 in a free slot */
 	__u32 tenant;  /* counts the slot's members; never a multiple of 4 */

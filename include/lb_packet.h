@@ -18,6 +18,17 @@ enum lb_kind {
 	LB_KINDS,
 };
 
+/* A frame that is exempt meets only the limits that cover every frame: bpf/feature/every_frame.h.
+ */
+enum lb_exempt {
+	LB_NOT_EXEMPT,
+	LB_EXEMPT_ARP,
+	LB_EXEMPT_LACP,
+	LB_EXEMPT_DISCOVERY,
+	LB_EXEMPT_CONTROL, /* the link's other protocols, such as STP, LLDP, PPP's own and MLD */
+	LB_EXEMPT_OTHER,
+};
+
 /* Whether anything on this host, or behind it, waits for a packet that arrives. */
 enum lb_standing {
 	LB_STANDING_UNKNOWN,
@@ -67,6 +78,9 @@ enum lb_field {
 /* The parser does not read these. The hooks find them out if a rule asks: see bpf/inquire.h. */
 #define LB_INQUIRED_FIELDS (LB_FIELD_BIT(PAYLOAD) | LB_FIELD_BIT(STANDING))
 
+/* No match tests the Ethernet address, but it too is read only if a limit needs it. */
+#define LB_INQUIRED_MAC (1U << LB_FIELDS)
+
 static inline __attribute__((always_inline)) __u32 lb_fields_in(enum lb_header wanted)
 {
 	__u32 fields[] = {[LB_IN_FRAME] = LB_FIELD_BIT(MEMBER) | LB_INQUIRED_FIELDS,
@@ -90,16 +104,18 @@ struct lb_packet {
 	__u32 unread;	     /* the set of fields that could not be read */
 	__u16 network_offset;
 	LB_MATCH_ROWS(LB_PACKET_MEMBER, LB_SKIP_ROW)
+	/* The identification of a fragment. Of a frame that is not IP, a hash of how it begins. */
+	__u32 datagram;
+	__u32 ifindex; /* in a zone; otherwise 0 */
 	__u16 header_bytes;
 	__u16 tcp_window;
 	__u8 direction;
 	__u8 kind;
-	__u8 exempt;
+	__u8 exempt; /* enum lb_exempt */
 	__u8 is_first_fragment;
-	__u8 proof;	/* enum lb_proof */
-	__u8 standing;	/* enum lb_standing */
-	__u32 datagram; /* the identification of a fragment */
-	__u32 ifindex;	/* in a zone; otherwise 0 */
+	__u8 proof;		/* enum lb_proof */
+	__u8 standing;		/* enum lb_standing */
+	__u8 mac[LB_MAC_BYTES]; /* the neighbour's, if a limit goes by it */
 	/* The limits, and the allows, whose --payload it has. */
 	__u64 payload_hits[2];
 };

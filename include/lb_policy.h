@@ -34,6 +34,7 @@
 #define LB_PREFIX_EACH 8U
 #define LB_PREFIX_HAS_EXTRAS 16U
 #define LB_PREFIX_IS_NAME 32U /* its IPv6 address is the name of an interface */
+#define LB_PREFIX_IS_MAC 64U  /* its IPv6 address begins with an Ethernet address */
 
 /* lb_prefix_id.used. What few prefixes have is in further entries, to keep the others small. */
 enum lb_prefix_part {
@@ -133,6 +134,8 @@ struct lb_prefix_index {
 #define LB_LIMIT_ONE_SOURCE 0x2000U /* in each bucket; set only with LB_LIMIT_FAIR */
 #define LB_LIMIT_PER_MEMBER 0x10000U
 #define LB_LIMIT_FOR_MEMBER 0x20000U
+#define LB_LIMIT_PER_MAC 0x40000U
+#define LB_LIMIT_FOR_MAC 0x80000U
 
 /* Those that the quick instances know (bpf/way.h). */
 #define LB_QUICK_FLAGS                                                                            \
@@ -169,7 +172,8 @@ struct __attribute__((aligned(64))) lb_limit {
 	__u16 most_pressure; /* at which a bucket has its minimum */
 	__s16 overhead;
 	__u16 min_frame;
-	__u64 room[9];
+	__u64 ban_spares_dhcp;
+	__u64 room[8];
 };
 
 /* A host's share of a pool. Rates are in thousandths of a unit a day; times are monotonic. */
@@ -243,7 +247,7 @@ struct lb_policy { /* NOLINT(clang-analyzer-optin.performance.Padding): cache li
 	__u64 sole;	     /* those of them that test only LB_EVERYDAY_FIELDS */
 	__u64 only_counting; /* limits that refuse nothing, and need no step */
 	__u64 unsolicited;   /* the limits that have that option */
-	__u64 inquiries;     /* those of LB_INQUIRED_FIELDS that a limit or an allow tests */
+	__u64 inquiries;     /* the LB_INQUIRED_ bits that a limit or an allow needs */
 	__u64 dry_runs;
 	__u64 counting_dropped; /* --count-dropped */
 	__u64 proving;		/* the limits with LB_LIMIT_PROVES */
@@ -251,7 +255,9 @@ struct lb_policy { /* NOLINT(clang-analyzer-optin.performance.Padding): cache li
 	__u64 lenient_totals;
 	__u64 blocking;	    /* those that drop all that they match, for good */
 	__u64 clock_offset; /* from the datapath's clock to CLOCK_REALTIME */
-	__u64 room[4];	    /* to whole cache lines */
+	__u64 every_frame;  /* the limits that cover exempt frames too */
+	__u64 per_mac;	    /* the limits with LB_LIMIT_PER_MAC */
+	__u64 room[2];	    /* to whole cache lines */
 	struct lb_limit limits[LB_LIMITS];
 	struct lb_matcher limit_matcher;
 	struct lb_matcher allow_matcher; /* sees an egress packet with its two ends swapped */

@@ -70,6 +70,7 @@ struct lb_about {
 };
 
 #define LB_DHCP_BUDGETS 256
+#define LB_FRAME_BUDGETS 1024
 
 struct lb_control {
 	__u32 generation;   /* its low bit picks the policy buffer */
@@ -88,9 +89,11 @@ struct lb_control {
 	__u64 stored_reading; /* the serial of the last reading of usage that is on disk */
 	__u32 bans_unsettled; /* as `unsettled`, for a writer of bans */
 	__u32 unused[7];
-	/* For each budget, the time until which it is used up: see bpf/feature/dhcp.h. They stay
+	/* For each budget, the time until which it is used up: see bpf/feature/budget.h. They stay
 	 * out of the cache line that every packet reads. */
 	__u64 dhcp_budgets[LB_DHCP_BUDGETS];
+	__u64 kind_budgets[LB_FRAME_BUDGETS];
+	__u64 frame_budgets[LB_FRAME_BUDGETS];
 };
 
 #define LB_SAMPLES 512

@@ -79,6 +79,18 @@ struct lb_key {
 	};
 };
 
+/* If a scope has `mac`, a recorded key holds the Ethernet address in place of an IP address that
+ * the scope leaves out. One of these bits in its family says which. */
+#define LB_MAC_BYTES 6
+#define LB_KEY_MAC_IN_SRC 0x20U
+#define LB_KEY_MAC_IN_DST 0x40U
+#define LB_KEY_OF_MAC (LB_KEY_MAC_IN_SRC | LB_KEY_MAC_IN_DST)
+
+static inline const __u8 *lb_key_mac(const struct lb_key *key)
+{
+	return key->family & LB_KEY_MAC_IN_DST ? key->dst.bytes : key->src.bytes;
+}
+
 /* What the common packet does not need, kept out of the set's cache line. */
 struct lb_record {
 	struct lb_key key;

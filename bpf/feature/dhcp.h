@@ -1,20 +1,22 @@
 /* A host that loses DHCP loses its addresses. Lists of bogons cover 0.0.0.0, link-local addresses
- * and many providers' DHCP servers, so neither a blocked list nor a manual ban drops it. Anyone
- * can choose these ports, so it still meets every other limit, and only so much is spared. Sources
- * are hashed to separate budgets, so that one that floods does not starve the real server. */
+ * and many providers' DHCP servers. A limit may ban a gateway, or the address 0.0.0.0 that all new
+ * clients share. So neither a blocked list nor a ban drops DHCP. Anyone can choose these ports, so
+ * it still meets every other limit, and only so much is spared. Sources are hashed to separate
+ * budgets, so that one that floods does not starve the real server. */
 #pragma once
 
 #include "bpf/clock.h"
+#include "bpf/feature/budget.h"
 #include "bpf/parse/walk.h"
 
 #define LB_DHCP_COST (LB_SECOND / 50) /* of a packet, and again of each LB_DHCP_BYTES in it */
 #define LB_DHCP_BYTES 1024
-#define LB_DHCP_BURST 100
 
-/* A packet may meet both, and must not pay twice from one budget. */
+/* A packet may meet several, and must not pay twice from one budget. */
 enum lb_dhcp_barrier {
 	LB_DHCP_PAST_LIST = 0,
 	LB_DHCP_PAST_BAN = 2, /* the direction is added */
+	LB_DHCP_PAST_LIMITS_BAN = 4,
 };
 
 LB_INLINE bool dhcp_is_link_local(const union lb_address *address)
@@ -43,6 +45,13 @@ LB_INLINE bool dhcp_is_ipv6(const struct lb_key *key)
 	return key->dport == LB_DHCP6_CLIENT && dhcp_is_link_local(&key->dst);
 }
 
+/* False for most packets that are not DHCP, at the cost of reading one field. */
+LB_INLINE bool dhcp_is_possible(const struct lb_packet *packet)
+{
+	return (__u16)(packet->key.dport - LB_DHCP_SERVER) <= 1 ||
+	       (__u16)(packet->key.dport - LB_DHCP6_CLIENT) <= 1;
+}
+
 LB_INLINE bool dhcp_is_on_link(const struct lb_packet *packet)
 {
 	if (packet->key.proto != LB_PROTO_UDP || packet->unread)
@@ -64,14 +73,10 @@ LB_FUNCTION int dhcp_is_spared(lb_memory memory, const struct lb_packet *packet,
 	volatile __u64 *spent_until =
 		&memory_control(memory)
 			 ->dhcp_budgets[(hash + barrier + packet->direction) % LB_DHCP_BUDGETS];
-	__u64 seen = *spent_until;
 
-	if (seen >= now + LB_DHCP_BURST * LB_DHCP_COST)
+	if (!budget_has_room(spent_until, now))
 		return false;
-	if (seen < now)
-		*spent_until = now;
-	__sync_fetch_and_add(spent_until,
-			     (__u64)(packet->segments + packet->bytes / LB_DHCP_BYTES) *
-				     LB_DHCP_COST);
+	budget_charge(spent_until, now,
+		      (__u64)(packet->segments + packet->bytes / LB_DHCP_BYTES) * LB_DHCP_COST);
 	return true;
 }

@@ -4,7 +4,9 @@
  * Such a rate is an entry of the prefix table, with the member's name as its address. The
  * bucket's place follows from the member's slot and from its tenant, a number that goes up
  * whenever the slot is reused. So whoever gets a deleted interface's index, name or slot starts
- * with empty buckets. */
+ * with empty buckets.
+ *
+ * The scope `mac` works the same way, with the neighbour's Ethernet address in place of a name. */
 #pragma once
 
 #include "bpf/feature/customer.h"
@@ -35,8 +37,8 @@ LB_INLINE bool member_search(lb_memory memory, const struct lb_policy *policy, s
 	return prefix_probe_called(memory, &policy->prefixes, &lane->search);
 }
 
-/* Gives the step the terms of the member that lane->search names. Returns the group that it shares
- * its buckets with, or 0. */
+/* Gives the step the terms of whom lane->search names. Returns the group that they share their
+ * buckets with, or 0. */
 LB_INLINE __u64 member_take_terms(lb_memory memory, const struct lb_policy *policy,
 				  struct lb_lane *lane, const struct lb_limit *limit,
 				  struct lb_step *step)
@@ -64,25 +66,40 @@ LB_INLINE __u64 member_take_terms(lb_memory memory, const struct lb_policy *poli
 }
 
 /* Packets of no known member, as in `simulate`, all count as coming from the same one. */
+LB_INLINE __u64 member_identify(lb_memory memory, struct lb_lane *lane, struct lb_step *step)
+{
+	__u32 slot;
+	const struct lb_member *member = member_find(memory, lane->packet.ifindex, &slot);
+
+	step->member = 0;
+	if (!member)
+		return 0;
+	step->member = lb_member_number(slot, member->tenant);
+	lane->search.address = member->name;
+	return (__u64)slot << 32 | member->tenant;
+}
+
+/* Returns false for an exempt frame whose rate is in packets, since only bytes cover those. */
 LB_FUNCTION int member_apply(lb_memory memory, const struct lb_policy *policy, struct lb_lane *lane,
 			     const struct lb_limit *limit, struct lb_step *step)
 {
 	if (!memory || !policy || !lane || !limit || !step)
-		return 0;
+		return true;
 
-	__u32 slot;
-	const struct lb_member *member = member_find(memory, lane->packet.ifindex, &slot);
 	__u64 identity = 0;
 
-	step->member = 0;
-	if (member) {
-		step->member = lb_member_number(slot, member->tenant);
-		identity = (__u64)slot << 32 | member->tenant;
-		if (limit->flags & LB_LIMIT_FOR_MEMBER) {
-			lane->search.address = member->name;
-			identity = member_take_terms(memory, policy, lane, limit, step) ?: identity;
-		}
-	}
+	lane->search.address = (union lb_address){0};
+	if (limit->flags & LB_LIMIT_PER_MEMBER)
+		identity = member_identify(memory, lane, step);
+	else
+		lane->search.address.halves[0] = key_mac_of(&lane->packet);
+	if (limit->flags & (LB_LIMIT_FOR_MEMBER | LB_LIMIT_FOR_MAC))
+		identity = member_take_terms(memory, policy, lane, limit, step) ?: identity;
+	/* The addresses of one customer count as one. A sender chooses its own, so that is mixed
+	 * with a secret before it is added to a member's identity. */
+	if ((limit->flags & LB_LIMIT_PER_MAC) && !(identity && (limit->flags & LB_LIMIT_FOR_MAC)))
+		identity += bits_stir(key_mac_of(&lane->packet) *
+				      (memory_hashing(memory)->keys[0] | 1));
 	member_place(memory, limit, &lane->packet, identity, step);
-	return 0;
+	return !lane->packet.exempt || step->terms.unit != LB_UNIT_PACKETS;
 }

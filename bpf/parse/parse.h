@@ -48,7 +48,8 @@ struct LB_WIRE lb_vlan_tag {
 };
 
 struct LB_WIRE lb_ethernet {
-	__u8 addresses[12];
+	__u8 dst[LB_MAC_BYTES];
+	__u8 src[LB_MAC_BYTES];
 	__u16 type;
 };
 
@@ -232,6 +233,17 @@ LB_INLINE bool parse_common(const struct lb_frame *frame, __u32 families, struct
 LB_INLINE __u32 parse_bytes_on_wire(const struct lb_frame *frame)
 {
 	return frame->length + (frame->has_stripped_vlan ? LB_VLAN_BYTES : 0);
+}
+
+/* The neighbour is the source of a frame that arrives, and the destination of one that leaves. */
+LB_INLINE void parse_mac(const struct lb_frame *frame, struct lb_packet *packet)
+{
+	const struct lb_ethernet *ethernet = (const struct lb_ethernet *)frame->data;
+
+	if (frame->has_ethernet && (const __u8 *)(ethernet + 1) <= frame->end)
+		__builtin_memcpy(packet->mac,
+				 frame->direction == LB_INGRESS ? ethernet->src : ethernet->dst,
+				 LB_MAC_BYTES);
 }
 
 /* Counts a super-packet as its segments, each with a copy of the headers. */

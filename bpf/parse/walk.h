@@ -13,6 +13,11 @@
 #define LB_TYPE_PPPOE 0x8864
 #define LB_TYPE_MPLS 0x8847
 #define LB_TYPE_MPLS_MULTICAST 0x8848
+#define LB_TYPE_ARP 0x0806
+#define LB_TYPE_SLOW 0x8809 /* LACP and its relatives */
+#define LB_TYPE_PPPOE_DISCOVERY 0x8863
+#define LB_TYPE_EAPOL 0x888e
+#define LB_TYPE_LLDP 0x88cc
 #define LB_TYPE_ETHERNET 0x6558
 /* A type of up to this is the length of an LLC frame. A longer one has the type below. */
 #define LB_LONGEST_LLC 1500
@@ -42,6 +47,14 @@
 #define LB_PPP_IPV6 0x0057
 #define LB_PPP_MPLS 0x0281
 #define LB_PPP_MPLS_MULTICAST 0x0283
+
+/* How ARP for IPv4 begins: the protocol and the two addresses' lengths follow the hardware's type.
+ * LACP begins with its subtype, a version, and the type and length of its first part. */
+#define LB_ARP_FOR_IPV4 0x08000604ULL
+#define LB_LACP_START 0x01000114ULL
+#define LB_LACP_VERSION 0x00ff0000ULL
+/* As long as ARP. */
+#define LB_HASHED_FRAME_START 28
 
 /* The ICMPv6 types of MLD, and those of neighbour discovery. */
 #define LB_MLD_QUERY 130
@@ -279,15 +292,17 @@ LB_INLINE bool walk_extensions(lb_reader *read, struct lb_cursor *at, struct lb_
 
 /* Neighbour discovery arrives with a hop limit that no router can have left, and MLD comes from
  * an address that no router forwards. */
-LB_INLINE bool walk_is_link_control(const struct lb_key *key, __u8 hops, __u8 type)
+LB_INLINE enum lb_exempt walk_link_control(const struct lb_key *key, __u8 hops, __u8 type)
 {
 	bool link_local = key->src.bytes[0] == 0xfe && (key->src.bytes[1] & 0xc0) == 0x80;
 	bool unspecified = !(key->src.halves[0] | key->src.halves[1]);
 
 	if (type >= LB_ND_ROUTER_SOLICITATION && type <= LB_ND_REDIRECT)
-		return hops == LB_ND_HOP_LIMIT;
+		return hops == LB_ND_HOP_LIMIT ? LB_EXEMPT_DISCOVERY : LB_NOT_EXEMPT;
 	return ((type >= LB_MLD_QUERY && type <= LB_MLD_DONE) || type == LB_MLD2_REPORT) &&
-	       hops == 1 && (link_local || unspecified);
+			       hops == 1 && (link_local || unspecified)
+		       ? LB_EXEMPT_CONTROL
+		       : LB_NOT_EXEMPT;
 }
 
 LB_INLINE void walk_ipv6(lb_reader *read, struct lb_cursor *at, struct lb_packet *packet)
@@ -306,7 +321,8 @@ LB_INLINE void walk_ipv6(lb_reader *read, struct lb_cursor *at, struct lb_packet
 		return;
 	walk_transport(read, at, packet);
 	if (packet->key.proto == LB_PROTO_ICMPV6 && at->on_link)
-		packet->exempt = walk_is_link_control(&packet->key, packet->ttl, packet->icmp_type);
+		packet->exempt =
+			(__u8)walk_link_control(&packet->key, packet->ttl, packet->icmp_type);
 }
 
 LB_INLINE __u32 walk_first_header(bool has_ethernet)
@@ -333,6 +349,34 @@ LB_INLINE __u32 walk_link(lb_reader *read, struct lb_cursor *at, __u32 type, boo
 	return type;
 }
 
+/* `start` is the first eight bytes after the link's header, as a number. LB_TYPE_OTHER is LLC, as
+ * in STP, or PPP's own protocols. */
+LB_INLINE enum lb_exempt walk_kind_of_frame(__u32 type, __u64 start)
+{
+	if (type == LB_TYPE_ARP && (__u32)(start >> 16) == LB_ARP_FOR_IPV4)
+		return LB_EXEMPT_ARP;
+	if (type == LB_TYPE_SLOW && (start >> 32 & ~LB_LACP_VERSION) == LB_LACP_START)
+		return LB_EXEMPT_LACP;
+	return type == LB_TYPE_SLOW || type == LB_TYPE_PPPOE_DISCOVERY || type == LB_TYPE_EAPOL ||
+			       type == LB_TYPE_LLDP || type == LB_TYPE_OTHER
+		       ? LB_EXEMPT_CONTROL
+		       : LB_EXEMPT_OTHER;
+}
+
+/* A frame that is shorter than ARP is taken to begin with zeroes. */
+LB_INLINE void walk_other(lb_reader *read, const struct lb_cursor *at, __u32 type,
+			  struct lb_packet *packet)
+{
+	__u64 start[4] = {0};
+
+	walk_peek(read, at, start, LB_HASHED_FRAME_START);
+	packet->exempt = (__u8)walk_kind_of_frame(type, LB_SWAP64(start[0]));
+	packet->datagram =
+		(__u32)(bits_stir(bits_stir(bits_stir(bits_stir(start[0]) + start[1]) + start[2]) +
+				  start[3]) >>
+			32);
+}
+
 /* Takes a packet fresh from parse_begin(). */
 LB_INLINE void walk_frame(lb_reader *read, void *source, __u32 first_header, bool has_stripped_vlan,
 			  struct lb_packet *packet)
@@ -349,5 +393,5 @@ LB_INLINE void walk_frame(lb_reader *read, void *source, __u32 first_header, boo
 	else if (type == LB_TYPE_UNREAD)
 		packet->unread |= LB_UNREAD_NETWORK;
 	else
-		packet->exempt = true;
+		walk_other(read, &at, type, packet);
 }

@@ -54,13 +54,41 @@ LB_INLINE void key_cut_for_customer(struct lb_key *key, const struct lb_limit *l
 	}
 }
 
-/* Makes the key for the record of a bucket that belongs to a customer or to a zone's member. */
+/* The scopes with `dev` or `mac`, which go by where a packet is on the link: feature/member.h. */
+#define LB_PER_NEIGHBOUR (LB_LIMIT_PER_MEMBER | LB_LIMIT_PER_MAC)
+
+/* The first half of an address that begins with the packet's Ethernet address. */
+LB_INLINE __u64 key_mac_of(const struct lb_packet *packet)
+{
+	__u64 half = 0;
+
+	LB_UNROLL
+	for (__u32 i = 0; i < LB_MAC_BYTES; i++)
+		half |= (__u64)packet->mac[i] << (56 - 8 * i);
+	return LB_SWAP64(half);
+}
+
+LB_INLINE void key_set_mac(struct lb_key *key, const struct lb_limit *limit,
+			   const struct lb_packet *packet)
+{
+	if (limit->masks[LB_IPV4].src_length | limit->masks[LB_IPV6].src_length) {
+		key->dst.halves[0] = key_mac_of(packet);
+		key->family |= LB_KEY_MAC_IN_DST;
+	} else {
+		key->src.halves[0] = key_mac_of(packet);
+		key->family |= LB_KEY_MAC_IN_SRC;
+	}
+}
+
+/* Makes the key for the record of a bucket that belongs to a customer or to a neighbour. */
 LB_INLINE void key_cut_as_placed(struct lb_key *key, const struct lb_limit *limit,
 				 const struct lb_packet *packet, const struct lb_step *step)
 {
+	if (limit->flags & LB_LIMIT_PER_MAC)
+		key_set_mac(key, limit, packet);
 	if (limit->flags & LB_LIMIT_PER_MEMBER)
 		lb_key_set_member(key, step->member);
-	else
+	if (!(limit->flags & LB_PER_NEIGHBOUR))
 		key_cut_for_customer(key, limit, packet, step->customer_length);
 }
 

@@ -7,7 +7,8 @@
  *   member  its name in struct lb_limit_counters or struct lb_interface_counters
  *   topic   an enum counter_topic, which says when and where reports show it
  *   manual  what it counts, for the reference pages, in Markdown
- *   ...     its names in the reports: members of struct counter_row, in user/report/stats/counters.h
+ *   ...     its names in the reports: members of struct counter_row, in
+ * user/report/stats/counters.h
  *
  * Both structures are stored formats, which outlive the build that wrote them. So rows are only
  * ever appended. A new one takes spare words, which every earlier build has left at 0, and neither
@@ -65,7 +66,8 @@
 	    .metric = {"proved_packets_total", "Passed packets that came with a proof."})
 
 #define LB_INTERFACE_COUNTERS(ROW) \
-	ROW(TALLY, exempt, EXEMPT, "non-IP frames, neighbour discovery and MLD", \
+	ROW(TALLY, exempt, EXEMPT, \
+	    "non-IP frames, neighbour discovery and MLD that met no limit", \
 	    .json = {"exempt"}, .title = "exempt", .simulate = {"exempt", .within = "input"}, \
 	    .metric = {"exempt_packets_total", "Non-IP, neighbour discovery and MLD packets."}) \
 	ROW(TALLY, allowed, ALLOW, "what an `allow` let past a limit or a ban", \

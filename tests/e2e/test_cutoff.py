@@ -137,6 +137,20 @@ def test_a_blocked_source_cannot_flood_from_the_ports_of_dhcp(tap, how, size, co
     wait_until(lambda: tap.ingress.passed([offer]))
 
 
+@pytest.mark.datapath
+@pytest.mark.parametrize("beside", ["set-rate total unlimited --egress", "set-rate total 1gbit"])
+def test_a_limits_ban_spares_dhcp_unless_the_limit_names_its_ports(tap, beside):
+    """All new clients share one source, and the gateway that is banned is often the server."""
+    tap.attach("set-rate src 1/h --burst 3 --ban 1h", beside)
+    for src, dst, *ports in [("0.0.0.0", "255.255.255.255", 68, 67), (None, None, 67, 68),
+                             ("fe80::1", "ff02::1:2", 546, 547)]:
+        assert tap.ingress.passed([udp(src, dst)] * 9) == 3
+        assert tap.ingress.passed([udp(src, dst, *ports)] * 9 + [udp(src, dst)]) == 9
+    assert tap.ingress.passed([udp(sport=67, dport=68)] * 2000) < 1000
+    tap.lbctl("set-rate src 1/h --burst 3 --ban 1h --sport 68")
+    assert tap.ingress.passed([udp("0.0.0.0", "255.255.255.255", 68, 67)] * 9) == 3
+
+
 @host_only
 def test_a_limit_that_names_a_port_of_dhcp_blocks_a_list_of_rogue_servers(tap):
     offer = udp("192.0.2.9", sport=67, dport=68)

@@ -201,7 +201,7 @@ def test_the_file_holds_where_both_the_stored_policy_and_the_options_fail(starte
     assert passing(started, A, B) == [B]
 
 
-def test_the_rates_of_a_deleted_member_come_back_from_the_file(net):
+def test_the_rates_of_a_deleted_member_outlast_a_restart(net):
     host = net.host()
     Path(POLICIES, "vms.conf").write_text(
         "set-rate dev 1/hour --burst 5\nset-rate dev 1/hour --burst 9 --for vnet0 --label ann\n"
@@ -212,7 +212,6 @@ def test_the_rates_of_a_deleted_member_come_back_from_the_file(net):
     policy = host.lbctl.policy()
     host.lbctl("allow --proto tcp")
     host.ip("link delete vnet0", "link delete vnet1")
-    assert "vnet0" not in host.lbctl.policy()
     host.lbctl("detach --keep --zone vms")
     assert host.lbctl(f"attach --zone vms --saved {SMALL}").stderr == ""
     assert host.lbctl.policy() == "allow --proto tcp\n" + policy

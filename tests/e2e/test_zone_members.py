@@ -26,10 +26,24 @@ def test_a_saved_policy_applies_before_its_interfaces_exist(net):
     assert not host.lbctl("apply /run/z.conf").stderr
 
 
+@pytest.mark.parametrize("leave", ["ip link delete dev v0", "lbctl detach v0"])
+def test_a_rate_and_its_usage_hold_for_the_name(net, leave):
+    (old,) = zone_of(net, "v0", policy=[f"set-rate dev {SLOW} 5",
+                                        f"set-rate dev {SLOW} 20 --for v0 --label ann"])
+    assert passed(old) == [20]
+    old.host.run(leave)
+    old.lbctl("detach --gone")
+    new = net.tap(old.host, "v0") if "delete" in leave else old
+    new.lbctl("attach v0 --zone z")
+    assert passed(new) == [20]
+    assert new.lbctl.json("usage ann")["customers"][0]["passed"]["packets"] == 40
+
+
 @pytest.mark.parametrize("reuses", ["name", "index"])
-def test_a_successor_inherits_neither_the_rate_nor_the_level(net, reuses):
+def test_a_containers_successor_inherits_neither_the_rate_nor_the_level(net, reuses):
     old, other = zone_of(net, "v0", "b", policy=[
-        f"set-rate dev {SLOW} 5", f"set-rate dev {SLOW} 20 --for v0,b --each"])
+        f"set-rate dev {SLOW} 5 --name from-container",
+        f"set-rate dev {SLOW} 20 --name from-container --for v0,b --each"])
     host = old.host
     index = host.json("ip -json link show dev v0")[0]["ifindex"]
     assert passed(old) == [20]
@@ -51,9 +65,10 @@ def test_a_rate_that_is_set_after_a_deletion_waits_for_the_successor(net):
     assert passed(new) == [20]
 
 
-def test_apply_says_that_it_brought_back_the_rate_of_a_deleted_member(net):
-    old, _ = zone_of(net, "v0", "b", policy=[f"set-rate dev {SLOW} 5",
-                                             f"set-rate dev {SLOW} 20 --for v0"])
+def test_apply_says_that_it_brought_back_the_rate_of_a_deleted_container(net):
+    old, _ = zone_of(net, "v0", "b", policy=[
+        f"set-rate dev {SLOW} 5 --name from-container",
+        f"set-rate dev {SLOW} 20 --name from-container --for v0"])
     saved = old.lbctl("show").stdout
     old.host.ip("link delete dev v0")
     assert old.lbctl.json("apply -", input=saved)["changed"]
@@ -104,7 +119,7 @@ def test_members_come_and_go_with_kills_among_them(net):
     host, peer = net.host(), net.host()
     zones.add_veths(host, peer, ["first"])
     host.lbctl("attach first --zone z --flows 1000")
-    host.lbctl("set-rate dev 5/s")
+    host.lbctl("set-rate dev 5/s --name from-container")
     host.lbctl("detach first")
     before = zones.files()
     assert zones.churn(host, peer, "z", count=40)

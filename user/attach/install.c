@@ -39,15 +39,6 @@ static int publish(struct plan *plan, struct attachment *attachment)
 	return pins_publish(index, &about, &attachment->maps, &hooks);
 }
 
-/* Takes a member out again that failed to join. Rates that the policy has for its name stay
- * there. */
-static int turn_away(struct plan *plan, const struct member_plan *member)
-{
-	if (plan->next->is_zoned)
-		TRY(members_take_name_back(plan->next, member->link.ifindex));
-	return member_leave(&plan->roll, member->link.ifindex);
-}
-
 /* Only a member that the command names must join. Another may have been deleted meanwhile, and one
  * from the stored state may be left out. */
 static int join(struct plan *plan, struct programs *programs, struct member_plan *member)
@@ -62,7 +53,7 @@ static int join(struct plan *plan, struct programs *programs, struct member_plan
 		return ERROR_FAILED;
 	complain("warning: %s is left out: %s", member->link.name, error_message());
 	plan->outcome.member_count--;
-	return turn_away(plan, member);
+	return member_leave(&plan->roll, member->link.ifindex);
 }
 
 /* The hooks first and the pins last. One member that fails must not keep the others from repair. */
@@ -101,7 +92,7 @@ static int undo(struct plan *plan)
 		struct member_plan member = plan->members.items[i];
 
 		if (!member.was_attached) {
-			TRY(turn_away(plan, &member));
+			TRY(member_leave(&plan->roll, member.link.ifindex));
 			continue;
 		}
 		if (plan->next->config.shaped && !old->config.shaped)

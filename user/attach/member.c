@@ -73,6 +73,7 @@ static int check_policy(const struct attachment *attachment, const struct policy
 	};
 
 	memcpy(alone.name, member->link.name, IF_NAMESIZE);
+	alone.config.has_ethernet = device_has_ethernet(&member->link);
 	alone.config.wanted_mode = (uint8_t)member->modes.wanted;
 	return capability_check(&alone, policy, NULL);
 }

@@ -2,7 +2,6 @@
 
 #include "attach/start_options.h"
 #include "policy/check/difference.h"
-#include "policy/check/member_rates.h"
 #include "policy/file/file_marks.h"
 #include "policy/listing.h"
 #include "state/change.h"
@@ -232,12 +231,9 @@ static int catch_up_with_file(const struct start *start, struct attachment *atta
 {
 	struct policy *file = start->saved.policy;
 	AUTO_CHANGE struct change *change = NULL;
+	bool has_changed = false;
 
 	TRY(change_begin(attachment, &change));
-
-	int has_changed = member_rates_restore(file, change->policy);
-
-	TRY(has_changed);
 	drop_known_lists(&start->before, &change->lists.stored, &file->lists);
 	for (size_t i = 0; i < file->lists.loads.count; i++)
 		if (lists_differ(&change->lists.stored, &file->lists.loads.items[i])) {

@@ -20,7 +20,8 @@
 #define BURST_THAT_MEANS_NONE INT32_MAX
 
 /* A key of the configuration is the direction, the kind, and "Rate" or "Burst". Its direction is
- * the container's, which is the opposite of the host's. */
+ * the container's, which is the opposite of the host's. limit_is_of_containers() knows the
+ * limits' names. */
 static const struct purpose {
 	const char *key;
 	const char *limit, *scope, *match;

@@ -17,6 +17,9 @@
 
 #include <string.h>
 
+/* A device may have many addresses, so its Ethernet address counts as wider than one of IPv4's. */
+#define MAC_KEY_BITS 31U
+
 /* A limit as it is in the live image. */
 struct predecessor {
 	const struct limit *limit;
@@ -45,7 +48,8 @@ static unsigned int key_bits(const struct scope *scope, enum lb_family family)
 	return (fields & SCOPE_SRC ? scope->src_length[family] : 0U) +
 	       (fields & SCOPE_DST ? scope->dst_length[family] : 0U) +
 	       (fields & SCOPE_PROTO ? 8U : 0U) + (fields & SCOPE_SPORT ? 16U : 0U) +
-	       (fields & SCOPE_DPORT ? 16U : 0U) + (fields & SCOPE_DEV ? LB_MEMBER_SLOT_BITS : 0U);
+	       (fields & SCOPE_DPORT ? 16U : 0U) + (fields & SCOPE_DEV ? LB_MEMBER_SLOT_BITS : 0U) +
+	       (fields & SCOPE_MAC ? MAC_KEY_BITS : 0U);
 }
 
 static int narrowest_first(const void *left, const void *right)
@@ -87,8 +91,12 @@ static uint32_t flags_of(const struct limit *limit, bool has_customers)
 
 	if (limit->drop == DROP_FAIR && scope_has_one_source(&limit->scope) && !has_customers)
 		flags |= LB_LIMIT_ONE_SOURCE;
-	if (limit->scope.fields & SCOPE_DEV)
+	if (scope_has_mac(&limit->scope))
+		flags |= LB_LIMIT_PER_MAC;
+	if (scope_has_dev(&limit->scope))
 		flags |= LB_LIMIT_PER_MEMBER | (has_customers ? LB_LIMIT_FOR_MEMBER : 0);
+	else if (scope_has_mac(&limit->scope))
+		flags |= has_customers ? LB_LIMIT_FOR_MAC : 0;
 	else if (has_customers)
 		flags |= limit->scope.fields & SCOPE_SRC ? LB_LIMIT_FOR_SRC : LB_LIMIT_FOR_DST;
 	return flags;
@@ -264,6 +272,7 @@ static void compile_limit(struct build *build, const struct limit *limit, size_t
 	compiled->overhead = limit->overhead;
 	compiled->min_frame = limit->min_frame;
 	compiled->ban = limit->ban;
+	compiled->ban_spares_dhcp = !matcher_names_dhcp(&limit->match);
 	compiled->deadline = deadline_of(limit, build->setting);
 	for (enum lb_family family = 0; family < LB_FAMILIES; family++)
 		compiled->masks[family] = key_mask(&limit->scope, family);
@@ -282,6 +291,10 @@ static void compile_limit(struct build *build, const struct limit *limit, size_t
 	};
 	if (limit->count_dropped)
 		build->image->counting_dropped |= UINT64_C(1) << index;
+	if (limit_covers_every_frame(limit))
+		build->image->every_frame |= UINT64_C(1) << index;
+	if (scope_has_mac(&limit->scope))
+		build->image->per_mac |= UINT64_C(1) << index;
 	if (limit->pool[0])
 		build->pooled |= UINT64_C(1) << index;
 	if (limit->dry_run)
@@ -333,6 +346,7 @@ static void compile_allows(const struct policy *policy, struct lb_policy *image)
 			     &image->allow_matcher);
 	image->inquiries =
 		(image->limit_matcher.fields | image->allow_matcher.fields) & LB_INQUIRED_FIELDS;
+	image->inquiries |= image->per_mac ? LB_INQUIRED_MAC : 0;
 }
 
 void image_build(const struct policy *policy, const struct image_setting *setting,

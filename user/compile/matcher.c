@@ -355,10 +355,15 @@ static bool names_dhcp(const struct match *match, enum option_id option)
 	return false;
 }
 
+bool matcher_names_dhcp(const struct match *match)
+{
+	return names_dhcp(match, OPT_SPORT) || names_dhcp(match, OPT_DPORT);
+}
+
 static bool spares_dhcp(const struct limit *limit)
 {
 	return limit->rate.kind == RATE_BLOCK && match_names_list(&limit->match, NULL) &&
-	       !names_dhcp(&limit->match, OPT_SPORT) && !names_dhcp(&limit->match, OPT_DPORT);
+	       !matcher_names_dhcp(&limit->match);
 }
 
 void matcher_build_limits(const struct limit *const *limits, size_t count,

@@ -3,6 +3,8 @@
 #include "bpf/check.h"
 #include "util/error.h"
 
+#include <string.h>
+
 struct sweep {
 	struct host *host;
 	const struct lb_policy *image;
@@ -83,6 +85,7 @@ static void locate_member(const struct sweep *sweep, const struct lb_limit *limi
 	sweep->lane->packet =
 		(struct lb_packet){.key = *key, .ifindex = member ? member->ifindex : 0};
 	sweep->lane->packet.key.family &= 1;
+	memcpy(sweep->lane->packet.mac, lb_key_mac(key), LB_MAC_BYTES);
 	member_apply(sweep->host, sweep->image, sweep->lane, limit, step);
 }
 
@@ -95,7 +98,7 @@ static void locate(const struct sweep *sweep, const struct lb_limit *limit,
 	struct lb_lane *lane = sweep->lane;
 
 	step->terms = step->now < limit->lease_end ? limit->lease_terms : limit->terms;
-	if (limit->flags & LB_LIMIT_PER_MEMBER) {
+	if (limit->flags & LB_PER_NEIGHBOUR) {
 		locate_member(sweep, limit, key, step);
 		return;
 	}

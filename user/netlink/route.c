@@ -88,3 +88,34 @@ int route_find_gateways(int ifindex, struct gateways *gateways)
 	}
 	return 0;
 }
+
+static int on_next_hop(const struct nlmsghdr *message, void *context)
+{
+	const struct rtmsg *route = mnl_nlmsg_get_payload(message);
+	AUTO_GROWING struct gateways gateways = {0};
+	struct gateway *hop = context;
+
+	if (route->rtm_type != RTN_UNICAST)
+		return MNL_CB_OK;
+	hop->ifindex = (int)netlink_read_u32(netlink_find(message, sizeof(*route), RTA_OIF));
+	on_route(message, &gateways);
+	if (gateways.count)
+		*hop = gateways.items[0];
+	return MNL_CB_OK;
+}
+
+int route_find_next_hop(const struct prefix *address, struct gateway *hop)
+{
+	const struct rtmsg wanted = {.rtm_family = address->family == LB_IPV4 ? AF_INET : AF_INET6,
+				     .rtm_dst_len = prefix_full_length(address->family)};
+	union netlink_request request;
+	struct nlmsghdr *message =
+		netlink_start(&request, RTM_GETROUTE, 0, &wanted, sizeof(wanted));
+
+	*hop = (struct gateway){.address = {address->address, address->family, wanted.rtm_dst_len}};
+	mnl_attr_put(message, RTA_DST, wanted.rtm_dst_len / 8, &address->address);
+	if (netlink_exchange(message, on_next_hop, hop) < 0 && !means_no_route(errno))
+		return fail("cannot look up the route to %s: %s", prefix_text(address).text,
+			    error_message());
+	return 0;
+}

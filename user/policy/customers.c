@@ -5,6 +5,7 @@
 #include "policy/parents.h"
 #include "policy/scope.h"
 #include "policy/value/address_text.h"
+#include "policy/value/mac.h"
 #include "policy/value/units.h"
 #include "util/error.h"
 
@@ -12,8 +13,23 @@
 
 int customer_parse(const struct scope *scope, const char *text, struct prefix_list *customer)
 {
-	return (scope_has_dev(scope) ? member_names_parse : prefix_list_parse)("--for", text,
-									       customer);
+	if (scope_has_dev(scope))
+		return member_names_parse("--for", text, customer);
+	return (scope_has_mac(scope) ? macs_parse : prefix_list_parse)("--for", text, customer);
+}
+
+bool customer_suits_scope(const struct scope *scope, const struct prefix *prefix)
+{
+	if (scope_goes_by_link(scope))
+		return prefix->family == (scope_has_dev(scope) ? PREFIX_OF_MEMBER : PREFIX_OF_MAC);
+	return prefix->family < LB_FAMILIES;
+}
+
+const char *customers_word(const struct scope *scope)
+{
+	if (scope_goes_by_link(scope))
+		return scope_has_dev(scope) ? "interfaces" : "Ethernet addresses";
+	return "addresses";
 }
 
 /* A group's number is a hash of its prefixes alone, so that a customer keeps their bucket across an
@@ -87,7 +103,7 @@ int customers_find(const struct policy *policy, const struct limit *limit,
 {
 	struct prefix_rule boost;
 
-	if (scope_has_dev(&limit->scope) != (address->family == PREFIX_OF_MEMBER))
+	if (!customer_suits_scope(&limit->scope, address))
 		return 0;
 
 	int found = policy_find_longest(policy, limit->section, address, 0, rule);
@@ -113,7 +129,7 @@ int customers_check_kept(const struct policy *policy, const struct limit *limit)
 
 	if (!scope_takes_customers(&limit->scope) && customers_count(policy, limit))
 		return refuse(
-			"limit '%s' has --for entries, which need src or dst in its scope; unset-rate it first, or use another --name",
+			"limit '%s' has --for entries, which need src, dst, mac or dev in its scope; unset-rate it first, or use another --name",
 			limit->name);
 	if (rate_has_bucket(&limit->rate) &&
 	    census->by_unit[other.kind] +

@@ -12,8 +12,12 @@ struct rate_request {
 	const char *label; /* NULL if there is none */
 };
 
-/* Reads the value of --for: prefixes, or under a scope with `dev`, names of interfaces. */
+/* Reads the value of --for: prefixes, Ethernet addresses or names of interfaces, as the scope says.
+ */
 int customer_parse(const struct scope *scope, const char *text, struct prefix_list *customer);
+/* Whether it is of the kind that --for takes under the scope, and the word for that kind. */
+bool customer_suits_scope(const struct scope *scope, const struct prefix *prefix);
+const char *customers_word(const struct scope *scope);
 
 /* Both return 1 if a prefix left others that it shared a bucket with. */
 int customers_put(struct policy *policy, const struct limit *limit,

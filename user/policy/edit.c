@@ -51,7 +51,7 @@ int rate_request_from_args(const struct args *args, uint64_t wall_clock,
 		TRY(check_label(request->label));
 	if (!scope_takes_customers(&request->limit.scope))
 		return refuse(
-			"--for needs src or dst in the scope, or dev in a zone, and %s has none; use --from or --to on a limit of its own",
+			"--for needs src or dst in the scope, or mac, or dev in a zone, and %s has none; use --from or --to on a limit of its own",
 			scope_text(&request->limit.scope).text);
 	return customer_parse(&request->limit.scope, args->value[OPT_FOR], &request->customer);
 }
@@ -130,14 +130,11 @@ static int replace_limit(struct policy *policy, struct limit *old, struct limit 
 		return refuse(
 			"limit '%s' is lasting and enforced, and a trial in its place would take that protection away; give the trial another name, such as --name trial",
 			old->name);
-	if (scope_has_dev(&limit.scope) != scope_has_dev(&old->scope) &&
+	if (strcmp(customers_word(&limit.scope), customers_word(&old->scope)) != 0 &&
 	    customers_count(policy, old))
 		return refuse(
-			"limit '%s' has --for entries, which name %s; unset-rate it first, or use another --name",
-			old->name,
-			scope_has_dev(&old->scope)
-				? "interfaces and need dev in its scope"
-				: "addresses, and under dev would name interfaces");
+			"limit '%s' has --for entries, which name %s and so do not suit the scope %s; unset-rate it first, or use another --name",
+			old->name, customers_word(&old->scope), scope_text(&limit.scope).text);
 	limit.section = old->section;
 	TRY(customers_check_kept(policy, &limit));
 	*old = limit;

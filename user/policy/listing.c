@@ -4,6 +4,7 @@
 #include "policy/match/member_name.h"
 #include "policy/parents.h"
 #include "policy/statement.h"
+#include "policy/value/mac.h"
 #include "policy/value/units.h"
 #include "util/error.h"
 
@@ -35,11 +36,16 @@ static int compare_rules(const void *first, const void *second)
 	return prefix_compare(&one->prefix, &other->prefix);
 }
 
+static bool prefix_is_sound(const struct prefix *prefix)
+{
+	if (prefix->family == PREFIX_OF_MEMBER)
+		return member_name_is_sound(prefix);
+	return prefix->family == PREFIX_OF_MAC ? mac_is_sound(prefix) : prefix_is_valid(prefix);
+}
+
 bool prefix_rule_is_sound(const struct prefix_rule *rule)
 {
-	return rule->section < LB_SECTIONS &&
-	       (rule->prefix.family == PREFIX_OF_MEMBER ? member_name_is_sound(&rule->prefix)
-							: prefix_is_valid(&rule->prefix)) &&
+	return rule->section < LB_SECTIONS && prefix_is_sound(&rule->prefix) &&
 	       rate_check(&rule->rate, &rule->burst) == 0 &&
 	       (!rule->min.amount || rate_check(&rule->min, &(struct burst){0}) == 0);
 }

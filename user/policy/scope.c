@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* In the order of their bits in enum scope_field. */
-static const char *const field_names[] = {"src", "dst", "proto", "sport", "dport", "dev"};
+static const char *const field_names[] = {"src", "dst", "proto", "sport", "dport", "dev", "mac"};
 
 static const uint8_t default_lengths[LB_FAMILIES] = {32, 64};
 
@@ -40,7 +40,7 @@ static int add_field(const char *text, char *part, struct scope *scope)
 
 	if (index < 0)
 		return refuse(
-			"'%.80s' is not a scope; write flow, total, or any of src, dst, proto, sport, dport and dev joined by +",
+			"'%.80s' is not a scope; write flow, total, or any of src, dst, proto, sport, dport, dev and mac joined by +",
 			text);
 
 	uint8_t field = (uint8_t)(1U << index);
@@ -69,6 +69,10 @@ int scope_parse(const char *text, struct scope *scope)
 	}
 	for (char *rest = copy.text; rest;)
 		TRY(add_field(text, strsep(&rest, "+"), scope));
+	if ((scope->fields & SCOPE_MAC) && (scope->fields & SCOPE_SRC) &&
+	    (scope->fields & SCOPE_DST))
+		return refuse("scope '%.80s': mac goes with src or with dst, but not with both",
+			      text);
 	return 0;
 }
 
@@ -84,6 +88,9 @@ struct phrase scope_text(const struct scope *scope)
 		return phrase_of("%sflow", scope->fields & SCOPE_DEV ? "dev+" : "");
 	if (scope->fields & SCOPE_DEV)
 		text = (struct phrase){"dev"};
+	if (scope->fields & SCOPE_MAC)
+		text_append(text.text, sizeof(text.text), "%smac", *text.text ? "+" : "");
+	rest.fields &= (uint8_t)~SCOPE_MAC;
 	for (size_t i = 0; i < COUNT_OF(field_names); i++) {
 		unsigned field = rest.fields & 1U << i;
 		const uint8_t *lengths = field == SCOPE_SRC ? scope->src_length : scope->dst_length;

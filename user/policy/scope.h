@@ -23,10 +23,27 @@ static inline void scope_part_addresses(struct scope *scope, enum lb_field end,
 		family == LB_IPV4 ? 32 : 128;
 }
 
-/* Whether --for has a field to apply to. That is the interface, if the scope has it. */
+/* The field that --for applies to, or 0 if the scope has none. */
+static inline enum scope_field scope_customer_field(const struct scope *scope)
+{
+	return (scope->fields & SCOPE_DEV)   ?: (scope->fields & SCOPE_MAC) ?:
+	       (scope->fields & SCOPE_SRC) ?: (scope->fields & SCOPE_DST);
+}
+
 static inline bool scope_takes_customers(const struct scope *scope)
 {
-	return scope->fields & (SCOPE_SRC | SCOPE_DST | SCOPE_DEV);
+	return scope_customer_field(scope);
+}
+
+/* Whether its customers are interfaces or Ethernet addresses, and not prefixes. */
+static inline bool scope_goes_by_link(const struct scope *scope)
+{
+	return scope->fields & (SCOPE_DEV | SCOPE_MAC);
+}
+
+static inline bool scope_has_mac(const struct scope *scope)
+{
+	return scope->fields & SCOPE_MAC;
 }
 
 static inline bool scope_has_dev(const struct scope *scope)

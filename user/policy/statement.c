@@ -2,6 +2,7 @@
 
 #include "policy/line.h"
 #include "policy/match/match.h"
+#include "policy/match/match_judge.h"
 #include "policy/parents.h"
 #include "policy/scope.h"
 #include "policy/value/units.h"
@@ -26,6 +27,25 @@ static const char *const drop_names[] = {
 const char *drop_policy_name(enum drop_policy drop)
 {
 	return drop_names[drop];
+}
+
+bool limit_covers_every_frame(const struct limit *limit)
+{
+	return scope_goes_by_link(&limit->scope) &&
+	       !(limit->scope.fields & ~(SCOPE_DEV | SCOPE_MAC)) &&
+	       limit->rate.kind != RATE_PACKETS &&
+	       !(match_tested_fields(&limit->match) & ~LB_FIELD_BIT(MEMBER));
+}
+
+bool limit_is_of_containers(const struct limit *limit)
+{
+	static const char *const kinds[] = {"", "packets-", "flows-", "connections-"};
+
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		if (strcmp(limit->name, phrase_of("%sto-container", kinds[i]).text) == 0 ||
+		    strcmp(limit->name, phrase_of("%sfrom-container", kinds[i]).text) == 0)
+			return true;
+	return false;
 }
 
 void limit_canonical_name(const struct limit *limit, char name[LIMIT_NAME_SIZE])

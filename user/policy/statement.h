@@ -27,4 +27,11 @@ int expiry_from_args(const struct args *args, uint64_t wall_clock, uint64_t *unt
 bool limit_has_canonical_name(const struct limit *limit);
 void limit_canonical_name(const struct limit *limit, char name[LIMIT_NAME_SIZE]);
 
+/* Whether it also covers the frames that are exempt from other limits, such as those that are not
+ * IP. It still leaves them alone for a customer whose rate is in packets. */
+bool limit_covers_every_frame(const struct limit *limit);
+
+/* Whether it has one of the names that the CNI plugin gives its limits. */
+bool limit_is_of_containers(const struct limit *limit);
+
 const char *drop_policy_name(enum drop_policy drop);

@@ -30,9 +30,11 @@ static unsigned int fields_of(const struct event *event)
 		return SCOPE_SRC;
 	if (event->limit)
 		return event->limit->scope.fields;
-	return (key->src_length ? SCOPE_SRC : 0U) | (key->dst_length ? SCOPE_DST : 0U) |
-	       (key->proto ? SCOPE_PROTO : 0U) | (key->sport ? SCOPE_SPORT : 0U) |
-	       (key->dport ? SCOPE_DPORT : 0U) | (event->member ? SCOPE_DEV : 0U);
+	return (key->src_length && !(key->family & LB_KEY_MAC_IN_SRC) ? SCOPE_SRC : 0U) |
+	       (key->dst_length && !(key->family & LB_KEY_MAC_IN_DST) ? SCOPE_DST : 0U) |
+	       (key->family & LB_KEY_OF_MAC ? SCOPE_MAC : 0U) | (key->proto ? SCOPE_PROTO : 0U) |
+	       (key->sport ? SCOPE_SPORT : 0U) | (key->dport ? SCOPE_DPORT : 0U) |
+	       (event->member ? SCOPE_DEV : 0U);
 }
 
 static struct phrase date_of(const struct event *event)

@@ -147,6 +147,19 @@ static void try_payloads(struct traffic *traffic, const struct lb_frame *frame,
 				       is_cut_within(&image->allow_matcher, payload);
 }
 
+/* Where a capture's format has lost the two addresses, link_types.c leaves them zero. */
+static int check_macs(const struct traffic *traffic, const struct lb_frame *frame)
+{
+	static const uint8_t none[2 * ETH_ALEN];
+
+	if (traffic->image && traffic->image->per_mac &&
+	    (!frame->has_ethernet ||
+	     memcmp(frame->data, none, MIN((size_t)(frame->end - frame->data), sizeof(none))) == 0))
+		return refuse(
+			"the scope mac needs Ethernet addresses, and the capture has frames without them; capture on one Ethernet interface, and not on `any`");
+	return 0;
+}
+
 static int read_into_sorter(struct capture *capture)
 {
 	struct arrival arrival;
@@ -163,6 +176,7 @@ static int read_into_sorter(struct capture *capture)
 		return status;
 	}
 	TRY(read_clock(capture, stamp, &arrival.time));
+	TRY(check_macs(&capture->traffic, &frame));
 	engine_parse(&frame, &arrival.packet);
 	try_payloads(&capture->traffic, &frame, &arrival.packet);
 
@@ -170,7 +184,8 @@ static int read_into_sorter(struct capture *capture)
 
 	split_super_packet(capture, &frame, &arrival.packet);
 	memcpy(arrival.packet.payload_hits, whole.payload_hits, sizeof(whole.payload_hits));
-	arrival.packet.direction = direction_of(&capture->options, &arrival.packet.key);
+	engine_set_direction(frame, direction_of(&capture->options, &arrival.packet.key),
+			     &arrival.packet);
 	sorter_add(&capture->sorter, &arrival);
 	traffic_count_frame(&capture->traffic);
 	arrival.time -= MIN(arrival.time, LONGEST_REORDERING);

@@ -150,11 +150,19 @@ void engine_parse(const struct lb_frame *frame, struct lb_packet *packet)
 			   frame->has_stripped_vlan, packet);
 	}
 	parse_size(frame, packet);
+	parse_mac(frame, packet);
 	if (tunnel_is_possible(packet)) {
 		tunnel_add_headers(frame_read, (void *)frame, frame->length, frame->segment_size,
 				   packet);
 		parse_size(frame, packet);
 	}
+}
+
+void engine_set_direction(struct lb_frame frame, enum lb_direction direction,
+			  struct lb_packet *packet)
+{
+	packet->direction = frame.direction = (uint8_t)direction;
+	parse_mac(&frame, packet);
 }
 
 static __u64 try_payload(void *frame, const struct lb_packet *packet,
@@ -280,7 +288,8 @@ LB_INLINE void prefetch_sets(struct engine *engine, const struct lb_step *step)
 	__builtin_prefetch(memory_set(&engine->host, far.second));
 }
 
-static void locate_bucket(struct engine *engine, const struct lb_packet *packet, uint8_t index,
+/* False if the limit leaves the packet alone after all. */
+static bool locate_bucket(struct engine *engine, const struct lb_packet *packet, uint8_t index,
 			  struct engine_bucket *found)
 {
 	const struct lb_limit *limit = &engine->image->limits[index];
@@ -288,14 +297,18 @@ static void locate_bucket(struct engine *engine, const struct lb_packet *packet,
 		way_in_lane(LB_GENERAL, &engine->host, engine->image, &engine->lane);
 	struct lb_step *step = &found->step;
 
-	check_locate(&way, limit, step);
+	if (check_locate(&way, limit, step) == LB_STEP_LAPSED)
+		return false;
 	prefetch_sets(engine, step);
 	step->cost = cost_of(&step->terms, cost_units(&step->terms, limit, packet));
 	found->identity = step->hash;
 	key_cut(&found->key, limit, packet);
-	if (step->is_customer && step->is_cut)
+	if (limit->flags & LB_LIMIT_PER_MAC)
+		key_set_mac(&found->key, limit, packet);
+	else if (step->is_customer && step->is_cut)
 		key_cut_for_customer(&found->key, limit, packet, step->customer_length);
 	found->limit = index;
+	return true;
 }
 
 size_t engine_locate(struct engine *engine, const struct lb_packet *packet, uint64_t now,
@@ -308,8 +321,11 @@ size_t engine_locate(struct engine *engine, const struct lb_packet *packet, uint
 	engine->host.now = now;
 	engine->lane.packet = *packet;
 	clock_read(&engine->host);
-	if (packet->exempt ||
-	    (limits && image->allows && allow_covers(&engine->host, image, &engine->lane)))
+	if (packet->exempt)
+		limits = every_frame_may_spare(packet)
+				 ? 0
+				 : every_frame_match(&engine->host, image, &engine->lane.packet);
+	if (limits && image->allows && allow_covers(&engine->host, image, &engine->lane))
 		return 0;
 	for (; limits; limits &= limits - 1) {
 		uint8_t index = (uint8_t)__builtin_ctzll(limits);
@@ -317,7 +333,7 @@ size_t engine_locate(struct engine *engine, const struct lb_packet *packet, uint
 		if (now >= image->limits[index].deadline)
 			continue;
 		buckets[count].step.now = now;
-		locate_bucket(engine, packet, index, &buckets[count++]);
+		count += locate_bucket(engine, packet, index, &buckets[count]);
 	}
 	return count;
 }

@@ -24,8 +24,12 @@ int engine_switch(struct engine *engine, const struct policy *policy, uint64_t n
 		  uint64_t wall_clock);
 int engine_settle(struct engine *engine, uint64_t now);
 
-/* A frame that is exempt from all limits comes out with packet->exempt set. */
+/* A frame that is exempt comes out with packet->exempt set. */
 void engine_parse(const struct lb_frame *frame, struct lb_packet *packet);
+
+/* For a packet whose direction is known only once it has been parsed. */
+void engine_set_direction(struct lb_frame frame, enum lb_direction direction,
+			  struct lb_packet *packet);
 
 /* After that: looks for each --payload of the image in the frame, as the hooks do. */
 void engine_try_payloads(const struct lb_policy *image, const struct lb_frame *frame,

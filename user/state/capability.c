@@ -77,15 +77,21 @@ static int check_hook(const struct attachment *attachment, const struct match *m
 	return match_has(match, OPT_VLAN) ? check_ingress_vlan(attachment, doubt) : 0;
 }
 
+static int read_members(const struct attachment *zone, struct members *members)
+{
+	AUTO_ATTACHMENT struct attachment *reader = attachment_new(zone->ifindex, zone->name);
+
+	TRY(maps_share(&zone->maps, MAP_BIT(MEMBERS), &reader->maps));
+	return members_read(reader, members);
+}
+
 /* TC sees all that a match can ask for, so only the members on XDP can stand in the way. */
 static int check_members(const struct attachment *zone, const struct match *match,
 			 struct remark *doubt)
 {
-	AUTO_ATTACHMENT struct attachment *reader = attachment_new(zone->ifindex, zone->name);
 	AUTO_GROWING struct members members = {0};
 
-	TRY(maps_share(&zone->maps, MAP_BIT(MEMBERS), &reader->maps));
-	TRY(members_read(reader, &members));
+	TRY(read_members(zone, &members));
 	for (size_t i = 0; i < members.count; i++) {
 		const struct zone_member *member = &members.items[i];
 		struct attachment alone = {.ifindex = member->ifindex, .mode = member->mode};
@@ -209,6 +215,43 @@ static int check_fq(const struct attachment *attachment, const struct limit *lim
 	return 0;
 }
 
+static int needs_ethernet(const struct limit *limit, const char *dev, bool is_zoned)
+{
+	return refuse("limit '%s' has the scope mac, and %s has no Ethernet addresses; %s",
+		      limit->name, dev,
+		      is_zoned ? "keep the limit to the other members with --on"
+			       : "go by IP address there, with src or dst");
+}
+
+static int check_members_have_ethernet(const struct attachment *zone, const struct limit *limit)
+{
+	AUTO_GROWING struct members members = {0};
+	struct link link;
+
+	TRY(read_members(zone, &members));
+	for (size_t i = 0; i < members.count; i++) {
+		const struct zone_member *member = &members.items[i];
+
+		if (member->is_gone || !match_is_on(&limit->match, member->name))
+			continue;
+		TRY(link_get(member->ifindex, &link));
+		if (link.ifindex && !device_has_ethernet(&link))
+			return needs_ethernet(limit, member->name, true);
+	}
+	return 0;
+}
+
+static int check_ethernet(const struct attachment *attachment, const struct limit *limit)
+{
+	if (!scope_has_mac(&limit->scope))
+		return 0;
+	if (index_is_of_zone(attachment->ifindex))
+		return check_members_have_ethernet(attachment, limit);
+	if (!attachment->config.has_ethernet && match_is_on(&limit->match, attachment->name))
+		return needs_ethernet(limit, attachment->name, attachment->is_zoned);
+	return 0;
+}
+
 static int check_limit(const struct attachment *attachment, const struct policy *policy,
 		       const struct limit *limit)
 {
@@ -253,8 +296,11 @@ int capability_check(const struct attachment *attachment, const struct policy *p
 {
 	for (size_t i = 0; i < policy->limit_count; i++) {
 		const struct limit *limit = &policy->limits[i];
+		const bool is_new = !before || !has_same_limit(before, limit);
 
-		if (!before || !has_same_limit(before, limit) || customers_touched(policy, limit))
+		if (is_new)
+			TRY(check_ethernet(attachment, limit));
+		if (is_new || customers_touched(policy, limit))
 			TRY(check_limit(attachment, policy, limit));
 	}
 	for (size_t i = 0; i < policy->allow_count; i++)

@@ -4,6 +4,7 @@
 #include "policy/customers.h"
 #include "policy/match/member_name.h"
 #include "policy/scope.h"
+#include "policy/statement.h"
 #include "state/find/zone_roll.h"
 #include "util/error.h"
 
@@ -98,6 +99,13 @@ void members_list_renames(const struct members *members, struct member_renames *
 
 struct moving_rules GROWING(struct prefix_rule);
 
+/* A rate that a person gave holds for the name, so it waits for the next member that has it. The
+ * CNI plugin's are for one container, whose interface has a random name that never comes back. */
+static bool rate_has_to_move(const struct limit *limit, const struct zone_member *member)
+{
+	return has_changed(member) && (!member->is_gone || limit_is_of_containers(limit));
+}
+
 /* Returns 1 if it shared a bucket with others. */
 static int take_rule(const struct zone_member *member, uint8_t section, struct policy *policy,
 		     struct moving_rules *moving)
@@ -133,7 +141,7 @@ int members_follow(const struct members *members, struct policy *policy)
 		for (size_t i = 0; scope_has_dev(&limit->scope) && i < members->count; i++) {
 			const struct zone_member *member = &members->items[i];
 
-			if (!has_changed(member))
+			if (!rate_has_to_move(limit, member))
 				continue;
 
 			int shared = take_rule(member, limit->section, policy, &moving);
@@ -195,20 +203,6 @@ int members_claim_slot(struct attachment *zone, int ifindex, struct lb_member **
 	*vacant = (struct lb_member){.tenant = vacant->tenant + (vacant->tenant % 4 == 3 ? 2 : 1)};
 	__atomic_store_n(&vacant->ifindex, (uint32_t)ifindex, __ATOMIC_RELEASE);
 	*slot = vacant;
-	return 0;
-}
-
-int members_take_name_back(struct attachment *zone, int ifindex)
-{
-	struct lb_member *table;
-
-	TRY(MAPS_MAP(&zone->maps, MAP_MEMBERS, &table));
-	for (uint32_t probe = 0; probe < LB_MEMBER_PROBES; probe++) {
-		struct lb_member *slot = &table[lb_member_slot((uint32_t)ifindex, probe)];
-
-		if (slot->ifindex == (uint32_t)ifindex)
-			slot->name = (union lb_address){0};
-	}
 	return 0;
 }
 

@@ -1,8 +1,8 @@
 /* Reads a zone's table of members, and keeps its policy in step with them.
  *
- * No daemon sees an interface go or change its name. So whoever reads the policy next removes the
- * rates of deleted members and gives renamed ones their new names, and whoever writes it next makes
- * that last. attach does so before it lets an interface in. */
+ * No daemon sees an interface go or change its name. So whoever reads the policy next gives renamed
+ * members their new names and removes the rates of deleted containers, and whoever writes it next
+ * makes that last. attach does so before it lets an interface in. */
 #pragma once
 
 #include "policy/member_rename.h"
@@ -22,6 +22,4 @@ void members_note_followed(struct attachment *zone, const struct members *member
 
 /* Finds the interface's slot in the table, or gives it one, without a name. */
 int members_claim_slot(struct attachment *zone, int ifindex, struct lb_member **slot);
-/* For a newcomer that is turned away: the rates for its name do not go with it. */
-int members_take_name_back(struct attachment *zone, int ifindex);
 void members_free_slot(struct attachment *zone, const struct zone_member *member);

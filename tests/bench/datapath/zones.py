@@ -143,7 +143,7 @@ def churn(options):
     with fresh_network() as network:
         host, peer = network.host(), network.host()
         host.lbctl("attach --zone z")
-        host.lbctl("set-rate dev 1000/s")
+        host.lbctl("set-rate dev 1000/s --name from-container")
         zones.churn(host, peer, "z", count=20)
         host.lbctl("detach --gone")
         files, before = zones.files(), settled_kernel_bytes()

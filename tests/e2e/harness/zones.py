@@ -89,7 +89,7 @@ def run_together(lbctl, commands, chance):
 
 def churn(host, peer, zone, count, together=5, seed=1):
     """Makes, attaches and deletes `count` veths, under the same few names and indexes. The zone has
-    a limit `dev`. Returns how many commands were killed."""
+    the limit `from-container`, whose rates go with their members. Returns how many commands were killed."""
     chance, lbctl, killed = random.Random(seed), host.lbctl, 0
     names = [f"veth{number}" for number in range(together)]
     for _ in range(count // together):
@@ -99,7 +99,8 @@ def churn(host, peer, zone, count, together=5, seed=1):
         lbctl(f"attach {' '.join(names)} --zone {zone}")
         assert "--for" not in lbctl(f"show --dev {zone}").stdout, "a rate was inherited"
         killed += run_together(
-            lbctl, [f"set-rate dev 7/s --for {name} --dev {zone}" for name in names[1:]]
+            lbctl, [f"set-rate dev 7/s --name from-container --for {name} --dev {zone}"
+                    for name in names[1:]]
             + [f"detach {names[0]}"], chance)
         delete_veths(host)
     return killed

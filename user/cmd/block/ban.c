@@ -128,7 +128,7 @@ static int run(const struct args *args)
 	uint64_t date = clock_ns(CLOCK_REALTIME);
 	struct ssh_guard guard;
 
-	TRY(prefix_words_parse(&command_ban, args, &request.prefixes));
+	TRY(prefix_words_parse(&command_ban, args, false, &request.prefixes));
 	TRY(holder_check(request.holder));
 	TRY(expiry_from_args(args, date, &request.until));
 	if (args->value[OPT_UNTIL] && request.until <= date)

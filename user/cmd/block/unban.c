@@ -90,12 +90,35 @@ static int tell_of_other_ban(struct lifting *lifting, const struct prefix *prefi
 	return 0;
 }
 
+/* Only limits ban by Ethernet address. */
+static int choose_by_mac(const struct policy *policy, struct lifting *lifting,
+			 const struct prefix *mac, bool if_exists)
+{
+	bool found = false;
+
+	for (size_t i = 0; i < lifting->banned.count; i++) {
+		int holds = flow_holds_neighbour(&lifting->banned.flows[i], mac, policy);
+
+		TRY(holds);
+		lifting->chosen[i] |= holds > 0;
+		found |= holds > 0;
+	}
+	if (!found && !if_exists)
+		return refuse("%s is not banned; `lbctl why` says what else may drop it",
+			      prefix_text(mac).text);
+	return 0;
+}
+
 static int choose_some(struct change *change, struct lifting *lifting, bool if_exists)
 {
-	const struct prefixes *prefixes = &lifting->prefixes;
+	struct prefixes *prefixes = &lifting->prefixes;
 	AUTO_FREE bool *lifted = allocate(prefixes->count, sizeof(*lifted));
 	AUTO_GROWING struct flow_index index = {0};
 
+	/* They are sorted, so Ethernet addresses come last. */
+	while (prefixes->count && prefixes->items[prefixes->count - 1].family == PREFIX_OF_MAC)
+		TRY(choose_by_mac(change->policy, lifting, &prefixes->items[--prefixes->count],
+				  if_exists));
 	TRY(live_bans_open(&change->attachment->maps, &lifting->live));
 	TRY(flow_index_make(&lifting->banned, change->policy, &index));
 	for (size_t i = 0; i < prefixes->count; i++) {
@@ -181,7 +204,7 @@ static int run(const struct args *args)
 	CLEANUP(lifting_free) struct lifting lifting = {.holder = args->value[OPT_BY]};
 	AUTO_ATTACHMENT struct attachment *attachment = NULL;
 
-	TRY(prefix_words_parse(&command_unban, args, &lifting.prefixes));
+	TRY(prefix_words_parse(&command_unban, args, true, &lifting.prefixes));
 	if (!args->word_count == !args->value[OPT_ALL])
 		return refuse("give either the prefixes to unban, or --all");
 	TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
@@ -193,7 +216,7 @@ static int run(const struct args *args)
 const struct command command_unban = {
 	.name = "unban",
 	.summary = "lift bans, also those that a limit's --ban made",
-	.usage = "PREFIX... [--if-exists] | --all\n[--by NAME]",
+	.usage = "PREFIX|MAC... [--if-exists] | --all\n[--by NAME]",
 	.details =
 		"It lifts every ban within each prefix. A bucket that a limit banned is emptied too.\n"
 		"With --by, it lifts only the bans of that holder.\n",

@@ -2,6 +2,7 @@
 
 #include "netlink/link.h"
 #include "policy/value/address_text.h"
+#include "policy/value/mac.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -51,14 +52,17 @@ static int compare_prefixes(const void *one, const void *other)
 	return prefix_compare(one, other);
 }
 
-int prefix_words_parse(const struct command *command, const struct args *args,
+int prefix_words_parse(const struct command *command, const struct args *args, bool takes_macs,
 		       struct prefixes *prefixes)
 {
 	for (size_t i = 0; i < args->word_count; i++) {
 		for (const char *rest = args->words[i]; rest;) {
 			struct phrase item = text_next_item(&rest);
+			struct prefix mac;
 
-			if (prefixes_parse(command->name, item.text, prefixes) < 0) {
+			if (takes_macs && mac_read(item.text, &mac)) {
+				APPEND(prefixes, mac);
+			} else if (prefixes_parse(command->name, item.text, prefixes) < 0) {
 				TRY(synopsis_check_word(command, args, item.text));
 				return prefixes_parse(command->name, item.text, prefixes);
 			}

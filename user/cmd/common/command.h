@@ -41,7 +41,7 @@ int synopsis_refuse(const struct command *command, const char *fault);
 
 /* The PREFIX... of ban and unban. A word may hold several, with commas between. They come out
  * sorted, and without repeats. */
-int prefix_words_parse(const struct command *command, const struct args *args,
+int prefix_words_parse(const struct command *command, const struct args *args, bool takes_macs,
 		       struct prefixes *prefixes);
 
 /* The only one, or "3 prefixes". */

@@ -1,6 +1,10 @@
 #include "cmd/common/ssh_guard.h"
 
+#include "netlink/neighbour.h"
 #include "policy/allow.h"
+#include "policy/customers.h"
+#include "policy/match/member_name.h"
+#include "policy/scope.h"
 #include "policy/statement.h"
 #include "policy/value/address_text.h"
 #include "policy/value/units.h"
@@ -55,12 +59,38 @@ void ssh_guard_begin(struct ssh_guard *guard, const struct args *args)
 	guard->active = true;
 }
 
+/* Customers under `mac` and `dev` are known by where they are on the link. Listing the bridges'
+ * addresses takes time, so that is done only for `dev`. */
+static int locate_client(const struct policy *policy, struct connection *connection)
+{
+	unsigned int fields = 0;
+	struct neighbour client;
+	char name[IF_NAMESIZE];
+	int port = 0;
+
+	for (size_t i = 0; i < policy->limit_count; i++)
+		if (customers_count(policy, &policy->limits[i]))
+			fields |= scope_customer_field(&policy->limits[i].scope);
+	if (!(fields & (SCOPE_DEV | SCOPE_MAC)))
+		return 0;
+	TRY(neighbour_find(&connection->remote, &client));
+	connection->mac = client.mac;
+	if (fields & SCOPE_DEV)
+		TRY(neighbour_find_port(&client, &port));
+	if (port && if_indextoname((unsigned int)port, name))
+		connection->member = member_name_of(name);
+	return 0;
+}
+
 static int find_holds(const struct ssh_guard *guard, const struct policy *policy,
 		      struct hold holds[LB_LIMITS])
 {
+	struct connection connection = guard->connection;
+
 	if (!guard->active)
 		return 0;
-	return connection_find_holds(&guard->connection, policy, clock_ns(CLOCK_REALTIME), holds);
+	TRY(locate_client(policy, &connection));
+	return connection_find_holds(&connection, policy, clock_ns(CLOCK_REALTIME), holds);
 }
 
 /* Bans that are damaged must not stand in the way of a change of policy. */

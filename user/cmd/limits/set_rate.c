@@ -64,10 +64,12 @@ static void print_reach(const struct limit *limit)
 
 	tests.direction = MATCH_UNSTATED;
 	match_append_options(&tests, match, sizeof(match));
-	printf("  %s%s, for %s %s packets%s%s\n",
+	printf("  %s%s, for %s %s %s%s%s\n",
 	       limit->scope.fields ? "a bucket for each " : "one bucket",
 	       limit->scope.fields ? scope_text(&limit->scope).text : "", *match ? "the" : "all",
-	       direction_name(match_hook(&limit->match)), *match ? " that match" : "", match);
+	       direction_name(match_hook(&limit->match)),
+	       limit_covers_every_frame(limit) ? "frames" : "packets", *match ? " that match" : "",
+	       match);
 }
 
 static void print_place(const struct child *child)
@@ -169,6 +171,7 @@ const struct command command_set_rate = {
 		"  src, dst       an IPv4 address or an IPv6 /64\n"
 		"  src/24,48      a prefix: the IPv4 length, then the IPv6 length\n"
 		"  src+dport      any mix of src, dst, proto, sport and dport\n"
+		"  mac, mac+dst   a neighbour's Ethernet address, alone or in such a mix\n"
 		"  dev, dev+src   an interface of a zone, alone or in such a mix\n"
 		"  total          all that matches, together\n"
 		"RATE is packets (5/s, 600/min, 10kpps), bits (10mbit) or bytes (10MB/s).\n"

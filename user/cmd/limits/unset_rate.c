@@ -4,6 +4,7 @@
 #include "policy/edit.h"
 #include "policy/match/member_name.h"
 #include "policy/value/address_text.h"
+#include "policy/value/mac.h"
 
 struct removal {
 	const char *name;
@@ -75,6 +76,14 @@ static void echo(const char *dev, const void *context)
 	putchar('\n');
 }
 
+/* Only the limit's scope says which of the three kinds it must be. */
+static int check_spelling(const char *text, struct prefix_list *list)
+{
+	if (member_names_parse("--for", text, list) == 0 || macs_parse("--for", text, list) == 0)
+		return 0;
+	return prefix_list_parse("--for", text, list);
+}
+
 static int run(const struct args *args)
 {
 	struct removal removal = {.name = args->words[0],
@@ -82,11 +91,9 @@ static int run(const struct args *args)
 				  .boost_alone = args->value[OPT_BOOST]};
 
 	TRY(args_require(args, OPT_BOOST, OPT_FOR));
-	/* Only the limit's scope says which of the two it must be. */
 	removal.customer_text = args->value[OPT_FOR];
-	if (removal.customer_text &&
-	    member_names_parse("--for", removal.customer_text, &removal.customer) < 0)
-		TRY(prefix_list_parse("--for", removal.customer_text, &removal.customer));
+	if (removal.customer_text)
+		TRY(check_spelling(removal.customer_text, &removal.customer));
 	return live_edit_run(args, &(struct live_edit){edit, echo, removal.name}, &removal);
 }
 

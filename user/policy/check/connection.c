@@ -2,6 +2,7 @@
 
 #include "policy/edit.h"
 #include "policy/match/match_judge.h"
+#include "policy/scope.h"
 #include "policy/statement.h"
 #include "util/error.h"
 
@@ -91,10 +92,13 @@ static int take_customer_terms(const struct connection *connection, const struct
 {
 	bool by_remote =
 		!(limit->scope.fields & SCOPE_SRC) == (limit->match.direction == MATCH_EGRESS);
+	const struct prefix *address = by_remote ? &connection->remote : &connection->local;
 	struct prefix_rule rule;
-	int found =
-		customers_find(policy, limit, by_remote ? &connection->remote : &connection->local,
-			       wall_clock, &rule);
+
+	if (scope_goes_by_link(&limit->scope))
+		address = scope_has_dev(&limit->scope) ? &connection->member : &connection->mac;
+
+	int found = customers_find(policy, limit, address, wall_clock, &rule);
 
 	if (found > 0) {
 		limit->rate = rule.rate;

@@ -6,6 +6,7 @@
 struct connection {
 	struct prefix remote, local;
 	uint16_t remote_port, local_port;
+	struct prefix mac, member; /* by which the remote end is reached; zero if not known */
 };
 
 /* A limit that could drop or delay the connection's packets. */

@@ -29,7 +29,8 @@ static void doubt_replacement(const struct limit *old, const struct limit *limit
 		change = phrase_of("from %s to %s", direction_name(match_hook(&old->match)),
 				   direction_name(match_hook(&limit->match)));
 		meant.match.direction = old->match.direction;
-	} else if (customers_end(limit) != customers_end(old)) {
+	} else if (!scope_goes_by_link(&limit->scope) &&
+		   customers_end(limit) != customers_end(old)) {
 		change = phrase_of("into %s addresses",
 				   customers_end(limit) == LB_FIELD_SRC ? "source" : "destination");
 		meant.scope = old->scope;
@@ -49,6 +50,8 @@ static int doubt_prefix(const struct policy *policy, const struct limit *limit,
 	char line[LB_STATEMENT_SIZE];
 	struct match allow;
 
+	if (scope_goes_by_link(&limit->scope))
+		return 0;
 	if (limit->match.prefix_count && !match_meets(&limit->match, &ends)) {
 		text_append(
 			doubt, DOUBT_SIZE,

@@ -2,6 +2,7 @@
 
 #include "policy/match/match_table.h"
 #include "policy/value/address_text.h"
+#include "policy/value/mac.h"
 #include "util/error.h"
 
 #include <ctype.h>
@@ -58,6 +59,10 @@ static int parse_name(const char *what, const char *text, struct prefixes *names
 	if (prefixes_parse(what, text, names) == 0)
 		return refuse("%s takes names of interfaces here, and '%.80s' is an address; match "
 			      "addresses with --from or --to",
+			      what, text);
+	if (strchr(text, ':') && mac_read(text, &(struct prefix){0}))
+		return refuse("%s takes names of interfaces here, and '%s' is an Ethernet address; "
+			      "those go with a scope that has mac and no dev",
 			      what, text);
 	if (!*text)
 		return refuse("%s: an interface's name is missing", what);

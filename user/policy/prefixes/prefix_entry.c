@@ -14,14 +14,21 @@ union lb_prefix_id prefix_entry_id(uint8_t section, const struct prefix *prefix)
 				    .length = prefix->length};
 }
 
+#define FAMILY_FLAGS (LB_PREFIX_IS_NAME | LB_PREFIX_IS_MAC)
+
+static uint8_t family_of(const struct lb_prefix *entry)
+{
+	if (entry->flags & FAMILY_FLAGS)
+		return entry->flags & LB_PREFIX_IS_NAME ? PREFIX_OF_MEMBER : PREFIX_OF_MAC;
+	return entry->id.family;
+}
+
 struct prefix_rule prefix_entry_rule(const struct lb_prefix *entry)
 {
 	return (struct prefix_rule){
-		.prefix = {entry->address,
-			   entry->flags & LB_PREFIX_IS_NAME ? PREFIX_OF_MEMBER : entry->id.family,
-			   entry->id.length},
+		.prefix = {entry->address, family_of(entry), entry->id.length},
 		.section = entry->id.section,
-		.flags = entry->flags & (uint8_t) ~(LB_PREFIX_HAS_EXTRAS | LB_PREFIX_IS_NAME),
+		.flags = entry->flags & (uint8_t) ~(LB_PREFIX_HAS_EXTRAS | FAMILY_FLAGS),
 		.group = entry->group,
 		.rate = {entry->rate, entry->rate_kind, entry->rate_spelling},
 		.burst = {entry->burst, entry->burst_kind},
@@ -34,7 +41,8 @@ static struct lb_prefix make_main(const struct prefix_rule *rule)
 		.address = rule->prefix.address,
 		.id = prefix_entry_id(rule->section, &rule->prefix),
 		.flags = rule->flags |
-			 (rule->prefix.family == PREFIX_OF_MEMBER ? LB_PREFIX_IS_NAME : 0),
+			 (rule->prefix.family == PREFIX_OF_MEMBER ? LB_PREFIX_IS_NAME : 0) |
+			 (rule->prefix.family == PREFIX_OF_MAC ? LB_PREFIX_IS_MAC : 0),
 		.rate_kind = rule->rate.kind,
 		.rate_spelling = rule->rate.spelling,
 		.burst_kind = rule->burst.kind,

@@ -1,5 +1,6 @@
 #include "policy/value/address_text.h"
 
+#include "policy/value/mac.h"
 #include "util/error.h"
 
 #include <arpa/inet.h>
@@ -64,7 +65,12 @@ static int refuse_spelling(const char *text)
 {
 	const char *colon = strchr(text, ':'), *dot = strchr(text, '.');
 	const char *cause = "write one such as 192.0.2.1, 2001:db8::/32 or 192.0.2.10-192.0.2.20";
+	struct prefix mac;
 
+	if (mac_read(text, &mac))
+		return refuse(
+			"'%s' is an Ethernet address, and an IP address is needed here; `set-rate mac RATE --for %s` gives a device a rate, which may be 0/s",
+			text, text);
 	if (address_text_resembles(text)) {
 		if (strchr(text, '*'))
 			cause = "write a prefix in place of the *, such as 192.0.2.0/24";

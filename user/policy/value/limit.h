@@ -32,8 +32,10 @@ struct burst {
 	uint8_t kind;
 };
 
-/* In place of a family, for the name of an interface. See member_name.h. */
+/* In place of a family: the name of an interface (member_name.h), or an Ethernet address (mac.h).
+ */
 #define PREFIX_OF_MEMBER LB_FAMILIES
+#define PREFIX_OF_MAC (LB_FAMILIES + 1)
 
 struct prefix {
 	union lb_address address; /* no bit is set past the length */
@@ -48,6 +50,7 @@ enum scope_field {
 	SCOPE_SPORT = 8,
 	SCOPE_DPORT = 16,
 	SCOPE_DEV = 32,
+	SCOPE_MAC = 64,
 };
 
 struct scope {

@@ -6,7 +6,8 @@
 
 uint8_t prefix_full_length(enum lb_family family)
 {
-	return family == LB_IPV6 || family == PREFIX_OF_MEMBER ? 128 : 32;
+	return family == LB_IPV6 || family == PREFIX_OF_MEMBER || family == PREFIX_OF_MAC ? 128
+											  : 32;
 }
 
 struct prefix prefix_of(const union lb_address *address, enum lb_family family, unsigned length)
@@ -83,12 +84,20 @@ static struct phrase member_text(const union lb_address *name)
 	return text;
 }
 
+static struct phrase mac_text(const uint8_t *bytes)
+{
+	return phrase_of("%02x:%02x:%02x:%02x:%02x:%02x", bytes[0], bytes[1], bytes[2], bytes[3],
+			 bytes[4], bytes[5]);
+}
+
 struct phrase prefix_text(const struct prefix *prefix)
 {
 	struct phrase text;
 
 	if (prefix->family == PREFIX_OF_MEMBER)
 		return member_text(&prefix->address);
+	if (prefix->family == PREFIX_OF_MAC)
+		return mac_text(prefix->address.bytes);
 	if (prefix->family == LB_IPV6)
 		inet_ntop(AF_INET6, &prefix->address, text.text, sizeof(text.text));
 	else

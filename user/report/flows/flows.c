@@ -4,6 +4,8 @@
 #include "compile/host.h"
 #include "policy/customers.h"
 #include "policy/match/member_name.h"
+#include "policy/scope.h"
+#include "policy/value/mac.h"
 #include "policy/value/terms.h"
 #include "policy/value/units.h"
 #include "report/flows/key.h"
@@ -123,17 +125,22 @@ static void measure_level(struct flow *flow, uint64_t now)
 	}
 }
 
+/* What --for goes by in the flow's limit. */
+static struct prefix flow_customer(const struct flow *flow)
+{
+	if (flow->member)
+		return member_name_of(flow->member);
+	if (scope_has_mac(&flow->limit->limit.scope))
+		return mac_of(lb_key_mac(&flow->key));
+	return flow_address(flow, flow_sender_field(flow));
+}
+
 /* A tag knows a customer's burst only roughly, and not their unit. That will do for choosing the
  * worst flows, and only those are then looked up. If the policy is changing, the estimate stays. */
 static void measure_customer(struct flow *flow, const struct policy *policy)
 {
 	const struct limit *limit = &flow->limit->limit;
-	const struct lb_key *key = &flow->key;
-	bool by_source = limit->scope.fields & SCOPE_SRC;
-	struct prefix address =
-		flow->member ? member_name_of(flow->member)
-			     : prefix_of(by_source ? &key->src : &key->dst, key->family & 1,
-					 by_source ? key->src_length : key->dst_length);
+	const struct prefix address = flow_customer(flow);
 	struct prefix_rule rule;
 
 	if (customers_find(policy, limit, &address, clock_ns(CLOCK_REALTIME), &rule) <= 0 ||
@@ -258,7 +265,8 @@ int flow_holds(const struct flow *flow, enum lb_field field, const struct prefix
 		return false;
 	if (prefix_covers(prefix, &own))
 		return true;
-	if (!flow->limit->customers || flow->member || field != flow_sender_field(flow))
+	if (!flow->limit->customers || scope_goes_by_link(&limit->scope) ||
+	    field != flow_sender_field(flow))
 		return prefix_covers(&own, prefix);
 
 	int found = policy_find_longest(policy, limit->section, prefix, 0, &rule);
@@ -269,6 +277,32 @@ int flow_holds(const struct flow *flow, enum lb_field field, const struct prefix
 		return !found || rule.prefix.length <= own.length;
 	if (!found || !rule.group)
 		return false;
+	found = prefix_table_get(policy->prefixes, limit->section, &own, &own_rule);
+	return found <= 0 ? found : own_rule.group == rule.group;
+}
+
+int flow_holds_neighbour(const struct flow *flow, const struct prefix *neighbour,
+			 const struct policy *policy)
+{
+	const struct limit *limit = &flow->limit->limit;
+	const bool is_mac = neighbour->family == PREFIX_OF_MAC;
+	struct prefix_rule rule, own_rule;
+
+	if (is_mac ? !scope_has_mac(&limit->scope) : !flow->member)
+		return false;
+
+	const struct prefix own =
+		is_mac ? mac_of(lb_key_mac(&flow->key)) : member_name_of(flow->member);
+
+	if (prefix_compare(&own, neighbour) == 0)
+		return true;
+	if (!flow->limit->customers || !customer_suits_scope(&limit->scope, neighbour))
+		return false;
+
+	int found = prefix_table_get(policy->prefixes, limit->section, neighbour, &rule);
+
+	if (found <= 0 || !rule.group)
+		return MIN(found, 0);
 	found = prefix_table_get(policy->prefixes, limit->section, &own, &own_rule);
 	return found <= 0 ? found : own_rule.group == rule.group;
 }

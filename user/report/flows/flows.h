@@ -53,3 +53,6 @@ struct prefix flow_address(const struct flow *flow, enum lb_field field);
  * prefix there; 0 if not. The policy tells which prefixes share a bucket. */
 int flow_holds(const struct flow *flow, enum lb_field field, const struct prefix *prefix,
 	       const struct policy *policy);
+/* The same for an Ethernet address, or the name of a member. */
+int flow_holds_neighbour(const struct flow *flow, const struct prefix *neighbour,
+			 const struct policy *policy);

@@ -1,6 +1,7 @@
 #include "report/flows/key.h"
 
 #include "policy/match/match.h"
+#include "policy/value/mac.h"
 #include "policy/value/prefix.h"
 
 #include <string.h>
@@ -9,7 +10,7 @@
 
 static struct phrase address_text(const struct lb_key *key, enum scope_field end)
 {
-	enum lb_family family = key->family == LB_IPV4 ? LB_IPV4 : LB_IPV6;
+	enum lb_family family = key->family & 1;
 	uint8_t length = end == SCOPE_SRC ? key->src_length : key->dst_length;
 	struct prefix prefix = prefix_of(end == SCOPE_SRC ? &key->src : &key->dst, family,
 					 MIN(length, prefix_full_length(family)));
@@ -32,6 +33,13 @@ static char *put_end(char *text, const struct lb_key *key, unsigned int fields,
 			      end == SCOPE_SRC ? key->sport : key->dport);
 }
 
+static struct phrase mac_text(const struct lb_key *key)
+{
+	const struct prefix mac = mac_of(lb_key_mac(key));
+
+	return prefix_text(&mac);
+}
+
 struct key_text key_describe(const struct lb_key *key, unsigned int fields)
 {
 	struct key_text key_text = {""};
@@ -40,6 +48,12 @@ struct key_text key_describe(const struct lb_key *key, unsigned int fields)
 	fields &= ~(unsigned int)SCOPE_DEV;
 	if (!fields)
 		return (struct key_text){"all"};
+	if (fields & SCOPE_MAC) {
+		fields &= ~(unsigned int)SCOPE_MAC;
+		end = stpcpy(stpcpy(end, mac_text(key).text), fields ? " " : "");
+	}
+	if (!fields)
+		return key_text;
 	if ((fields & (SCOPE_SRC | SCOPE_DST)) && !key->sport && !key->dport &&
 	    (fields & PORTS) == PORTS)
 		fields &= ~PORTS;
@@ -77,8 +91,9 @@ const char *key_take_member(struct lb_key *key, const struct scope *scope,
 		return NULL;
 
 	const char *name = members_name_in_key(members, key);
-	uint8_t family = key->family &= 1;
+	const uint8_t family = key->family & 1;
 
+	key->family &= (uint8_t)~LB_KEY_OF_MEMBER;
 	key->src_length = scope ? scope->src_length[family] : length_by_address(&key->src, family);
 	key->dst_length = scope ? scope->dst_length[family] : length_by_address(&key->dst, family);
 	return name;
@@ -92,6 +107,8 @@ static void visit_fields(const char *member, const struct lb_key *key, unsigned 
 {
 	if (member)
 		take(json, "dev", member, 0);
+	if (fields & SCOPE_MAC)
+		take(json, "mac", mac_text(key).text, 0);
 	if (fields & SCOPE_SRC)
 		take(json, "src", address_text(key, SCOPE_SRC).text, 0);
 	if (fields & SCOPE_DST)

@@ -21,7 +21,7 @@ struct key_text key_describe_on(const char *member, const struct lb_key *key, un
 const char *key_take_member(struct lb_key *key, const struct scope *scope,
 			    const struct members *members);
 
-/* Adds those of "src", "dst", "proto", "sport" and "dport" that are in `fields`. */
+/* Adds those of "mac", "src", "dst", "proto", "sport" and "dport" that are in `fields`. */
 void key_add_json(json_object *parent, const struct lb_key *key, unsigned int fields);
 /* The same after "dev", unless `member` is NULL. */
 void key_add_json_on(json_object *parent, const char *member, const struct lb_key *key,

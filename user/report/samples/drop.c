@@ -1,6 +1,7 @@
 #include "report/samples/drop.h"
 
 #include "policy/match/match.h"
+#include "policy/value/mac.h"
 #include "policy/value/prefix.h"
 #include "policy/value/units.h"
 #include "report/flows/key.h"
@@ -52,9 +53,31 @@ static const char *answer_of(const struct drop *drop)
 	return answer_words[drop->sample.answer % LB_ANSWERS];
 }
 
+static bool is_ip(const struct lb_packet *packet)
+{
+	return !packet->exempt || packet->key.family == LB_IPV6;
+}
+
+static struct phrase mac_text(const struct lb_packet *packet)
+{
+	const struct prefix mac = mac_of(packet->mac);
+
+	return prefix_text(&mac);
+}
+
+static struct key_text describe(const struct lb_packet *packet, unsigned int fields)
+{
+	struct key_text text = {"unknown"};
+
+	if (!is_ip(packet))
+		snprintf(text.text, sizeof(text.text), "not IP, %s %s",
+			 packet->direction == LB_INGRESS ? "from" : "to", mac_text(packet).text);
+	return fields ? key_describe(&packet->key, fields) : text;
+}
+
 static bool was_read(const struct lb_packet *packet, enum lb_field field)
 {
-	return !packet->exempt && !(packet->unread & (1U << field));
+	return is_ip(packet) && !(packet->unread & (1U << field));
 }
 
 static unsigned int known_fields(const struct lb_packet *packet)
@@ -81,8 +104,7 @@ void drop_print(const struct drop *drop, FILE *out)
 		(uintmax_t)(drop->date % NS_PER_SECOND / 1000), interface,
 		direction_name(drop->sample.direction),
 		drop->sample.dry_run ? "would be dropped" : "dropped", limit,
-		reason_words[drop->sample.reason],
-		fields ? key_describe(&packet.key, fields).text : "unknown");
+		reason_words[drop->sample.reason], describe(&packet, fields).text);
 	if (kind_words[packet.kind])
 		fprintf(out, ", %s", kind_words[packet.kind]);
 	if (packet.vlan)
@@ -114,6 +136,8 @@ void drop_print_json(const struct drop *drop, FILE *out)
 		json_add_text(object, "answer", answer_of(drop));
 	json_add_flag(object, "dry_run", drop->sample.dry_run);
 	key_add_json_on(object, drop->member, &packet.key, known_fields(&packet));
+	if (drop->has_ethernet)
+		json_add_text(object, "mac", mac_text(&packet).text);
 	if (kind_words[packet.kind])
 		json_add_text(object, "kind", kind_words[packet.kind]);
 	if (packet.vlan)

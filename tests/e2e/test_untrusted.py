@@ -2,18 +2,18 @@
 import contextlib
 import ctypes
 import fcntl
+import json
 import os
 import random
-import signal
+import re
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from harness import bpf
 from harness.frames import udp
-from harness.host import OWNER, STRANGER, wait_until
+from harness.host import OWNER, PATIENCE, STRANGER, Lbctl, wait_until
 from harness.lifecycle import (BOTH, LIBXDP_PINS, PINS, POLICY, RUN, THOROUGH, attach, built,
                                limited, pins, reported_active, traces)
 
@@ -24,7 +24,6 @@ WRITABLE = ["lb_control", "lb_policy", "lb_pages", "lb_sets", "lb_records", "lb_
             "lb_profiles", "lb_proofs", "lb_top", "lb_sources", "lb_sparse",
             "lb_parents", "lb_datagrams", "lb_usage", "lb_labels", "lb_members", "lb_counters",
             "lb_ports_seen"]
-PER_CPU_ARRAY = 6
 RICH_POLICY = POLICY + """set-rate src 5/s --ban 1min --name banning
 set-rate src 9/s --name banning --for 198.51.100.0/24,2001:db8:7::/48
 set-rate total 1mbit --drop fair --shared web --expire 1h
@@ -45,10 +44,21 @@ COMMANDS = ["stats", "stats --json", "stats --watch --count 1 --interval 100ms",
             "bans", "ban 10.0.0.0/23", "unban 10.0.4.0/24 198.51.100.1", "unban --all",
             "lists", "lists bad", "why 198.51.100.1", "top --time 100ms", "flows --from @bad",
             "usage", "usage --reset", "metrics --customers", "set-parent site 600/s --under link",
-            "set-list worse /run/list", "unset-list bad",
-            "stats --reset", "attach eth0 --flows 2000"]
+            "unset-list bad", "set-list worse /run/list", "stats --reset", "attach {} --flows 2000"]
+# These read a zone's whole policy when its members seem to have changed, to take their rates out.
+FOLLOW_MEMBERS = {"attach {} --flows 2000", "unban --all", "set-list worse /run/list",
+                  "stats --reset"}
+NEED_NO_POLICY = {"apply --check /run/policy --dev eth0", "top --time 100ms", "usage",
+                  "attach {} --flows 2000"}
+NEED_NO_PAGES = {*NEED_NO_POLICY, *FOLLOW_MEMBERS, "stats", "stats --json", "flows", "flows --json",
+                 "metrics"}
+READ_PAGES = {"show", "show --json", "bans", "ban 10.0.0.0/23", "lists bad", "why 198.51.100.1"}
 DAEMONS = ["monitor", "monitor --write /run/drops.pcap", "sync --redis unix:///run/redis.sock",
            "events", "events --json"]
+MEMBERS_POLICY = """set-rate dev 900/s --name members
+set-rate dev 990/s --name members --for eth0 --label guest
+"""
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 SANITIZERS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
 
 
@@ -65,9 +75,7 @@ def acting_as(user):
 
 def rewrite(pin, spoil):
     with acting_as(OWNER), bpf.opened("bpf_obj_get", bytes(pin)) as descriptor:
-        info = bpf.map_info(descriptor)
-        copies = bpf.call("libbpf_num_possible_cpus") if info.type == PER_CPU_ARRAY else 1
-        value = ctypes.create_string_buffer((info.value_size + 7) // 8 * 8 * copies)
+        value = ctypes.create_string_buffer(bpf.room_for_value(bpf.map_info(descriptor)))
         for key in list(bpf.keys_of(descriptor)):
             bpf.call("bpf_map_lookup_elem", descriptor, key, value)
             bpf.call("bpf_map_update_elem", descriptor, key, spoil(value.raw), ctypes.c_uint64(0))
@@ -87,11 +95,15 @@ def a_few_random(chance, value):
 
 
 def cases():
+    """The maps, their damage, and the commands that must then work and that must refuse."""
     everything_else = [name for name in WRITABLE if name not in ("lb_policy", "lb_control")]
     for seed in range(25 if THOROUGH else 1):
-        yield pytest.param(WRITABLE, all_random, seed, id=f"all-{seed}")
-        yield pytest.param(everything_else, all_random, seed, id=f"but-the-policy-{seed}")
-        yield pytest.param(WRITABLE[1:], a_few_random, seed, id=f"a-few-{seed}")
+        yield pytest.param(WRITABLE, all_random, seed, NEED_NO_POLICY,
+                           set(COMMANDS) - NEED_NO_POLICY, id=f"all-{seed}")
+        yield pytest.param(everything_else, all_random, seed, NEED_NO_PAGES, READ_PAGES,
+                           id=f"but-the-policy-{seed}")
+        yield pytest.param(WRITABLE[1:], a_few_random, seed, NEED_NO_POLICY, set(),
+                           id=f"a-few-{seed}")
 
 
 def send_a_crowd(tap):
@@ -103,12 +115,26 @@ def sanitized():
     return built("sanitized/lbctl")
 
 
-@pytest.mark.parametrize("names, spoil, seed", cases())
-def test_random_bytes_in_the_maps_never_crash_root(tap, sanitized, names, spoil, seed):
-    clean, chance = traces(tap.host), random.Random(seed)
+def has_worked(process):
+    """If not, it must have named the damage and a remedy."""
+    printed, complaint = process.communicate(timeout=PATIENCE)
+    assert (process.returncode == 0 or process.returncode == 1 and re.search(
+        "damaged.*`lbctl [^`]+`", complaint)), f"{process.args}: {process.returncode}\n{complaint}"
+    assert not CONTROL_CHARACTER.search(f"{printed}{complaint}"), process.args
+    if printed and "--json" in process.args:
+        assert json.loads(printed)["schema"] == 1
+    return process.returncode == 0
+
+
+@pytest.mark.parametrize("target", ["eth0", "--zone z"], ids=["interface", "zone"])
+@pytest.mark.parametrize("names, spoil, seed, must_work, must_refuse", cases())
+def test_root_is_told_of_random_bytes_in_the_maps_and_can_repair_them(
+        tap, sanitized, target, names, spoil, seed, must_work, must_refuse):
+    clean, chance, is_zone = traces(tap.host), random.Random(seed), target != "eth0"
+    lbctl = Lbctl(tap.host, program=sanitized, env=SANITIZERS, errors="replace")
     tap.host.spawn("redis-server --port 0 --unixsocket /run/redis.sock --dir /run")
-    attach(tap, f"--owner {OWNER}")
-    tap.lbctl("apply -", input=RICH_POLICY)
+    attach(tap, f"--owner {OWNER} {target * is_zone}")
+    tap.lbctl("apply -", input=RICH_POLICY + MEMBERS_POLICY * is_zone)
     tap.lbctl(["ban", *(f"10.0.{n // 100}.{n % 100 * 2}" for n in range(600))])
     Path("/run/list").write_text("".join(f"10.1.{n // 100}.{n % 100 * 2}\n" for n in range(600)))
     tap.lbctl("set-list bad /run/list")
@@ -116,28 +142,26 @@ def test_random_bytes_in_the_maps_never_crash_root(tap, sanitized, names, spoil,
     send_a_crowd(tap)
     wait_until(Path("/run/redis.sock").exists)
 
-    def start(command):
-        return tap.host.spawn([sanitized, *command.split()], env=SANITIZERS,
-                              stdout=subprocess.DEVNULL, errors="replace")
-
-    def finish(process, *also):
-        complaint = process.communicate(timeout=60)[1]
-        assert process.returncode in (0, 1, 2, *also), f"{process.args}\n{complaint}"
-
-    running = [start(command) for command in DAEMONS]
-    time.sleep(0.5)
+    running = [lbctl.spawn(command, stdout=subprocess.DEVNULL) for command in DAEMONS]
+    for process in running:
+        assert any(re.search("listening|joined", line) for line in process.stderr), process.args
     for name in names:
         rewrite(pins() / name, lambda value: spoil(chance, value))
     send_a_crowd(tap)
-    running += [start(command) for command in DAEMONS]
-    for command in COMMANDS:
-        finish(start(command))
+    running += [lbctl.spawn(command, stdout=subprocess.DEVNULL) for command in DAEMONS]
+    worked = {command for command in COMMANDS if has_worked(lbctl.spawn(command.format(target)))}
+    assert must_work - worked <= (FOLLOW_MEMBERS if is_zone else set())
+    assert not must_refuse & worked
     for process in running:
         process.terminate()
-        finish(process, -signal.SIGTERM)
-    tap.host.run([sanitized, "attach", "eth0", "--config", "/run/policy"], env=SANITIZERS)
-    assert reported_active(tap.lbctl) == BOTH
-    tap.host.run([sanitized, "detach", "eth0"], env=SANITIZERS)
+        assert has_worked(process) or process.args[1] == "monitor"
+
+    for remedy in "apply /run/policy", "unban --all", "set-list bad /run/list":
+        lbctl(remedy)
+    assert lbctl.policy().count("set-rate") == 2 and reported_active(tap.lbctl) == BOTH
+    lbctl(f"attach {target} --config /run/policy")
+    assert limited(tap) == reported_active(tap.lbctl) == BOTH
+    lbctl(f"detach {target}")
     assert traces(tap.host) == clean
 
 

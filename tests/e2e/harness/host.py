@@ -16,12 +16,20 @@ PATIENCE = 300 if EMULATED else 60  # seconds
 
 
 def wait_until(condition, seconds=PATIENCE / 4):
-    """Returns the first true value of condition()."""
-    deadline = time.monotonic() + seconds
+    """Returns the first true value of condition(). A costly one is asked less often."""
+    asked = time.monotonic()
+    deadline = asked + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
-        time.sleep(0.01)
+        time.sleep(min(0.01 + time.monotonic() - asked, 0.05))
+        asked = time.monotonic()
     return value
+
+
+def let_pass(seconds, so_that):
+    """Only for time that is itself under test, as when a bucket leaks, or that paces a sender.
+    `so_that` tells the reader which. Whatever can be seen to happen is for wait_until()."""
+    time.sleep(seconds)
 
 
 def sleep_until(moment):
@@ -45,6 +53,10 @@ def on_cpu(cpu, realtime=False):
 def cpu_seconds(process):
     fields = Path(f"/proc/{process.pid}/stat").read_text().split()
     return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
+def zstd(data):
+    return subprocess.run(["zstd", "-q"], input=data, capture_output=True, check=True).stdout
 
 
 def words(command):

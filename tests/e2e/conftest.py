@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import bpf, sandbox
+from harness.devices import IPSEC_CIPHER
 from harness.lifecycle import THOROUGH
 from harness.network import fresh_network
 from harness.reuse import TapKeeper
@@ -76,6 +77,11 @@ def has_dispatcher(tap):
     return "xdp_dispatcher" in tap.host.run("xdp-loader status").stdout
 
 
+def has_ipsec(tap):
+    return tap.host.run("ip xfrm state add src 192.0.2.1 dst 192.0.2.2 proto esp spi 1 "
+                        f"{IPSEC_CIPHER}", status=None).returncode == 0
+
+
 def has_tcx(tap):
     return bpf.tcx_programs(tap, "egress") is not None
 
@@ -87,12 +93,17 @@ def kernel_has(probe):
 
 
 def pytest_runtest_setup(item):
-    """Debian's kernels have fq and the dispatcher, so under emulation those are never skipped."""
-    for marker, probe in (("fq", has_fq), ("dispatcher", has_dispatcher)):
+    """Debian's kernels have the first three, so under emulation those are never skipped."""
+    for marker, probe in (("fq", has_fq), ("dispatcher", has_dispatcher), ("ipsec", has_ipsec)):
         if item.get_closest_marker(marker) and not sandbox.EMULATED and not kernel_has(probe):
             pytest.skip(f"this kernel has no {marker}: `make e2e KERNEL=6.12` runs it")
     if item.get_closest_marker("tcx") and not kernel_has(has_tcx):
         pytest.skip("tcx came with Linux 6.6")
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture

@@ -3,12 +3,12 @@ lines."""
 import gzip
 import http.server
 import lzma
-import subprocess
 import threading
 import zlib
 
 import pytest
 
+from harness.host import zstd
 from harness.lifecycle import passing
 from harness.sandbox import ROOT
 
@@ -28,10 +28,6 @@ FORMS = {
     "ipset": "create bad hash:net family inet hashsize 1024 maxelem 65536\n"
              + "".join(f"add bad {each}\n" for each in NETWORKS),
 }
-
-
-def zstd(data):
-    return subprocess.run(["zstd", "-q"], input=data, capture_output=True, check=True).stdout
 
 
 def listed(tap):

@@ -3,14 +3,16 @@ import contextlib
 import json
 import os
 import random
+import socket
 import struct
-import time
 from collections import namedtuple
 
 import pytest
 
 from harness import frames, pcap
+from harness.devices import ipsec
 from harness.frames import ACK, CLIENT, CLIENT_MAC, DOT1AD, RST, SERVER, SERVER_MAC, SYN, tcp, udp
+from harness.host import let_pass, wait_until
 from harness.site import HAS_COOKIES, LINUX_OPTIONS, query
 
 pytestmark = pytest.mark.reuses_tap
@@ -114,7 +116,7 @@ def test_a_client_whose_proved_syn_was_lost_may_come_again_a_second_later(tap):
     syn = tcp(flags=SYN)
     reset = tcp(flags=RST, seq=segment_for(half_full(tap), syn).ack)
     assert tap.ingress.passed([reset, syn]) == 1
-    time.sleep(1)
+    let_pass(1, "the note of the used proof lapses")
     assert tap.ingress.passed([reset, syn]) == 1
 
 
@@ -213,6 +215,27 @@ def test_two_hosts_do_not_keep_answering_each_other(veth):
         veth.ingress.settle()
     assert veth.host.lbctl.limit()["answered"] >= 20
     assert veth.peer.lbctl.limit()["answered"] == 0 and sum(veth.peer.lbctl.counts()) <= 40
+
+
+@pytest.mark.ipsec
+def test_a_syn_that_came_through_ipsec_gets_no_answer_in_clear(veth):
+    def protocols_sent_back():
+        sent, capture = sum(veth.lbctl.counts()), veth.egress.capture(frames.IPV4)
+        for _ in range(20):
+            with veth.peer.socket() as client:
+                client.setblocking(False)
+                client.connect_ex((SERVER[4], 9000))
+        wait_until(lambda: sum(veth.lbctl.counts()) >= sent + 20)
+        veth.egress.settle()
+        return {each.frame[14 + 9] for each in capture.arrivals()}
+
+    veth.attach(f"{LIMIT} --syn", mode="tc", options="--flows 1000")
+    for host, ends in (veth.host, (SERVER[4], CLIENT[4])), (veth.peer, (CLIENT[4], SERVER[4])):
+        ipsec("")(host, *ends, None)
+    assert protocols_sent_back() == {socket.IPPROTO_ESP} and veth.lbctl.limit()["answered"] == 0
+    for host in veth.host, veth.peer:
+        host.ip("xfrm policy flush")
+    assert protocols_sent_back() == {frames.TCP} and veth.lbctl.limit()["answered"] == 20
 
 
 @pytest.mark.parametrize("limit, passed", [

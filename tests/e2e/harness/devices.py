@@ -13,6 +13,7 @@ from .transfer import LongLink
 DEV, BENEATH = "dev0", "under0"
 # The addresses of the veth pair that a tunnel runs over: the host's, and then the peer's.
 OUTER = {4: ("198.51.100.2", "198.51.100.1"), 6: ("2001:db8:ffff::2", "2001:db8:ffff::1")}
+IPSEC_CIPHER = f"aead rfc4106(gcm(aes)) 0x{'11' * 20} 128"
 # `VM_CARDS=1 tests/vm/run` gives the guest two network cards of each model, and names the models.
 CARDS = os.environ.get("LBCTL_CARDS", "").split() if EMULATED else []
 
@@ -91,7 +92,7 @@ def ipsec(selector):
         for direction, src, dst in (("out", local, remote), ("in", remote, local)):
             ends = f"src {src} dst {dst} proto esp"
             commands.append(f"xfrm state add {ends} spi 1 mode tunnel flag af-unspec {selector} "
-                            f"aead rfc4106(gcm(aes)) 0x{'11' * 20} 128")
+                            + IPSEC_CIPHER)
             commands += [f"xfrm policy add src {everyone} dst {everyone} dir {direction} "
                          f"{selector} tmpl {ends} mode tunnel"
                          for everyone in ("0.0.0.0/0", "::/0")]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.frames import IPV4, IPV6, udp
-from harness.host import OWNER, STRANGER
+from harness.host import OWNER, STRANGER, let_pass
 from harness.sandbox import EMULATED
 from harness.traffic import CROWD
 
@@ -187,7 +187,7 @@ def test_a_killed_command_leaves_the_old_policy_or_the_new(tap, lbctl, command, 
     for attempt in itertools.count():
         lbctl("apply -", input=old)
         process = lbctl.spawn(command)
-        time.sleep(attempt * step)
+        let_pass(attempt * step, "each kill comes later in the command than the last")
         process.kill()
         outcome = lbctl.policy() if process.wait() else None
         if outcome is None:

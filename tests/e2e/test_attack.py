@@ -11,7 +11,7 @@ from pytest import approx
 
 from harness import frames, pcap
 from harness.frames import SYN, icmp, tcp, udp
-from harness.host import OWNER, wait_until
+from harness.host import OWNER, let_pass, wait_until
 from harness.lifecycle import pins
 from harness.sandbox import ROOT
 from harness.site import await_listener, folder_for
@@ -115,12 +115,12 @@ def test_top_takes_few_samples_of_a_flood_and_none_once_it_is_killed(tap):
     flood = tap.attach().ingress.traffic(udp(), seconds=20)
     seen = tap.lbctl.json("top")
     assert seen["samples"] < 10_000 and seen["packets_per_second"] > 50_000
-    killed = tap.lbctl.spawn("top --watch")
-    time.sleep(0.3)
+    earlier, killed = samples_written(), tap.lbctl.spawn("top --watch")
+    wait_until(lambda: samples_written() != earlier)
     killed.kill()
-    time.sleep(1.2)
+    let_pass(1.2, "what it asked for lapses")
     before = samples_written()
-    time.sleep(0.2)
+    let_pass(0.2, "the flood would leave samples")
     assert samples_written() == before and flood.running()
 
 

@@ -7,6 +7,7 @@ import pytest
 from harness import worked_example
 from harness.capture import Sink
 from harness.frames import CLIENT, SERVER, udp
+from harness.host import on_cpu
 from harness.traffic import CROWD, span
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -14,16 +15,15 @@ two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 
 
 def play_on_time(link):
-    """Plays the example afresh until no burst was so late that it could change a count."""
-    for attempt in range(5):
-        link.lbctl("set-rate flow 5/s")
+    """Ahead of other processes, since a burst that is 100 ms late could change a count."""
+    link.lbctl("set-rate flow 5/s")
+    with on_cpu(CPUS[0], realtime=True):
         ends, start = [], time.monotonic()
-        through = link.ingress.play(udp(sport=1000 + attempt), worked_example.SCHEDULE,
+        through = link.ingress.play(udp(sport=1001), worked_example.SCHEDULE,
                                     lambda *_: ends.append(time.monotonic() - start))
-        if all(end - second < 0.09 for end, (second, _) in zip(ends, worked_example.SCHEDULE)):
-            return through
-        link.lbctl("unset-rate flow")
-    pytest.fail("this machine is too busy to send a burst within 90 ms of its time")
+    late = max(end - second for end, (second, _) in zip(ends, worked_example.SCHEDULE))
+    assert late < 0.1, "this machine is too busy to send a burst on time"
+    return through
 
 
 def test_the_worked_example(veth, mode):

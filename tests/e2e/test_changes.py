@@ -4,7 +4,7 @@ import time
 import pytest
 
 from harness.frames import udp
-from harness.host import sleep_until
+from harness.host import let_pass, sleep_until
 from harness.lifecycle import THOROUGH
 from harness.sandbox import EMULATED
 from harness.traffic import CROWD
@@ -79,7 +79,7 @@ def test_the_end_of_a_ban_is_not_taken_for_a_level(buckets):
     buckets.set("100/s", 10, ban="1s")
     assert buckets.passed(200)[1] < 200
     banned = time.monotonic()
-    time.sleep(0.1)
+    let_pass(0.1, "the bucket leaks out")
     buckets.set("1/min", 100, ban="1s")
     sleep_until(banned + 1)
     assert buckets.passed(110) == (100, 100)
@@ -93,8 +93,7 @@ def test_a_level_outlasts_a_ban_and_a_change_during_it(buckets):
     buckets.set("1/min", 15, ban="10min")
     assert buckets.passed(1) == (0, 0)
     buckets.set("1/min", 15)
-    # A converted level is rounded, by a thousandth at most, and that much leaks in this time.
-    time.sleep(0.6)
+    let_pass(0.6, "a converted level's rounding, a thousandth at most, leaks out")
     assert buckets.passed(10) == (5, 5)
 
 
@@ -105,7 +104,7 @@ def test_bans_that_were_ended_do_not_come_back(buckets):
     assert buckets.passed(1) == (0, 0)
     buckets.set("100/s", 10)
     buckets.set("100/s", 10, ban="10min")
-    time.sleep(0.1)
+    let_pass(0.1, "the bucket leaks out")
     assert not any(flow["banned"] for flow in buckets.listed())
     assert buckets.passed(10) == (10, 10)
 
@@ -116,7 +115,7 @@ def test_a_ban_that_was_cut_short_does_not_come_back(buckets):
     buckets.set("100/s", 10, ban="10min")
     buckets.passed(200)
     buckets.set("100/s", 10, ban="100ms")
-    time.sleep(0.1)
+    let_pass(0.1, "the shortened ban ends")
     buckets.set("100/s", 10, ban="10min")
     assert buckets.passed(10) == (10, 10)
 
@@ -126,7 +125,7 @@ def test_a_ban_that_was_cut_short_does_not_come_back(buckets):
 def test_a_ban_that_ran_out_does_not_come_back_when_bans_get_longer(buckets):
     buckets.set("1/hour", 10, ban="100ms")
     assert buckets.passed(11) == (10, 10)
-    time.sleep(0.1)
+    let_pass(0.1, "the ban ends")
     buckets.set("1/hour", 20, ban="10min")
     assert not any(flow["banned"] for flow in buckets.listed())
     assert buckets.passed(15) == (10, 10)
@@ -155,7 +154,7 @@ def test_a_bucket_leaks_at_a_fast_rate_that_no_packet_saw(buckets):
     buckets.set("1/hour", 10)
     assert buckets.passed(12) == (10, 10)
     buckets.set("100/s", 10)
-    time.sleep(0.15)
+    let_pass(0.15, "the bucket leaks out")
     buckets.set("1/hour", 10)
     assert buckets.passed(12) == (10, 10)
 
@@ -168,7 +167,7 @@ def test_a_bucket_stands_still_at_a_slow_rate_that_no_packet_saw(buckets):
     buckets.passed(100)
     buckets.set("1/hour", 100)
     slowed = time.monotonic()
-    time.sleep(1)
+    let_pass(1, "the earlier rate would leak 20 packets")
     resumed = time.monotonic()
     buckets.set("20/s", 100)
     most = buckets.passed(100)[1]
@@ -191,7 +190,7 @@ def test_another_customer_s_rate_does_not_hold_back_a_leak(buckets):
     buckets.set("1/hour", 50)
     buckets.passed(50)
     buckets.set("100/s", 50)
-    time.sleep(0.55)
+    let_pass(0.55, "the bucket leaks out")
     buckets.tap.lbctl(UNRELATED)
     assert buckets.passed(50) == (50, 50)
 

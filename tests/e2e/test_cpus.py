@@ -7,7 +7,7 @@ import pytest
 
 from harness import bpf
 from harness.frames import ether, udp
-from harness.host import on_cpu, sleep_until, wait_until
+from harness.host import let_pass, on_cpu, sleep_until, wait_until
 from harness.lifecycle import tc_programs
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -89,7 +89,7 @@ def overflow_in_turn(path, count):
     """Returns each source with the times before and after its packets."""
     turns = []
     for source in SOURCES[:20]:
-        time.sleep(0.013)
+        let_pass(0.013, "each source meets another part of the kernel's tick")
         packet, before = udp(source), time.monotonic()
         path.passed([packet] * count)
         turns.append((source, before, time.monotonic()))
@@ -132,7 +132,7 @@ def test_a_program_that_interrupts_another_changes_no_verdict(net, mode):
     verdicts = []
     with bpf.opened("bpf_prog_get_fd_by_id", program) as egress, on_cpu(CPUS[0], realtime=True):
         for frame in frames * 750:
-            time.sleep(0.0005)
+            let_pass(0.0005, "a flood is running when this thread wakes")
             verdicts.append(bpf.verdict(egress, frame))
     passing, dropping = (flood.stop().count for flood in floods)
     assert verdicts == [bpf.CONTINUE, bpf.DROP] * 750

@@ -3,12 +3,11 @@ import ipaddress
 import json
 import re
 import signal
-import time
 
 import pytest
 
 from harness.frames import udp
-from harness.host import OWNER, PATIENCE
+from harness.host import OWNER, PATIENCE, let_pass
 from harness.traffic import CROWD
 
 BANNING = "set-rate src 1/h --burst 1 --ban 10min --name strict"
@@ -126,7 +125,7 @@ def test_a_limit_that_keeps_dropping_is_told_once_through_changes_and_resets(tap
     reader = Reader(tap.lbctl, "--json --interval 1h")
     for command in ("set-rate src 5/s --dport 1", "stats --reset", "unset-rate total"):
         tap.ingress.send([udp()] * 10)
-        time.sleep(0.2)
+        let_pass(0.2, "events looks at the counters, and could tell the same again")
         tap.lbctl(command)
     kinds = [event["event"] for event in reader.finish()[0] if event["event"] != "policy"]
     assert kinds == ["dropping", "calm"]

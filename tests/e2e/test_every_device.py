@@ -3,14 +3,13 @@ import itertools
 import re
 import socket
 import struct
-import time
 
 import pytest
 
 from harness.capture import Capture, Sink
 from harness.devices import BENEATH, DEV, KINDS, OUTER, can_make, wait_for_carrier
 from harness.frames import CLIENT, IPV4, MPLS, SERVER, checksum, ether, udp
-from harness.host import PATIENCE, wait_until
+from harness.host import PATIENCE, let_pass, wait_until
 from harness.network import IFF_TUN, open_tun
 from harness.sandbox import ROOT
 from harness.transfer import ADDRESS_FAMILIES
@@ -177,7 +176,7 @@ def test_monitor_and_ecn_find_the_packet_behind_a_leftover_header(make, name):
     arrived = Capture(link.host, DEV, [IPV4])
     for _ in range(300):
         source.sendto(b"data", (SERVER[4], 9200))
-        time.sleep(0.002)
+        let_pass(0.002, "the sender is paced")
     headers = [each.frame[-32:-12] for each in arrived.arrivals()]
     assert {(header[1], checksum(header)) for header in headers} == {(ECN_CAPABLE, 0), (3, 0)}
 

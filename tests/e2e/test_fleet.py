@@ -8,7 +8,7 @@ from pytest import approx
 
 from harness.fleet import REDIS_SOCKET, Fleet
 from harness.frames import SERVER, udp
-from harness.host import sleep_until, wait_until
+from harness.host import let_pass, sleep_until, wait_until
 
 pytestmark = pytest.mark.host_only
 
@@ -35,7 +35,7 @@ def fleet(net):
         member.start_sync()
     for member in members:
         member.await_lease(hosts=4)
-    time.sleep(2.5)
+    let_pass(2.5, "the shares settle, as they must within this time")
     return fleet
 
 

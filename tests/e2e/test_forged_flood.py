@@ -1,7 +1,6 @@
 """--drop fair under a flood from forged sources, and the fragments of dropped datagrams."""
 import itertools
 import json
-import time
 from pathlib import Path
 
 import pytest
@@ -10,7 +9,7 @@ from harness import frames, pcap
 from harness.capture import Sink
 from harness.fleet import Fleet
 from harness.frames import udp
-from harness.host import wait_until
+from harness.host import let_pass, wait_until
 from harness.traffic import CROWD
 
 host_only = pytest.mark.host_only
@@ -34,12 +33,12 @@ def flood(path, family, seconds=2, **headers):
 def share_through(path, family, sources, flows, **flood_headers):
     """Of packets from those sources, once the flood has been on for half a second."""
     forged = flood(path, family, **flood_headers)
-    time.sleep(0.5)
+    let_pass(0.5, "the flood is noticed, as it must be within this time")
     capture = path.capture()
     real = path.traffic(udp(sources[family], size=100, payload=b"real"), flows=flows, rate=100,
                         count=100).wait()
     forged.wait()
-    time.sleep(0.5)  # for those that wait in a queue
+    let_pass(0.5, "the longest delay passes")
     return sum(b"real" in each.frame for each in capture.arrivals()) / real.count
 
 

@@ -9,7 +9,7 @@ from pytest import approx
 from harness import bpf
 from harness.fleet import Fleet
 from harness.frames import udp
-from harness.host import OWNER, sleep_until, wait_until
+from harness.host import OWNER, let_pass, sleep_until, wait_until
 from harness.lifecycle import (BOTH, BURST, LIBXDP_PINS, PINS, RUN, SENT, kernel_objects, limited,
                                new_flow, pins, remove_egress_hook, traces)
 from harness.old_interface import Bucket, OldInterface, part_of, statements
@@ -311,7 +311,7 @@ def test_a_level_whose_old_rate_would_have_emptied_it_is_kept(tap, old, customer
     tap.ingress.send([udp()] * 15)
     old(f"set-rate src 1/hour --burst 10 {customer}")
     slowed = time.monotonic()
-    time.sleep(1.1)
+    let_pass(1.1, "the earlier rate would empty the bucket")
     tap.lbctl("attach eth0")
     assert tap.ingress.passed([udp()] * 10) <= 10 * (slowed - start) + 1
 
@@ -322,7 +322,7 @@ def test_a_ban_ends_on_time_after_an_upgrade_and_leaves_no_level(tap, old):
     start = time.monotonic()
     tap.ingress.send([udp()] * 100)
     banned = time.monotonic()
-    time.sleep(0.1)
+    let_pass(0.1, "the bucket leaks out")
     tap.lbctl("attach eth0")
     tap.lbctl("set-rate src 1/min --burst 100 --ban 2s")
     assert tap.ingress.passed([udp()]) == 0 or time.monotonic() > start + 2
@@ -336,7 +336,7 @@ def test_a_ban_that_the_release_ended_stays_ended(tap, old, ending):
     old("set-rate src 100/s --burst 10 --ban 10min")
     tap.ingress.send([udp()] * 100)
     old(f"set-rate src 100/s --burst 10 {ending}")
-    time.sleep(0.1)
+    let_pass(0.1, "the shortened ban ends")
     tap.lbctl("attach eth0")
     tap.lbctl("set-rate src 100/s --burst 10 --ban 10min")
     assert tap.ingress.passed([udp()] * 10) == 10
@@ -379,14 +379,14 @@ def test_hosts_of_both_versions_share_a_pool_while_one_is_upgraded(net):
     pool = upgraded.pool()
     assert pool["lease"] != "none" and pool["hosts"] == 3
     assert pool["share_per_second"] == approx(333, rel=0.05)
-    time.sleep(1.5)
+    let_pass(1.5, "the old sync meets the upgraded maps")
     upgraded.sync.terminate()
     upgraded.sync.wait()
     restarted = time.monotonic()
     upgraded.start_sync()
     wait_until(lambda: upgraded.pool()["lease_age_seconds"] < time.monotonic() - restarted)
     wait_until(shares_are_even)
-    time.sleep(1)
+    let_pass(1, "the rate is measured with the new sync too")
     assert_the_rate_holds(start)
     members[1].offer(0)
     wait_until(lambda: all(member.pool()["share_per_second"] > 450

@@ -1,13 +1,12 @@
 """More attachments than could be open at once, and sync among other writers."""
 import fcntl
 import os
-import time
 from pathlib import Path
 
 import pytest
 
 from harness.fleet import REDIS_SOCKET, Redis
-from harness.host import OWNER, wait_until
+from harness.host import OWNER, let_pass, wait_until
 from harness.many import attach_many, leases
 
 pytestmark = pytest.mark.host_only
@@ -29,7 +28,7 @@ def test_every_report_and_sync_work_with_few_open_files(net):
 
         events, monitor = lbctl.spawn("events --count 1"), lbctl.spawn("monitor")
         assert "listening" in events.stderr.readline() and "listening" in monitor.stderr.readline()
-        time.sleep(1.2)  # both look for the interfaces again
+        let_pass(1.2, "both look for the interfaces again")
         lbctl(f"ban 198.51.100.1 --dev {names[-1]}")
         assert names[-1] in events.communicate(timeout=5)[0]
         lbctl(f"unban --all --dev {names[-1]}")
@@ -58,7 +57,7 @@ def test_a_locked_interface_holds_up_no_other_lease_and_no_signal(net):
     host.cleanup.callback(os.close, lock)
     fcntl.flock(lock, fcntl.LOCK_EX)
     wait_until(lambda: leases(host.lbctl)["v1"] == "lapsed")
-    time.sleep(0.5)
+    let_pass(0.5, "any other lease that was held up would lapse too")
     assert leases(host.lbctl) == {"v0": "held", "v1": "lapsed", "v2": "held"}
     assert log.read_text().count("v1: total: pool web: another command keeps the policy") == 1
 
@@ -67,7 +66,7 @@ def test_a_locked_interface_holds_up_no_other_lease_and_no_signal(net):
     assert leases(host.lbctl)["v1"] == "held"
 
     fcntl.flock(lock, fcntl.LOCK_EX)
-    time.sleep(1.2)
+    let_pass(1.2, "sync comes up against the lock again")
     sync.terminate()
     assert sync.wait(timeout=2) == 0
 
@@ -80,5 +79,5 @@ def test_an_interface_that_cannot_be_opened_holds_up_no_other_lease(net):
     assert "joined" in sync.stderr.readline()
     host.lbctl.released()("attach pv0 --mode tc --flows 100")
     assert "pv0 was attached by another version of lbctl" in sync.stderr.readline()
-    time.sleep(3.2)
+    let_pass(3.2, "a lease that is not renewed would lapse")
     assert host.lbctl.limit("total", "v0")["pool"]["lease"] == "held"

@@ -1,12 +1,11 @@
 """Which packets a limit or an allow is about, and how limits stack. A limit of 1/h leaks nothing
 while a test runs, so a bucket passes exactly its burst, by default 10."""
-import time
 
 import pytest
 
 from harness.frames import (ACK, CLIENT, IPV4, IPV6, SERVER, SYN, ether, fragments, icmp, ip, tcp,
                             udp)
-from harness.host import OWNER
+from harness.host import OWNER, let_pass
 from harness.traffic import span
 
 pytestmark = [pytest.mark.datapath, pytest.mark.host_only, pytest.mark.reuses_tap]
@@ -114,7 +113,7 @@ def test_a_flooding_source_takes_only_its_own_rate_from_the_total(tap):
     flood = tap.ingress.traffic(udp(), rate=50_000, seconds=30)
     others = [udp(f"2001:db8:{number}::1") for number in range(5)]
     for _ in range(15):
-        time.sleep(0.2)
+        let_pass(0.2, "the quiet sources keep within their rate")
         tap.ingress.send(others)
     sent = flood.stop()
 

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from harness.frames import SYN, ether, tcp, udp
-from harness.host import OWNER, PATIENCE, wait_until
+from harness.host import OWNER, PATIENCE, let_pass, wait_until
 from harness.lifecycle import PINS
 
 LIMIT = "set-rate flow 1/h --burst 10"
@@ -53,7 +53,7 @@ def test_two_listeners_both_see_everything_and_one_may_leave(tap):
     tap.ingress.send([udp()] * 2)
     lines, *counts = finish(first)
     assert counts == [2, 0] and "would be dropped by src (full)" in lines[0]
-    time.sleep(2.5)  # past what either had asked for
+    let_pass(2.5, "what either listener first asked for lapses")
     tap.ingress.send([ether(udp(), vlans=[7])])
     drops = [json.loads(line) for line in finish(second)[0]]
     assert [each["reason"] for each in drops] == ["full", "banned", "banned"]

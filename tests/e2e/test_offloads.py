@@ -9,6 +9,7 @@ import pytest
 from harness.capture import Sink
 from harness.frames import SERVER
 from harness.goodput import HOOKS, LimitedTransfer
+from harness.host import let_pass
 
 UDP_SEGMENT = 103
 DOMAINS = {4: socket.AF_INET, 6: socket.AF_INET6}
@@ -94,7 +95,7 @@ def test_a_super_packet_larger_than_the_burst_passes_at_the_rate(veth):
     while (now := time.monotonic()) < start + 1.5:
         source.send(bytes(45 * 1400))
         sent += size
-        time.sleep(0.001)
+        let_pass(0.001, "the sender is paced")
         idle += max(0, time.monotonic() - now - 0.01)
     veth.ingress.settle()
     seconds = time.monotonic() - start

@@ -9,7 +9,7 @@ from pytest import approx
 from harness import frames, pcap, transfer
 from harness.faults import TRACE, traced
 from harness.frames import udp
-from harness.host import OWNER, wait_until
+from harness.host import OWNER, let_pass, wait_until
 
 host_only = pytest.mark.host_only
 
@@ -35,10 +35,10 @@ def test_children_share_their_parents_in_proportion(tap, mode, way):
     lbctl = tap.attach(mode=mode, options=f"--owner {OWNER}").lbctl.as_user(OWNER)
     assert lbctl("apply -", input=TREE.format(scope=end, way=f"--{way}")).stderr == ""
     getattr(tap, way).traffic(*(udp(**{end: each}) for each in (A, B, C)), rate=15_000, seconds=20)
-    time.sleep(1)
+    let_pass(1, "the shares settle, as they must within this time")
     usage(lbctl, "--reset")
     start = time.monotonic()
-    time.sleep(2)
+    let_pass(2, "the rates are measured")
     passed = [row["passed"]["packets"] for _, row in sorted(usage(lbctl).items())]
     rates = [count / (time.monotonic() - start) for count in passed]
     assert rates == approx([333, 667, 2000], rel=0.1)
@@ -185,7 +185,7 @@ def test_usage_loses_no_byte_through_resets_changes_and_a_new_attach(tap):
                           (f"set-rate src 1500/s --name plans --for {A} --label a", None),
                           ("attach eth0 --flows 5000", None), ("stats --reset", None),
                           (f"unset-rate plans --for {B}", None)]:
-        time.sleep(0.2)
+        wait_until(lambda: usage(tap.lbctl).get("a", {}).get("passed", {}).get("packets"))
         readings.append(usage(tap.lbctl, "--reset")["a"])
         tap.lbctl(command, input=text)
     with open("/dev/full", "w") as full:

@@ -10,7 +10,7 @@ import pytest
 
 from harness import bpf, frames
 from harness.frames import SERVER, SYN
-from harness.host import OWNER, wait_until
+from harness.host import OWNER, sleep_until, wait_until
 from harness.sandbox import EMULATED
 from harness.site import (HAS_COOKIES, ITS_ADDRESS, LINUX_OPTIONS, NAME, Site, await_listener,
                           folder_for, recipe, share_served, start_nginx, start_nsd)
@@ -48,7 +48,7 @@ def clients_get_through(site, mode, answer, **flood):
     until_answering(lbctl, "https")
     wait_until(lambda: answers_seen(lbctl) == {answer})
     if flood.get("repeats"):
-        time.sleep(max(0, start + 1.2 - time.monotonic()))
+        sleep_until(start + 1.2)  # by when the forged SYNs are repeats
     visits = site.visits(site.fetch, 20, RATE / 4)
     forged.stop()
     limit = lbctl.limit("https")

@@ -1,12 +1,11 @@
 """`attach --saved`, which the units run: a start never ends with less protection than the last."""
 import re
-import time
 from pathlib import Path
 
 import pytest
 
 from harness.frames import udp
-from harness.host import OWNER, STRANGER
+from harness.host import OWNER, STRANGER, let_pass
 from harness.lifecycle import passing
 from harness.sandbox import POLICIES, STATE
 from harness.units import SMALL, cut_power, restart, start, stop
@@ -40,7 +39,7 @@ def test_bans_lists_usage_regulars_and_unsaved_limits_hold(started, end):
                     "set-rate total 9000/s --drop fair --name fair"):
         lbctl(command)
     started.ingress.send([udp()] + [udp("10.0.0.4")] * 3)
-    time.sleep(2.8)  # a regular has come twice, over two seconds apart
+    let_pass(2.8, "those who come again count as regulars")
     started.ingress.send([udp()])
     lbctl("save --refresh")
     end(started)

@@ -8,6 +8,7 @@ import pytest
 
 from harness import frames
 from harness.frames import udp
+from harness.host import let_pass
 from harness.traffic import CROWD
 from test_events import Reader
 
@@ -31,7 +32,7 @@ def test_a_surge_is_told_with_a_line_and_a_capture_and_then_its_end(tap):
     for path in [*old, folder / "notes"]:
         path.touch()
     reader = Reader(tap.attach().lbctl, f"--json --interval 1s --write {folder}")
-    time.sleep(1.5)  # its first second is what it takes as usual
+    let_pass(1.5, "events takes a quiet second for the usual rate")
     start = time.monotonic()
     flood = tap.ingress.traffic(udp(CROWD[4], sport=123, size=482), rate=20_000, flows=1 << 16)
     surge = json.loads(reader.process.stdout.readline())
@@ -54,7 +55,7 @@ def test_the_packets_of_an_open_connection_are_no_surge(tap):
     receiver.bind(("", 9000))
     receiver.connect((frames.CLIENT[4], 1000))
     reader = Reader(tap.attach().lbctl)
-    time.sleep(1.5)
+    let_pass(1.5, "events takes a quiet second for the usual rate")
     assert tap.ingress.traffic(udp(), rate=15_000, seconds=4.5).wait().count > 30_000
     assert reader.finish() == ([], 0)
 

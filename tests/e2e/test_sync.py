@@ -1,14 +1,13 @@
 """sync on one or two hosts: logging in, what it says, and a policy that changes under it."""
 import os
 import shutil
-import time
 from pathlib import Path
 
 import pytest
 
 from harness.fleet import REDIS_ADDRESS, REDIS_SOCKET, REDIS_URL, Fleet
 from harness.frames import udp
-from harness.host import OWNER, STRANGER, wait_until
+from harness.host import OWNER, STRANGER, let_pass, wait_until
 from harness.lifecycle import PINS
 
 pytestmark = pytest.mark.host_only
@@ -155,7 +154,7 @@ def test_it_follows_resets_removals_and_attachments(fleet):
     member.await_lease(hosts=2)
     member.lbctl("stats --reset")
     member.tap.attach(options="--flows 2000")
-    time.sleep(3.5)
+    let_pass(3.5, "a lease that is not renewed would lapse")
     assert member.pool()["lease"] == "held" and "left" not in member.log()
 
     member.lbctl("unset-rate total")

@@ -7,7 +7,7 @@ import pytest
 
 from harness.fleet import REDIS_SOCKET, Fleet
 from harness.frames import udp
-from harness.host import PATIENCE, wait_until
+from harness.host import PATIENCE, let_pass, wait_until
 
 host_only = pytest.mark.host_only
 
@@ -25,7 +25,7 @@ def test_a_limit_lapses_when_it_should(tap, shifted):
     start = time.monotonic()
     tap.lbctl.under(*shifted)("set-rate flow 0/s --expire 1s")
     assert tap.ingress.passed([udp()]) == 0 or time.monotonic() - start >= 0.99
-    time.sleep(1)
+    let_pass(1, "the limit lapses")
     assert tap.ingress.passed([udp()]) == 1
 
 

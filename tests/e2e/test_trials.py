@@ -4,7 +4,7 @@ import time
 import pytest
 
 from harness.frames import udp
-from harness.host import sleep_until, wait_until
+from harness.host import let_pass, sleep_until, wait_until
 from harness.sandbox import EMULATED
 
 pytestmark = [pytest.mark.datapath, pytest.mark.reuses_tap]
@@ -71,7 +71,7 @@ def test_a_ban_drops_all_of_one_key_and_ends_on_time_under_traffic(tap):
 def test_bans_end_when_the_limit_loses_the_option(tap):
     tap.attach("set-rate src 10/s --burst 2 --ban 1h")
     tap.ingress.send([udp()] * 50)
-    time.sleep(0.3)
+    let_pass(0.3, "the bucket leaks out, and only the ban drops")
     assert tap.ingress.passed([udp()]) == 0
     tap.lbctl("set-rate src 10/s --burst 2")
     assert tap.ingress.passed([udp()]) == 1

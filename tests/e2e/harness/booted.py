@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import frames
 from .billing import Biller
-from .host import OWNER
+from .host import OWNER, let_pass
 from .network import IFF_NO_PI, IFF_TAP, TUNSETIFF
 from .sandbox import EMULATED
 
@@ -99,7 +99,7 @@ def set_up_restart_and_reboot(notes):
     run(f"lbctl set-rate total 0/s --from {UNSAVED}")
     run(f"lbctl ban {BANNED} --expire 1h")
     send(*REGULARS, *[OFFENDER] * 31, *[ALICE] * 100)
-    time.sleep(3)
+    let_pass(3, "those who come again count as regulars")
     send(*REGULARS)
     notes.update(shown=report("show"), ends=ends_of_bans(), readings=[])
     run("systemctl restart lbctl@eth0")
@@ -129,7 +129,7 @@ def count_on_and_lose_power(notes):
     while brief_ban_holds(notes) or time.monotonic() < start + 1.5 * MINUTE:
         send(ALICE)
         notes["sent"].append(time.time())
-        time.sleep(1)
+        let_pass(1, "a packet is billed each second")
     notes["cut"] = time.time()
 
 

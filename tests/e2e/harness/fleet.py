@@ -3,7 +3,7 @@ import time
 from pathlib import Path
 
 from .frames import udp
-from .host import OWNER, wait_until
+from .host import OWNER, let_pass, wait_until
 
 REDIS_ADDRESS = "198.51.100.1"
 REDIS_URL = f"redis://{REDIS_ADDRESS}"
@@ -63,7 +63,6 @@ class Member:
         """Returns the pool's statistics once there is a lease among so many hosts."""
         def leased():
             assert self.sync.poll() is None, self.log()
-            time.sleep(0.05)
             pool = self.pool(name, dev)
             return pool["lease"] == "held" and pool["hosts"] == hosts and pool
         return wait_until(leased)
@@ -96,7 +95,7 @@ class Fleet:
         start = time.monotonic()
         for member in self.members:
             member.capture.count()
-        time.sleep(seconds)
+        let_pass(seconds, "the rates are measured")
         counts = [member.capture.count() for member in self.members]
         elapsed = time.monotonic() - start
         return [count / elapsed for count in counts]

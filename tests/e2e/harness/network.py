@@ -81,7 +81,8 @@ class VethPath(Path):
         self._markers.settimeout(PATIENCE / 100)
 
     def settle(self):
-        """Waits for a non-IP frame sent behind the rest. lbctl counts that frame as exempt."""
+        """Waits for a non-IP frame sent behind the rest. lbctl counts that frame as exempt. A
+        queue that is full can lose it, and it is then sent again."""
         marker = frames.ether(os.urandom(50), MARKER)
         for _ in range(10):
             self.send([marker])

@@ -1,12 +1,11 @@
 """A host as `lbctl protect` finds it, its real traffic, and the floods that it has to stand."""
 import random
 import socket
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 from . import frames
 from .frames import ACK, CLIENT, RST, SERVER
-from .host import wait_until
+from .host import let_pass, wait_until
 from .site import (BACKEND, FIRST_TRY, FORGED, ITS_ADDRESS, Site, Visit, query, start_nginx,
                    start_nsd)
 
@@ -83,7 +82,11 @@ class Server(Site):
             return Visit(client.connect_ex((CLIENT[4], 443)) == 0 and is_served(client))
 
     def _keep_talking(self, connection, count, rate):
-        return [time.sleep(1 / rate) or Visit(is_served(connection)) for _ in range(count)]
+        visits = []
+        for _ in range(count):
+            let_pass(1 / rate, "the requests are paced")
+            visits.append(Visit(is_served(connection)))
+        return visits
 
     def served(self, count, rate):
         """How many of `count` tries succeed, for each kind of real traffic, all at once."""

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from . import frames
 from .frames import SERVER, SYN
-from .host import wait_until
+from .host import sleep_until, wait_until
 from .sandbox import EMULATED, ROOT
 
 REAL = {4: ipaddress.ip_network("100.64.0.0/10"), 6: ipaddress.ip_network("2001:db8:2000::/36")}
@@ -208,7 +208,7 @@ class Site:
         start, pending = time.monotonic(), []
         with ThreadPoolExecutor(200) as pool:
             for number in range(count):
-                time.sleep(max(0, start + number / rate - time.monotonic()))
+                sleep_until(start + number / rate)
                 pending.append(pool.submit(visit, source or self.new_source()))
         return [each.result() for each in pending]
 

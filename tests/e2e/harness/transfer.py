@@ -8,6 +8,7 @@ from collections import namedtuple
 
 from .capture import SO_RCVBUFFORCE, SO_SNDBUFFORCE, Capture
 from .frames import CLIENT, SERVER
+from .host import let_pass
 from .network import Link, Path, open_tun
 from .sandbox import BUILD
 
@@ -91,4 +92,4 @@ def run(transfers, seconds, each_tick=lambda: None):
         for transfer in transfers:
             transfer.advance()
         each_tick()
-        time.sleep(TICK)
+        let_pass(TICK, "the transfers go on between samples")

@@ -2,13 +2,12 @@
 equal to the other. Rates are so slow that it does not matter when a packet is sent."""
 import collections
 import random
-import time
 from pathlib import Path
 
 from pytest import approx
 
 from .frames import udp
-from .host import OWNER
+from .host import OWNER, let_pass
 
 SCOPES = ["src", "src/24,48", "flow", "total", "dst+dport", "src+sport"]
 SOURCES = [f"198.51.{network}.{host}" for network in (100, 101, 102) for host in (1, 2, 200)] + [
@@ -104,9 +103,8 @@ class Twins:
             self.both("ban 192.0.2.99 2001:db8:bad::/64 --by 'the other'")
 
     def _gain_regulars(self):
-        """A source is one once it has come twice, over two seconds apart."""
         self._send_regulars()
-        time.sleep(2.8)
+        let_pass(2.8, "those who come again count as regulars")
         self._send_regulars()
         assert self.lbctl.limit("fair")["fair"]["regulars"] == 40
 

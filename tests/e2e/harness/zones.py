@@ -2,11 +2,11 @@
 import random
 import signal
 import struct
-import time
 from pathlib import Path
 
 from . import bpf
 from .frames import udp
+from .host import let_pass
 from .lifecycle import PINS, RUN
 
 INDEX_AT, WANTED_MODE_AT = 16, 31  # in struct lb_member
@@ -79,7 +79,7 @@ def run_together(lbctl, commands, chance):
     processes = [lbctl.spawn(command) for command in commands]
     for process in processes:
         if chance.random() < 1 / 3:
-            time.sleep(chance.uniform(0, 0.012))
+            let_pass(chance.uniform(0, 0.012), "the kill comes at any point of the command")
             process.kill()
     for process in processes:
         _, errors = process.communicate()

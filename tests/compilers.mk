@@ -29,7 +29,7 @@ compilers-stack: $(CLANGS:%=$(COMPILED)/%/tracking.bpf.o) $(CLANGS:%=$(COMPILED)
 # What a program does is the same on every kernel, so the emulated ones only have to accept it.
 $(COMPILER_RUNS): compilers-%: $(COMPILED_BINARIES) tools
 	$(if $(filter-out host,$*),tests/vm/run $*) env LBCTL_BINARIES="$(COMPILED_BINARIES)" $(PYTEST) \
-		$(if $(filter host,$*),tests/e2e -m "datapath and not fq and not dispatcher", \
+		$(if $(filter host,$*),tests/e2e -m "datapath and not ($(DEBIAN_ONLY))", \
 			tests/e2e/test_loading.py)
 
 $(COMPILED)/%: override CLANG = $(call clang_path,$(notdir $(@D)))

@@ -1,10 +1,10 @@
-# Tests, linters and benchmarks. docs/testing.md describes the targets.
+# Tests and benchmarks. docs/testing.md describes the targets.
 
 PYTHON := /usr/bin/python3
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lbctl
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: sanitized unit lint lint-format lint-tidy lint-shell lint-python
+.PHONY: sanitized unit unit-build
 
 # --- The build under AddressSanitizer and UndefinedBehaviorSanitizer ---
 
@@ -36,6 +36,8 @@ TEST_WARNINGS := -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
 .PHONY: $(UNIT_TARGETS)
 
 unit: $(UNIT_TARGETS)
+
+unit-build: $(UNIT_PROGRAMS)
 
 $(UNIT_TARGETS): unit-%: $(SANITIZED)/test_%
 	$(EMULATOR) $<
@@ -134,17 +136,6 @@ devices: man
 .PHONY: reboots
 reboots: man
 	LBCTL_REBOOT=$(or $(KERNEL),6.12) $(MAKE) e2e KERNEL= TESTS="tests/e2e/test_reboot.py -s"
-
-# What a change in bpf/ or include/ has to pass besides CI.
-.PHONY: matrix
-matrix: compilers
-	$(MAKE) e2e KERNEL=6.1 TESTS="tests/e2e -m datapath"
-	$(MAKE) e2e KERNEL=6.12 TESTS="tests/e2e -m 'dispatcher or tcx'"
-	$(MAKE) e2e KERNEL=rt TESTS="tests/e2e -m datapath"
-
-.PHONY: all-kernels
-all-kernels:
-	for kernel in 6.1 6.12 rt; do VM_TIMEOUT=7200 $(MAKE) e2e KERNEL=$$kernel || exit; done
 
 # --- What a newcomer runs with sudo ---
 
@@ -255,33 +246,5 @@ bench-containers: all
 bench-simulate: all
 	$(HARNESS) tests/bench/simulate.py
 
-include tests/arm64.mk tests/compilers.mk tests/portable.mk tests/fuzz/fuzz.mk
-
-# --- Linters: `make lint` checks everything, `make lint FILES="a.c b.py"` only those ---
-
-FILES = $(shell find $(wildcard .ci bpf include packaging tests tools user) -type f | sort)
-SHELL_FILES = $(shell grep -lE '^.(!/bin/(ba)?sh| shellcheck shell=)' $(FILES))
-TIDY_TARGETS := $(addprefix tidy-,$(filter %.c,$(FILES)))
-over = $(if $(strip $2),$1 $2)
-
-.PHONY: $(TIDY_TARGETS)
-
-lint: lint-format lint-shell lint-python lint-tidy
-
-lint-format:
-	@$(call over,clang-format --dry-run --Werror,$(filter %.c %.h,$(FILES)))
-
-lint-shell:
-	@$(call over,shellcheck --external-sources,$(SHELL_FILES))
-
-lint-python:
-	@$(call over,$(PYTHON) -m flake8,$(filter %.py,$(FILES)))
-
-lint-tidy: $(TIDY_TARGETS)
-
-$(TIDY_TARGETS): tidy-%:
-	@clang-tidy --quiet $* -- -fno-caret-diagnostics \
-		$(if $(filter %.bpf.c,$*),$(BPF_FLAGS),$(USER_FLAGS))
-
-tidy-user/state/maps/program.c: $(SKELETONS)
-tidy-user/fleet/pool.c: $(BUILD)/pool.lua.h
+include tests/arm64.mk tests/compilers.mk tests/kernels.mk tests/lint.mk tests/portable.mk
+include tests/fuzz/fuzz.mk

@@ -8,9 +8,11 @@ FUZZ_TARGETS := $(FUZZ_NAMES:%=fuzz-%)
 FUZZ_OBJECTS := $(patsubst %.c,$(FUZZED)/%.o,\
 	$(filter user/util/% user/pages/% user/policy/% user/compile/%,$(SOURCES)) user/sim/engine.c)
 
-.PHONY: fuzz $(FUZZ_TARGETS)
+.PHONY: fuzz fuzz-build $(FUZZ_TARGETS)
 
 fuzz: $(FUZZ_TARGETS)
+
+fuzz-build: $(FUZZ_NAMES:%=$(FUZZED)/fuzz_%)
 
 # Each run starts from the seeds alone. An input that fails is left in $(FUZZED).
 $(FUZZ_TARGETS): fuzz-%: $(FUZZED)/fuzz_%

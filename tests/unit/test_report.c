@@ -130,10 +130,10 @@ static void a_grid_gives_up_spare_columns_and_then_text_but_never_digits(void **
 		AUTO_GRID struct grid *grid = grid_new(columns, COUNT_OF(columns));
 
 		grid_add_row(grid);
-		grid_set(grid, 0, "long-name");
-		grid_set_count(grid, 2, 1);
-		grid_set_count(grid, 3, 2);
-		grid_set_count(grid, 4, 12345);
+		grid_set_text(grid, 0, "long-name");
+		grid_set_text(grid, 2, "1");
+		grid_set_text(grid, 3, "2");
+		grid_set_text(grid, 4, "12345");
 		assert_contains(PRINTED(grid_print(grid, cases[i].width, out)), cases[i].row);
 	}
 }
@@ -148,8 +148,8 @@ static void a_very_long_name_gets_its_own_line_and_costs_no_column(void **state)
 
 	for (size_t row = 0; row < 2; row++) {
 		grid_add_row(grid);
-		grid_set(grid, 0, "%s", row ? "short" : name);
-		grid_set_count(grid, 1, 10 + row);
+		grid_set_text(grid, 0, row ? "short" : name);
+		grid_set_text(grid, 1, phrase_of("%zu", (size_t)(10 + row)).text);
 	}
 	assert_string_equal(PRINTED(grid_print(grid, strlen(name), out)),
 			    phrase_of("NAME    N\n%s\n       10\nshort  11\n", name).text);
@@ -164,8 +164,8 @@ static void a_long_table_has_one_heading_and_stays_aligned(void **state)
 
 	for (size_t row = 0; row <= 3000; row++) {
 		grid_add_row(grid);
-		grid_set(grid, 0, row == 1500 ? "longer" : "a");
-		grid_set_count(grid, 1, row);
+		grid_set_text(grid, 0, row == 1500 ? "longer" : "a");
+		grid_set_text(grid, 1, phrase_of("%zu", (size_t)row).text);
 	}
 	grid_print(grid, GRID_ANY_WIDTH, out);
 	fclose(out);
@@ -183,7 +183,7 @@ static void cells_are_padded_as_a_terminal_shows_them_and_controls_are_escaped(v
 	for (size_t row = 0; row < COUNT_OF(names); row++) {
 		grid_add_row(grid);
 		grid_set_text(grid, 0, names[row]);
-		grid_set_count(grid, 1, row);
+		grid_set_text(grid, 1, phrase_of("%zu", (size_t)row).text);
 	}
 	assert_string_equal(PRINTED(grid_print(grid, GRID_ANY_WIDTH, out)),
 			    "NAME    N\n"

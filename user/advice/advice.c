@@ -1,7 +1,6 @@
 #include "advice/advice.h"
 
 #include "policy/edit.h"
-#include "policy/statement.h"
 
 #include <string.h>
 

@@ -1,6 +1,5 @@
 #include "advice/adviser.h"
 
-#include "policy/edit.h"
 #include "policy/match/match.h"
 #include "policy/statement.h"
 

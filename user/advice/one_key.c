@@ -1,7 +1,6 @@
 /* A limit whose key can have only one value has one bucket, whatever its scope seems to promise. */
 #include "advice/adviser.h"
 
-#include "policy/edit.h"
 #include "policy/match/match.h"
 #include "policy/match/match_cover.h"
 #include "policy/match/packet.h"

@@ -9,7 +9,6 @@
 #include "state/cutoff_guard.h"
 #include "state/find/pins.h"
 #include "state/find/run_dir.h"
-#include "state/members.h"
 #include "util/error.h"
 
 #include <string.h>

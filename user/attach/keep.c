@@ -4,7 +4,6 @@
 #include "netlink/link.h"
 #include "state/find/pins.h"
 #include "state/find/run_dir.h"
-#include "state/find/zone_roll.h"
 #include "store/store.h"
 #include "util/base.h"
 

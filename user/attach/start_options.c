@@ -2,7 +2,6 @@
 
 #include "attach/shape/shape.h"
 #include "store/saved.h"
-#include "store/store.h"
 #include "util/durable.h"
 
 #include <fcntl.h>

@@ -12,8 +12,6 @@
 #include "policy/scope.h"
 #include "policy/statement.h"
 #include "policy/value/terms.h"
-#include "policy/value/units.h"
-#include "util/error.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "live/stats_live.h"
 
 #include "policy/value/units.h"
-#include "report/format/grid.h"
 #include "report/format/human.h"
+#include "report/format/sheet.h"
 #include "report/stats/facts.h"
 #include "report/stats/limits.h"
 #include "report/stats/stats.h"
@@ -23,7 +23,7 @@ enum {
 	STATE
 };
 
-static const struct grid_column columns[] = {
+static const struct field fields[] = {
 	[NAME] = {.title = "LIMIT"},
 	[RATE] = {.title = "RATE", .right = true, .spare = 4},
 	[PASSING] = {.title = "PASS/S", .right = true},
@@ -55,39 +55,40 @@ void stats_live_note(struct trends *trends, const struct snapshot *snapshots, si
 	trends_end(trends);
 }
 
-static void set_rates(struct grid *grid, const struct trend *trend, bool dry_run, bool with_bars)
+static void set_rates(struct sheet *sheet, const struct trend *trend, bool dry_run, bool with_bars)
 {
 	double passing = trend->rates[TREND_PACKETS];
 	double dropping = trend->rates[TREND_DROPS];
 	double arriving = dry_run ? MAX(passing, dropping) : passing + dropping;
 	double share = arriving > 0 ? dropping / arriving : 0;
 
-	grid_set_text(grid, PASSING, human_number(passing).text);
-	grid_set_text(grid, PASSING_BITS, human_number(8 * trend->rates[TREND_BYTES]).text);
-	grid_set(grid, DROPPING, dry_run ? "(%s)" : "%s", human_number(dropping).text);
+	sheet_text(sheet, PASSING, human_number(passing).text);
+	sheet_text(sheet, PASSING_BITS, human_number(8 * trend->rates[TREND_BYTES]).text);
+	sheet_show(sheet, DROPPING, dry_run ? "(%s)" : "%s", human_number(dropping).text);
 	if (!with_bars)
 		return;
-	grid_set(grid, SHARE, "%s %3.0f%%", bar_fill(share, SHARE_BAR_CELLS).text, 100 * share);
-	grid_set_text(grid, HISTORY, bar_history(&trend->drops).text);
+	sheet_show(sheet, SHARE, "%s %3.0f%%", bar_fill(share, SHARE_BAR_CELLS).text, 100 * share);
+	sheet_text(sheet, HISTORY, bar_history(&trend->drops).text);
 }
 
-static void add_limit(struct grid *grid, const struct limit_snapshot *entry,
+static void add_limit(struct sheet *sheet, const struct limit_snapshot *entry,
 		      const struct trend *trend, bool with_bars)
 {
 	const struct limit *limit = &entry->limit;
 
-	grid_add_row(grid);
-	grid_set_text(grid, NAME, limit->name);
-	grid_set_text(grid, RATE, rate_text(&limit->rate).text);
+	sheet_add_row(sheet);
+	sheet_text(sheet, NAME, limit->name);
+	sheet_text(sheet, RATE, rate_text(&limit->rate).text);
 	for (size_t column = PASSING; column <= DROPPING; column++)
-		grid_set(grid, column, "-");
+		sheet_unknown(sheet, column);
 	if (trend)
-		set_rates(grid, trend, limit->dry_run, with_bars);
-	grid_set_count(grid, PASSED, entry->counters.passed.packets);
-	grid_set(grid, DROPPED, limit->dry_run ? "(%ju)" : "%ju", (uintmax_t)limit_refusals(entry));
+		set_rates(sheet, trend, limit->dry_run, with_bars);
+	sheet_count(sheet, PASSED, entry->counters.passed.packets);
+	sheet_show(sheet, DROPPED, limit->dry_run ? "(%ju)" : "%ju",
+		   (uintmax_t)limit_refusals(entry));
 	if (limit->ban)
-		grid_set_count(grid, BANS, entry->counters.bans);
-	grid_set_text(grid, STATE, limit_status(entry).text);
+		sheet_count(sheet, BANS, entry->counters.bans);
+	sheet_text(sheet, STATE, limit_status(entry).text);
 }
 
 void stats_live_print(const struct trends *trends, const struct snapshot *snapshots, size_t count,
@@ -97,18 +98,18 @@ void stats_live_print(const struct trends *trends, const struct snapshot *snapsh
 
 	for (const struct snapshot *snapshot = snapshots; snapshot < snapshots + count;
 	     snapshot++) {
-		AUTO_GRID struct grid *grid = grid_new(columns, COUNT_OF(columns));
+		SHEET(sheet, fields);
 
 		for (size_t i = 0; i < snapshot->limit_count; i++) {
 			const struct limit_snapshot *limit = &snapshot->limits[i];
 			struct trend_subject subject = trend_subject_of(snapshot, limit, NULL);
 
-			add_limit(grid, limit, trends_find(trends, subject), with_bars);
+			add_limit(sheet, limit, trends_find(trends, subject), with_bars);
 		}
 		if (snapshot > snapshots)
 			fputc('\n', out);
 		stats_print_heading(snapshot, with_bars, out);
-		grid_print(grid, width, out);
+		sheet_end(sheet, width, out);
 		limits_print_features(snapshot, width, out);
 	}
 }

@@ -123,7 +123,7 @@ static void add_limit(json_object *object, const struct limit *limit)
 static void add_ban(json_object *object, const struct event *event)
 {
 	add_limit(object, event->limit);
-	key_add_json_on(object, event->member, &event->key, fields_of(event));
+	key_add_json(object, event->member, &event->key, fields_of(event));
 	if (event->length)
 		json_add_seconds(object, "seconds", event->length);
 	else

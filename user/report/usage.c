@@ -1,6 +1,5 @@
 #include "report/usage.h"
 
-#include "policy/value/units.h"
 #include "report/format/sheet.h"
 #include "report/stats/prometheus.h"
 

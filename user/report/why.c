@@ -2,19 +2,15 @@
 
 #include "policy/allow.h"
 #include "policy/customers.h"
-#include "policy/match/match.h"
 #include "policy/match/match_judge.h"
 #include "policy/parents.h"
 #include "policy/scope.h"
 #include "policy/statement.h"
-#include "policy/value/burst.h"
 #include "policy/value/units.h"
 #include "report/flows/flows_print.h"
 #include "report/flows/key.h"
-#include "report/format/human.h"
 #include "report/stats/counters.h"
 #include "report/stats/facts.h"
-#include "report/stats/limits.h"
 #include "util/error.h"
 
 #include <string.h>

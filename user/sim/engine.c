@@ -7,7 +7,6 @@
 #include "bpf/verdict.h"
 #include "compile/addresses/lists.h"
 #include "compile/image.h"
-#include "compile/parents.h"
 #include "compile/sweep.h"
 #include "util/error.h"
 

@@ -1,7 +1,5 @@
 #include "sim/traffic.h"
 
-#include "util/error.h"
-
 #define PROGRESS_PERIOD (500 * NS_PER_MS)
 #define FRAMES_PER_CLOCK_READ 4096
 

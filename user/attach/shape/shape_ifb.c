@@ -2,7 +2,6 @@
 
 #include "state/find/zone_roll.h"
 #include "state/hooks/shape_status.h"
-#include "util/base.h"
 #include "util/error.h"
 
 #include <errno.h>

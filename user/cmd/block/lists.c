@@ -1,5 +1,4 @@
 #include "cmd/common/command.h"
-#include "policy/value/units.h"
 #include "report/format/sheet.h"
 #include "state/change.h"
 

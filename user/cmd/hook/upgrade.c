@@ -1,6 +1,5 @@
 #include "attach/install.h"
 #include "cmd/common/command.h"
-#include "util/text.h"
 
 static int renew(const struct target *target)
 {

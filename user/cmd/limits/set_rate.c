@@ -3,7 +3,6 @@
 #include "policy/check/customer_doubts.h"
 #include "policy/edit.h"
 #include "policy/match/match.h"
-#include "policy/parents.h"
 #include "policy/scope.h"
 #include "policy/statement.h"
 #include "policy/value/burst.h"

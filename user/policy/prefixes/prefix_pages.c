@@ -192,8 +192,7 @@ static void count_entry(struct prefix_table *table, const struct lb_prefix *entr
 	prefix_census_note(&table->census[entry->id.section], entry, added);
 }
 
-/* The next entry from `*cursor` on, which starts at 0. Returns 1, or 0 after the last. */
-static int next_entry(struct prefix_table *table, size_t *cursor, const struct lb_prefix **entry)
+int prefix_pages_next(struct prefix_table *table, size_t *cursor, const struct lb_prefix **entry)
 {
 	while (*cursor / LB_PREFIXES_PER_PAGE < table->page_count) {
 		struct lb_prefix_page *page;
@@ -212,7 +211,7 @@ static int copy_entries(struct prefix_table *from, struct prefix_table *to, int 
 	const struct lb_prefix *entry;
 	int more;
 
-	for (size_t cursor = 0; (more = next_entry(from, &cursor, &entry)) > 0;) {
+	for (size_t cursor = 0; (more = prefix_pages_next(from, &cursor, &entry)) > 0;) {
 		struct place place;
 
 		if (entry->id.section == but_section)
@@ -259,31 +258,14 @@ static int rebuild(struct prefix_table *table, size_t capacity, int but_section)
 	return prefix_table_damaged();
 }
 
-static int read_rule(struct prefix_table *table, const struct lb_prefix *entry,
-		     struct prefix_rule *rule)
+int prefix_pages_find(struct prefix_table *table, const union lb_address *network,
+		      union lb_prefix_id id, const struct lb_prefix **entry)
 {
-	bool goes_on = entry->flags & LB_PREFIX_HAS_EXTRAS;
-	union lb_prefix_id id = entry->id;
 	struct place place;
 
-	*rule = prefix_entry_rule(entry);
-	while (goes_on && id.used++ < PREFIX_PARTS) {
-		TRY(locate(table, &entry->address, id, &place));
-		goes_on = place_is_taken(&place) && prefix_entry_add_part(place.entry, rule);
-	}
+	TRY(locate(table, network, id, &place));
+	*entry = place_is_taken(&place) ? place.entry : NULL;
 	return 0;
-}
-
-int prefix_table_get(struct prefix_table *table, uint8_t section, const struct prefix *prefix,
-		     struct prefix_rule *rule)
-{
-	struct place place;
-
-	TRY(locate(table, &prefix->address, prefix_entry_id(section, prefix), &place));
-	if (!place_is_taken(&place))
-		return 0;
-	TRY(read_rule(table, place.entry, rule));
-	return 1;
 }
 
 /* A table that is being filled grows ahead of need. A live one is rebuilt, which is slow, only when
@@ -294,7 +276,7 @@ static bool wants_to_grow(const struct prefix_table *table)
 	       table->count + table->labels >= (size_t)table->page_count * ENTRIES_PER_PAGE_AIM;
 }
 
-static int put_entry(struct prefix_table *table, struct lb_prefix entry)
+int prefix_pages_put(struct prefix_table *table, struct lb_prefix entry)
 {
 	struct place place;
 
@@ -320,7 +302,7 @@ static int put_entry(struct prefix_table *table, struct lb_prefix entry)
 	return 0;
 }
 
-static int remove_entry(struct prefix_table *table, const union lb_address *network,
+int prefix_pages_remove(struct prefix_table *table, const union lb_address *network,
 			union lb_prefix_id id)
 {
 	struct place place;
@@ -350,68 +332,6 @@ static int remove_entry(struct prefix_table *table, const union lb_address *netw
 	return 1;
 }
 
-/* Removes the parts from that one on. Returns whether there was any. */
-static int remove_parts(struct prefix_table *table, const union lb_address *network,
-			union lb_prefix_id id)
-{
-	int found = remove_entry(table, network, id);
-
-	for (int more = found; more > 0 && id.used++ < PREFIX_PARTS;)
-		TRY(more = remove_entry(table, network, id));
-	return found;
-}
-
-static int count_label_use(struct prefix_table *table, uint8_t section, uint64_t label_key,
-			   bool added)
-{
-	struct lb_prefix uses = {.address.halves = {label_key},
-				 .id = {.used = LB_PART_LABEL_USES, .section = section}};
-	struct place place;
-
-	if (!label_key)
-		return 0;
-	TRY(locate(table, &uses.address, uses.id, &place));
-	uses.group = place_is_taken(&place) ? place.entry->group : 0;
-	if (!added && uses.group <= 1)
-		return remove_entry(table, &uses.address, uses.id);
-	uses.group += added ? 1 : UINT64_MAX;
-	return put_entry(table, uses);
-}
-
-/* Before a prefix is given that label, or none. */
-static int count_relabelling(struct prefix_table *table, uint8_t section,
-			     const struct prefix *prefix, uint64_t label_key)
-{
-	struct prefix_rule old = {0};
-
-	if (table->census[section].labels)
-		TRY(prefix_table_get(table, section, prefix, &old));
-	if (old.label_key == label_key)
-		return 0;
-	TRY(count_label_use(table, section, old.label_key, false));
-	return count_label_use(table, section, label_key, true);
-}
-
-int prefix_table_put(struct prefix_table *table, const struct prefix_rule *rule)
-{
-	struct lb_prefix parts[PREFIX_PARTS];
-	size_t count = prefix_entry_make(rule, parts);
-	union lb_prefix_id next = parts[count - 1].id;
-
-	TRY(count_relabelling(table, rule->section, &rule->prefix, rule->label_key));
-	for (size_t i = 0; i < count; i++)
-		TRY(put_entry(table, parts[i]));
-	if (next.used++ < PREFIX_PARTS && table->census[rule->section].further_parts)
-		TRY(remove_parts(table, &parts->address, next));
-	return 0;
-}
-
-int prefix_table_remove(struct prefix_table *table, uint8_t section, const struct prefix *prefix)
-{
-	TRY(count_relabelling(table, section, prefix, 0));
-	return remove_parts(table, &prefix->address, prefix_entry_id(section, prefix));
-}
-
 int prefix_table_remove_section(struct prefix_table *table, uint8_t section)
 {
 	size_t count = entries_of(&table->census[section]);
@@ -431,33 +351,13 @@ int prefix_table_remove_section(struct prefix_table *table, uint8_t section)
 	return 0;
 }
 
-int prefix_table_list(struct prefix_table *table, struct prefix_rule **rules, size_t *count)
-{
-	AUTO_FREE struct prefix_rule *list = allocate(table->count, sizeof(*list));
-	const struct lb_prefix *entry;
-	size_t listed = 0;
-	int more;
-
-	for (size_t cursor = 0; (more = next_entry(table, &cursor, &entry)) > 0;) {
-		if (entry->id.used != LB_PART_MAIN)
-			continue;
-		if (listed == table->count)
-			return prefix_table_damaged();
-		TRY(read_rule(table, entry, &list[listed++]));
-	}
-	TRY(more);
-	*rules = TAKE(list);
-	*count = listed;
-	return 0;
-}
-
 int prefix_table_tighten_bounds(struct prefix_table *table, uint8_t section)
 {
 	struct lb_prefix_census exact = {0};
 	const struct lb_prefix *entry;
 	int more;
 
-	for (size_t cursor = 0; (more = next_entry(table, &cursor, &entry)) > 0;)
+	for (size_t cursor = 0; (more = prefix_pages_next(table, &cursor, &entry)) > 0;)
 		if (entry->id.section == section)
 			prefix_census_note(&exact, entry, true);
 	TRY(more);
@@ -474,6 +374,11 @@ bool prefix_table_is_nearly_full(const struct prefix_table *table)
 size_t prefix_table_count(const struct prefix_table *table, uint8_t section)
 {
 	return prefix_census_count(&table->census[section]);
+}
+
+size_t prefix_pages_count(const struct prefix_table *table)
+{
+	return table->count;
 }
 
 size_t prefix_table_count_labels(const struct prefix_table *table)
@@ -497,7 +402,7 @@ int prefix_table_same(struct prefix_table *table, struct prefix_table *stored,
 		return !memchr(table->touched, true, sizeof(table->touched));
 	if (table->count != stored->count)
 		return 0;
-	for (size_t cursor = 0; (more = next_entry(table, &cursor, &entry)) > 0;) {
+	for (size_t cursor = 0; (more = prefix_pages_next(table, &cursor, &entry)) > 0;) {
 		struct lb_prefix wanted = *entry;
 		struct place place;
 

@@ -10,6 +10,18 @@ int prefix_table_open(const struct lb_policy *image, struct page_store store,
 /* Fetches every page, so that the table can be stored somewhere else. */
 int prefix_table_fetch_all(struct prefix_table *table);
 
+/* Single entries, for prefix_rules.c. *entry is NULL if there is none. */
+int prefix_pages_find(struct prefix_table *table, const union lb_address *network,
+		      union lb_prefix_id id, const struct lb_prefix **entry);
+int prefix_pages_put(struct prefix_table *table, struct lb_prefix entry);
+/* Returns 1, or 0 if it was not there. */
+int prefix_pages_remove(struct prefix_table *table, const union lb_address *network,
+			union lb_prefix_id id);
+/* The next entry from `*cursor` on, which starts at 0. Returns 1, or 0 after the last. */
+int prefix_pages_next(struct prefix_table *table, size_t *cursor, const struct lb_prefix **entry);
+/* Without those that count a label's rules. */
+size_t prefix_pages_count(const struct prefix_table *table);
+
 /* Writes the changed pages to the banks that `live` does not use, and describes the result in
  * `next`. Nothing that `live` refers to is touched. */
 int prefix_table_store(struct prefix_table *table, const struct lb_prefix_index *live,

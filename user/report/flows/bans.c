@@ -1,6 +1,6 @@
 #include "report/flows/bans.h"
 
-#include "report/flows/flows_print.h"
+#include "report/flows/key.h"
 
 enum {
 	BANNED,
@@ -92,7 +92,7 @@ static void add_flow_row(struct sheet *sheet, const struct flow *flow)
 	sheet_show(sheet, CAUSE, "limit %s%s", limit->name, limit->dry_run ? " (dry run)" : "");
 	sheet_text(sheet, LIMIT, limit->name);
 	sheet_flag(sheet, DRY_RUN, limit->dry_run);
-	flow_set_key(sheet, BANNED, flow);
+	key_set(sheet, BANNED, flow->member, &flow->key, limit->scope.fields);
 	sheet_seconds(sheet, LEFT, flow->ban_left);
 	sheet_show(sheet, DROPPED, limit->dry_run ? "(%ju)" : "%ju", (uintmax_t)flow->drops);
 }

@@ -98,16 +98,6 @@ static void set_state(struct sheet *sheet, const struct flow *flow)
 		sheet_show(sheet, STATE, "dry run");
 }
 
-void flow_set_key(struct sheet *sheet, size_t field, const struct flow *flow)
-{
-	const unsigned int scope = flow->limit->limit.scope.fields;
-
-	if (sheet_is_table(sheet))
-		sheet_text(sheet, field, key_describe_on(flow->member, &flow->key, scope).text);
-	else
-		key_stream_json_on(sheet_json_row(sheet), flow->member, &flow->key, scope);
-}
-
 static void add_flow(struct sheet *sheet, const struct flow *flow)
 {
 	const struct limit *limit = &flow->limit->limit;
@@ -115,7 +105,7 @@ static void add_flow(struct sheet *sheet, const struct flow *flow)
 	sheet_add_row(sheet);
 	sheet_text(sheet, INTERFACE, flow->snapshot->name);
 	sheet_text(sheet, LIMIT, limit->name);
-	flow_set_key(sheet, FLOW, flow);
+	key_set(sheet, FLOW, flow->member, &flow->key, limit->scope.fields);
 	if (flow->in_bytes && sheet_is_table(sheet))
 		sheet_text(sheet, LEVEL, whole_text(flow->level, "B").text);
 	else
@@ -197,8 +187,5 @@ json_object *flow_json(const struct flow *flow)
 
 	sheet_as_array(sheet);
 	add_flow(sheet, flow);
-
-	AUTO_JSON json_object *array = sheet_take_array(sheet);
-
-	return json_object_get(json_object_array_get_idx(array, 0));
+	return sheet_take_row(sheet);
 }

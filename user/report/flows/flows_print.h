@@ -20,6 +20,3 @@ void flows_print_json(const struct flow_list *list, const char *time, FILE *out)
 
 /* One element of an array of struct flow. */
 json_object *flow_json(const struct flow *flow);
-
-/* In a table, its key is the text of that field. In JSON, each part of the key is a member. */
-void flow_set_key(struct sheet *sheet, size_t field, const struct flow *flow);

@@ -129,27 +129,22 @@ static void add_field(void *parent, const char *name, const char *text, uint64_t
 		json_add_count(parent, name, number);
 }
 
-static void stream_field(void *stream, const char *name, const char *text, uint64_t number)
+static void set_member(void *sheet, const char *name, const char *text, uint64_t number)
 {
-	if (text)
-		json_stream_text(stream, name, text);
-	else
-		json_stream_count(stream, name, number);
+	sheet_member(sheet, name, text, number);
 }
 
-void key_add_json_on(json_object *parent, const char *member, const struct lb_key *key,
-		     unsigned int fields)
+void key_add_json(json_object *parent, const char *member, const struct lb_key *key,
+		  unsigned int fields)
 {
 	visit_fields(member, key, fields, add_field, parent);
 }
 
-void key_add_json(json_object *parent, const struct lb_key *key, unsigned int fields)
+void key_set(struct sheet *sheet, size_t column, const char *member, const struct lb_key *key,
+	     unsigned int fields)
 {
-	key_add_json_on(parent, NULL, key, fields);
-}
-
-void key_stream_json_on(struct json_stream *stream, const char *member, const struct lb_key *key,
-			unsigned int fields)
-{
-	visit_fields(member, key, fields, stream_field, stream);
+	if (sheet_is_table(sheet))
+		sheet_text(sheet, column, key_describe_on(member, key, fields).text);
+	else
+		visit_fields(member, key, fields, set_member, sheet);
 }

@@ -3,7 +3,7 @@
 
 #include "compile/members.h"
 #include "policy/value/limit.h"
-#include "report/format/json_stream.h"
+#include "report/format/sheet.h"
 
 struct key_text {
 	char text[160];
@@ -21,10 +21,10 @@ struct key_text key_describe_on(const char *member, const struct lb_key *key, un
 const char *key_take_member(struct lb_key *key, const struct scope *scope,
 			    const struct members *members);
 
-/* Adds those of "mac", "src", "dst", "proto", "sport" and "dport" that are in `fields`. */
-void key_add_json(json_object *parent, const struct lb_key *key, unsigned int fields);
-/* The same after "dev", unless `member` is NULL. */
-void key_add_json_on(json_object *parent, const char *member, const struct lb_key *key,
-		     unsigned int fields);
-void key_stream_json_on(struct json_stream *stream, const char *member, const struct lb_key *key,
-			unsigned int fields);
+/* Adds "dev" unless `member` is NULL, and those of "mac", "src", "dst", "proto", "sport" and
+ * "dport" that are in `fields`. */
+void key_add_json(json_object *parent, const char *member, const struct lb_key *key,
+		  unsigned int fields);
+/* The same for a sheet's row. In a table, the key is the text of that column. */
+void key_set(struct sheet *sheet, size_t column, const char *member, const struct lb_key *key,
+	     unsigned int fields);

@@ -2,7 +2,6 @@
 
 #include "util/text.h"
 
-#include <stdarg.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -93,25 +92,6 @@ void grid_set_text(struct grid *grid, size_t column, const char *text)
 	state->width = MAX(state->width, width);
 	if (column == 0 && width <= LONGEST_NAME_IN_LINE)
 		grid->short_names_width = MAX(grid->short_names_width, width);
-}
-
-void grid_set(struct grid *grid, size_t column, const char *format, ...)
-{
-	char text[GRID_CELL_SIZE];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	grid_set_text(grid, column, text);
-}
-
-void grid_set_count(struct grid *grid, size_t column, uint64_t count)
-{
-	struct phrase digits;
-
-	text_put_count(digits.text, count);
-	grid_set_text(grid, column, digits.text);
 }
 
 static size_t full_width(const struct grid *grid)

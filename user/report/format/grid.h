@@ -1,4 +1,4 @@
-/* Tables of text. A column in which nothing is set is left out. */
+/* Lays out a table of text, for sheet.h. A column in which nothing is set is left out. */
 #pragma once
 
 #include "util/base.h"
@@ -19,11 +19,8 @@ void grid_free(struct grid **grid);
 #define AUTO_GRID CLEANUP(grid_free)
 
 void grid_add_row(struct grid *grid);
-/* Each sets a cell of the last row. What a terminal would not simply show is escaped. */
+/* Sets a cell of the last row. What a terminal would not simply show is escaped. */
 void grid_set_text(struct grid *grid, size_t column, const char *text);
-__attribute__((format(printf, 3, 4))) void grid_set(struct grid *grid, size_t column,
-						    const char *format, ...);
-void grid_set_count(struct grid *grid, size_t column, uint64_t count);
 
 #define GRID_ANY_WIDTH 0
 

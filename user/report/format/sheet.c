@@ -5,29 +5,35 @@
 #include "report/format/human.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
 #define MOST_FIELDS 24
 #define NO_COLUMN UINT8_MAX
+/* json_new_number() prints 15 digits, and has an exponent for what is smaller than this. */
+#define MOST_EXACT 1e15
+#define LEAST_PLAIN 1e-4
+
+enum format {
+	TABLE,
+	JSON,
+	CSV
+};
 
 struct sheet {
 	const struct field *fields;
 	size_t count, rows;
-	enum {
-		TABLE,
-		JSON,
-		CSV
-	} format;
+	enum format format;
 
 	struct grid *grid;
 	struct grid_column columns[MOST_FIELDS];
 	uint8_t column_of[MOST_FIELDS];
 
 	FILE *out;
-	const char *closing; /* what ends the document */
-	struct json_stream row, inner;
-	const char *inner_key; /* NULL unless `inner` is open */
+	const char *closing;   /* what ends the document */
+	const char *inner_key; /* of the object that is open within the row, or NULL */
+	bool has_members;
 	char *array_text;
 	size_t array_size;
 
@@ -62,9 +68,9 @@ void sheet_free(struct sheet **sheet)
 	free(*sheet);
 }
 
-static void become(struct sheet *sheet, int format, FILE *out)
+static void become(struct sheet *sheet, enum format format, FILE *out)
 {
-	sheet->format = (__typeof__(sheet->format))format;
+	sheet->format = format;
 	sheet->out = out;
 	memset(sheet->column_of, NO_COLUMN, sizeof(sheet->column_of));
 }
@@ -101,50 +107,67 @@ void sheet_hide(struct sheet *sheet, size_t field)
 	sheet->column_of[field] = NO_COLUMN;
 }
 
-/* Opens and closes the object within the row, as the next member needs. */
-static struct json_stream *object_named(struct sheet *sheet, const char *key)
+/* For a few characters, this is quicker than fputs(). */
+static void put(struct sheet *sheet, const char *text)
+{
+	while (*text)
+		putc_unlocked(*text++, sheet->out);
+}
+
+static void put_key(struct sheet *sheet, const char *key)
+{
+	put(sheet, sheet->has_members ? ",\"" : "\"");
+	put(sheet, key);
+	put(sheet, "\":");
+	sheet->has_members = true;
+}
+
+/* Closes and opens the object within the row, so that the next member goes into that one. */
+static void enter_object(struct sheet *sheet, const char *key)
 {
 	if (sheet->inner_key && (!key || strcmp(key, sheet->inner_key) != 0)) {
-		json_stream_end(&sheet->inner);
+		put(sheet, "}");
 		sheet->inner_key = NULL;
 	}
-	if (key && !sheet->inner_key)
-		sheet->inner = json_stream_object(&sheet->row, sheet->inner_key = key);
-	return key ? &sheet->inner : &sheet->row;
+	if (key && !sheet->inner_key) {
+		put_key(sheet, sheet->inner_key = key);
+		put(sheet, "{");
+		sheet->has_members = false;
+	}
 }
 
-struct json_stream *sheet_json_row(struct sheet *sheet)
+/* Prints what comes before a field's value in JSON or CSV. Returns whether the value is wanted. */
+static bool begin_value(struct sheet *sheet, size_t field)
 {
-	return sheet->format == JSON ? object_named(sheet, NULL) : NULL;
-}
-
-/* Each of these three says whether the field goes that way, and makes ready for its value. */
-static bool in_table(const struct sheet *sheet, size_t field)
-{
-	return sheet->column_of[field] != NO_COLUMN;
-}
-
-static struct json_stream *in_json(struct sheet *sheet, size_t field)
-{
-	return sheet->format == JSON && sheet->fields[field].key
-		       ? object_named(sheet, sheet->fields[field].within)
-		       : NULL;
-}
-
-static bool in_csv(struct sheet *sheet, size_t field)
-{
+	if (sheet->format == TABLE || !sheet->fields[field].key)
+		return false;
+	if (sheet->format == JSON) {
+		enter_object(sheet, sheet->fields[field].within);
+		put_key(sheet, sheet->fields[field].key);
+	}
 	for (; sheet->format == CSV && sheet->commas < field; sheet->commas++)
-		fputc(',', sheet->out);
-	return sheet->format == CSV;
+		put(sheet, ",");
+	return true;
+}
+
+/* `value` is for JSON and CSV, and `cell` for the table. */
+static void set(struct sheet *sheet, size_t field, const char *value, const char *cell)
+{
+	if (begin_value(sheet, field))
+		put(sheet, value);
+	else if (sheet->column_of[field] != NO_COLUMN)
+		grid_set_text(sheet->grid, sheet->column_of[field], cell);
 }
 
 static void end_row(struct sheet *sheet)
 {
+	enter_object(sheet, NULL);
 	if (sheet->rows && sheet->format == JSON)
-		json_stream_end(object_named(sheet, NULL));
-	if (sheet->rows && in_csv(sheet, sheet->count - 1))
-		fputc('\n', sheet->out);
+		put(sheet, "}");
+	if (sheet->rows && sheet->format == CSV)
+		set(sheet, sheet->count - 1, "\n", "");
 	sheet->commas = 0;
+	sheet->has_members = false;
 }
 
 void sheet_add_row(struct sheet *sheet)
@@ -152,87 +175,98 @@ void sheet_add_row(struct sheet *sheet)
 	end_row(sheet);
 	if (sheet->format == TABLE)
 		grid_add_row(sheet->grid);
-	if (sheet->format == JSON && sheet->rows)
-		putc_unlocked(',', sheet->out);
 	if (sheet->format == JSON)
-		sheet->row = json_stream_begin(sheet->out);
+		put(sheet, sheet->rows ? ",{" : "{");
 	sheet->rows++;
 }
 
-static void set_cell(struct sheet *sheet, size_t field, const char *text)
+/* json-c would take most of the time of a million rows, so it gets only the unusual values. */
+static void put_json_text(struct sheet *sheet, const char *text)
 {
-	grid_set_text(sheet->grid, sheet->column_of[field], text);
+	const char *end = text;
+
+	while (*end >= ' ' && *end <= '~' && *end != '"' && *end != '\\')
+		end++;
+
+	AUTO_JSON json_object *unusual = *end ? json_new_text(text) : NULL;
+
+	put(sheet, unusual ? "" : "\"");
+	put(sheet, unusual ? json_text(unusual) : text);
+	put(sheet, unusual ? "" : "\"");
+}
+
+/* `parts` is a whole number, and `scale` a power of ten. */
+static void put_quotient(struct sheet *sheet, double parts, uint64_t scale)
+{
+	const double number = parts / (double)scale;
+	struct phrase digits;
+
+	if (signbit(parts) || !(parts < MOST_EXACT) || (parts > 0 && number < LEAST_PLAIN)) {
+		AUTO_JSON json_object *unusual = json_new_number(number);
+
+		put(sheet, json_text(unusual));
+		return;
+	}
+
+	/* Adding `scale` keeps the leading zeros of the decimals, behind a 1 for the point to
+	 * replace. */
+	char *point = text_put_count(digits.text, (uint64_t)parts / scale);
+	char *end = text_put_count(point, scale + (uint64_t)parts % scale);
+
+	while (end[-1] == '0')
+		*--end = '\0';
+	*point = point[1] ? '.' : '\0';
+	put(sheet, digits.text);
 }
 
 void sheet_text(struct sheet *sheet, size_t field, const char *text)
 {
-	struct json_stream *json = text ? in_json(sheet, field) : NULL;
-
-	if (json)
-		json_stream_text(json, sheet->fields[field].key, text);
-	else if (text && in_table(sheet, field))
-		set_cell(sheet, field, text);
-	else if (text && in_csv(sheet, field))
+	if (!text)
+		return;
+	if (!begin_value(sheet, field))
+		set(sheet, field, "", text);
+	else if (sheet->format == JSON)
+		put_json_text(sheet, text);
+	else
 		csv_print_text(text, sheet->out);
 }
 
 void sheet_count(struct sheet *sheet, size_t field, uint64_t count)
 {
-	struct json_stream *json = in_json(sheet, field);
+	struct phrase digits;
 
-	if (json)
-		json_stream_count(json, sheet->fields[field].key, count);
-	else if (in_table(sheet, field))
-		grid_set_count(sheet->grid, sheet->column_of[field], count);
-	else if (in_csv(sheet, field))
-		fprintf(sheet->out, "%ju", (uintmax_t)count);
+	text_put_count(digits.text, count);
+	set(sheet, field, digits.text, digits.text);
 }
 
 void sheet_flag(struct sheet *sheet, size_t field, bool flag)
 {
-	struct json_stream *json = in_json(sheet, field);
-
-	if (json)
-		json_stream_flag(json, sheet->fields[field].key, flag);
-	else if (in_table(sheet, field))
-		set_cell(sheet, field, flag ? "yes" : "no");
-	else if (in_csv(sheet, field))
-		fputs(flag ? "true" : "false", sheet->out);
+	set(sheet, field, flag ? "true" : "false", flag ? "yes" : "no");
 }
 
 void sheet_number(struct sheet *sheet, size_t field, double number)
 {
 	const struct field *described = &sheet->fields[field];
-	struct json_stream *json = in_json(sheet, field);
 
-	if (json)
-		json_stream_rounded(json, described->key, number, described->parts);
-	else if (in_table(sheet, field) && described->show)
-		set_cell(sheet, field, described->show(number).text);
-	else if (in_csv(sheet, field))
+	if (sheet->format == TABLE && described->show)
+		set(sheet, field, "", described->show(number).text);
+	else if (!described->parts && begin_value(sheet, field))
 		fprintf(sheet->out, "%.15g", number);
+	else if (begin_value(sheet, field))
+		put_quotient(sheet, round(number * described->parts), described->parts);
 }
 
 void sheet_seconds(struct sheet *sheet, size_t field, uint64_t nanoseconds)
 {
-	struct json_stream *json = in_json(sheet, field);
-
-	if (json)
-		json_stream_seconds(json, sheet->fields[field].key, nanoseconds);
-	else if (in_table(sheet, field))
-		set_cell(sheet, field, human_time(nanoseconds).text);
-	else
-		sheet_number(sheet, field, (double)nanoseconds / NS_PER_SECOND);
+	if (begin_value(sheet, field))
+		put_quotient(sheet, (double)nanoseconds, NS_PER_SECOND);
+	else if (sheet->column_of[field] != NO_COLUMN)
+		set(sheet, field, "", human_time(nanoseconds).text);
 }
 
 void sheet_unknown(struct sheet *sheet, size_t field)
 {
-	struct json_stream *json = in_json(sheet, field);
-
-	if (json)
-		json_stream_text(json, sheet->fields[field].key, NULL);
-	else if (in_table(sheet, field))
-		set_cell(sheet, field, "-");
+	set(sheet, field, sheet->format == JSON ? "null" : "", "-");
 }
 
 /* In CSV it gets no apostrophe, since a spreadsheet is meant to take it for a date. */
@@ -240,10 +274,23 @@ void sheet_date(struct sheet *sheet, size_t field, uint64_t date)
 {
 	if (!date)
 		sheet_unknown(sheet, field);
-	else if (in_csv(sheet, field))
-		fputs(date_text(date - date % NS_PER_SECOND).text, sheet->out);
+	else if (sheet->format == CSV)
+		set(sheet, field, date_text(date - date % NS_PER_SECOND).text, "");
 	else
 		sheet_text(sheet, field, date_text(date - date % NS_PER_SECOND).text);
+}
+
+void sheet_member(struct sheet *sheet, const char *key, const char *text, uint64_t count)
+{
+	struct phrase digits;
+
+	enter_object(sheet, NULL);
+	put_key(sheet, key);
+	text_put_count(digits.text, count);
+	if (text)
+		put_json_text(sheet, text);
+	else
+		put(sheet, digits.text);
 }
 
 void sheet_show(struct sheet *sheet, size_t field, const char *format, ...)
@@ -251,12 +298,12 @@ void sheet_show(struct sheet *sheet, size_t field, const char *format, ...)
 	char text[GRID_CELL_SIZE];
 	va_list arguments;
 
-	if (!in_table(sheet, field))
+	if (sheet->column_of[field] == NO_COLUMN)
 		return;
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	set_cell(sheet, field, text);
+	set(sheet, field, "", text);
 }
 
 void sheet_end(struct sheet *sheet, size_t width, FILE *out)
@@ -280,4 +327,11 @@ json_object *sheet_take_array(struct sheet *sheet)
 	sheet_end(sheet, GRID_ANY_WIDTH, sheet->out);
 	fclose(sheet->out);
 	return allocated(json_tokener_parse(allocated(sheet->array_text)));
+}
+
+json_object *sheet_take_row(struct sheet *sheet)
+{
+	AUTO_JSON json_object *array = sheet_take_array(sheet);
+
+	return json_object_get(json_object_array_get_idx(array, 0));
 }

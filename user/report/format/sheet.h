@@ -17,7 +17,6 @@
 
 #include "report/format/grid.h"
 #include "report/format/json.h"
-#include "report/format/json_stream.h"
 
 struct field {
 	const char *title;  /* in the table; NULL if it is not there */
@@ -67,10 +66,11 @@ void sheet_date(struct sheet *sheet, size_t field, uint64_t date);
 __attribute__((format(printf, 3, 4))) void sheet_show(struct sheet *sheet, size_t field,
 						      const char *format, ...);
 
-/* The last row's JSON object, for members that differ from row to row. NULL unless it is JSON. */
-struct json_stream *sheet_json_row(struct sheet *sheet);
+/* Only for JSON: adds a member that is no field. It is `text`, or `count` if that is NULL. */
+void sheet_member(struct sheet *sheet, const char *key, const char *text, uint64_t count);
 
 /* A sheet ends with one of these. The second puts a blank line before a table that has rows. */
 void sheet_end(struct sheet *sheet, size_t width, FILE *out);
 void sheet_end_apart(struct sheet *sheet, size_t width, FILE *out);
 json_object *sheet_take_array(struct sheet *sheet);
+json_object *sheet_take_row(struct sheet *sheet); /* of an array that has one */

@@ -135,7 +135,7 @@ void drop_print_json(const struct drop *drop, FILE *out)
 	if (answer_of(drop))
 		json_add_text(object, "answer", answer_of(drop));
 	json_add_flag(object, "dry_run", drop->sample.dry_run);
-	key_add_json_on(object, drop->member, &packet.key, known_fields(&packet));
+	key_add_json(object, drop->member, &packet.key, known_fields(&packet));
 	if (drop->has_ethernet)
 		json_add_text(object, "mac", mac_text(&packet).text);
 	if (kind_words[packet.kind])

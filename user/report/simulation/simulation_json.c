@@ -2,7 +2,6 @@
 #include "policy/value/units.h"
 #include "report/simulation/simulation.h"
 #include "report/stats/counters.h"
-#include "report/stats/facts.h"
 #include "report/stats/limits.h"
 
 static void add_delay(json_object *delay, const struct simulation *simulation)

@@ -186,12 +186,7 @@ static void add_losers(struct sheet *sheet, const struct simulation *simulation,
 
 		sheet_add_row(sheet);
 		sheet_text(sheet, LIMIT, limit->name);
-		if (sheet_is_table(sheet))
-			sheet_text(sheet, FLOW,
-				   key_describe(&entry->key, limit->scope.fields).text);
-		else
-			key_stream_json_on(sheet_json_row(sheet), NULL, &entry->key,
-					   limit->scope.fields);
+		key_set(sheet, FLOW, NULL, &entry->key, limit->scope.fields);
 		sheet_count(sheet, LOST, is_lost ? entry->tally.packets : 0);
 		sheet_count(sheet, LOST_BYTES, is_lost ? entry->tally.bytes : 0);
 		if (!limit->dry_run)

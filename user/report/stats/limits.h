@@ -20,6 +20,10 @@ void limits_add_json(json_object *parent, const struct snapshot *snapshot);
 /* Adds "rate" and "burst". */
 void limit_add_terms_json(json_object *object, const struct limit *limit);
 
+/* The table of limits with --shared, and the object for one of them. */
+void pools_print(const struct snapshot *snapshot, size_t width, FILE *out);
+json_object *pool_json(const struct limit_snapshot *entry, uint64_t now);
+
 /* The tree of parents, and the array "parents", each only if there are any. */
 void parents_print(const struct snapshot *snapshot, size_t width, FILE *out);
 void parents_add_json(json_object *document, const struct snapshot *snapshot);

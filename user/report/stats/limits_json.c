@@ -28,25 +28,6 @@ static void add_delay(json_object *object, const struct limit_snapshot *entry)
 	json_add_seconds(delay, "longest_seconds", entry->longest_delay);
 }
 
-static void add_pool(json_object *parent, const struct limit_snapshot *entry, uint64_t now)
-{
-	static const char *const lease_words[] = {
-		[LEASE_NONE] = "none", [LEASE_HELD] = "held", [LEASE_LAPSED] = "lapsed"};
-	struct pool_facts pool = limit_pool_facts(entry, now);
-	json_object *object = json_add_object(parent, "pool");
-
-	json_add_text(object, "name", entry->limit.pool);
-	json_add_text(object, "lease", lease_words[pool.lease]);
-	json_add_number(object, "share_per_second", pool.share);
-	json_add_flag(object, "hosts_disagree", pool.hosts_disagree);
-	if (pool.lease == LEASE_NONE)
-		return;
-	json_add_count(object, "hosts", pool.hosts);
-	json_add_seconds(object, "lease_age_seconds", pool.lease_age);
-	json_add_number(object, "lowest_per_second", pool.rate);
-	json_add_number(object, "highest_per_second", pool.highest_rate);
-}
-
 static void add_fair(json_object *parent, const struct limit_snapshot *entry)
 {
 	static const char *const trait_keys[LB_TRAITS] = {
@@ -90,7 +71,7 @@ static void add_features(json_object *object, const struct limit_snapshot *entry
 	if (limit->drop == DROP_FAIR)
 		add_fair(object, entry);
 	if (limit->pool[0])
-		add_pool(object, entry, now);
+		json_object_object_add(object, "pool", pool_json(entry, now));
 }
 
 void limits_add_json(json_object *parent, const struct snapshot *snapshot)

@@ -120,49 +120,6 @@ static void add_queue(struct table *table, const struct limit_snapshot *entry)
 	put_counters(table, entry, TOPIC_EARLY, TOPIC_EARLY);
 }
 
-enum {
-	NAME,
-	POOL,
-	SHARE,
-	HOSTS,
-	LEASE_AGE,
-	NOTE
-};
-
-static const struct grid_column pool_columns[] = {
-	[NAME] = {.title = "LIMIT"},
-	[POOL] = {.title = "POOL", .spare = 2},
-	[SHARE] = {.title = "SHARE", .right = true},
-	[HOSTS] = {.title = "HOSTS", .right = true, .spare = 1},
-	[LEASE_AGE] = {.title = "LEASE-AGE", .right = true, .spare = 3},
-	[NOTE] = {.title = "NOTE"},
-};
-
-static void add_pool(struct grid *grid, const struct limit_snapshot *entry, uint64_t now)
-{
-	struct pool_facts pool = limit_pool_facts(entry, now);
-	bool bytes = entry->limit.rate.kind == RATE_BYTES;
-
-	grid_add_row(grid);
-	grid_set_text(grid, NAME, entry->limit.name);
-	grid_set_text(grid, POOL, entry->limit.pool);
-	grid_set_text(grid, SHARE, human_rate(pool.share, bytes).text);
-	if (pool.lease == LEASE_NONE) {
-		grid_set(grid, NOTE,
-			 "no lease yet: holds the whole rate until lbctl sync gets one");
-		return;
-	}
-	grid_set_count(grid, HOSTS, pool.hosts);
-	grid_set_text(grid, LEASE_AGE, human_time(pool.lease_age).text);
-	if (pool.lease == LEASE_LAPSED)
-		grid_set(grid, NOTE,
-			 "lease lapsed: holds an equal share; check lbctl sync and Redis");
-	else if (pool.hosts_disagree)
-		grid_set(grid, NOTE, "hosts disagree, from %s to %s: the lowest holds",
-			 human_rate(pool.rate, bytes).text,
-			 human_rate(pool.highest_rate, bytes).text);
-}
-
 static void add_fair(struct table *table, const struct limit_snapshot *entry)
 {
 	static const struct grid_column class_columns[LB_CLASSES] = {
@@ -190,7 +147,6 @@ void limits_print_features(const struct snapshot *snapshot, size_t width, FILE *
 {
 	TABLE(queues);
 	TABLE(fair);
-	AUTO_GRID struct grid *pools = grid_new(pool_columns, COUNT_OF(pool_columns));
 
 	for (size_t i = 0; i < snapshot->limit_count; i++) {
 		const struct limit_snapshot *entry = &snapshot->limits[i];
@@ -199,12 +155,10 @@ void limits_print_features(const struct snapshot *snapshot, size_t width, FILE *
 			add_queue(&queues, entry);
 		if (entry->limit.drop == DROP_FAIR)
 			add_fair(&fair, entry);
-		if (entry->limit.pool[0])
-			add_pool(pools, entry, snapshot->now);
 	}
 	grid_print_apart(queues.grid, width, out);
 	grid_print_apart(fair.grid, width, out);
-	grid_print_apart(pools, width, out);
+	pools_print(snapshot, width, out);
 	parents_print(snapshot, width, out);
 }
 

@@ -2,7 +2,6 @@
 #include "report/stats/policy_json.h"
 
 #include "policy/match/match.h"
-#include "policy/parents.h"
 #include "policy/scope.h"
 #include "policy/statement.h"
 #include "policy/value/units.h"

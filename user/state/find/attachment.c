@@ -4,10 +4,8 @@
 #include "policy/match/match.h"
 #include "state/find/link_pins.h"
 #include "state/find/pins.h"
-#include "state/find/zone_roll.h"
 #include "state/hooks/hook_status.h"
 #include "util/error.h"
-#include "util/text.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -1,6 +1,5 @@
 #include "state/maps/bans.h"
 
-#include "util/base.h"
 #include "util/error.h"
 
 #define READ_TRIES 100

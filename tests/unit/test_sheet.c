@@ -1,27 +1,34 @@
 /* JSON that is printed as it goes, against the same from json-c. */
 #include "datapath.h"
 #include "printed.h"
-#include "report/format/json_stream.h"
+#include "report/format/sheet.h"
 
 #include <math.h>
 
 static void print(const char *text, double number, uint64_t count, FILE *out)
 {
-	struct json_stream stream = json_stream_begin(out);
-	struct json_stream inner = json_stream_object(&stream, "inner");
+	static const struct field fields[] = {{.key = "count", "inner"},
+					      {.key = "flag", "inner"},
+					      {.key = "text"},
+					      {.key = "number", .parts = 1000},
+					      {.key = "seconds"}};
+	AUTO_JSON json_object *head = json_object_new_object();
+	SHEET(sheet, fields);
 
-	json_stream_count(&inner, "count", count);
-	json_stream_flag(&inner, "flag", count % 2);
-	json_stream_end(&inner);
-	json_stream_text(&stream, "text", text);
-	json_stream_rounded(&stream, "number", number, 1000);
-	json_stream_seconds(&stream, "seconds", count);
-	json_stream_end(&stream);
+	sheet_as_json(sheet, head, "rows", out);
+	sheet_add_row(sheet);
+	sheet_count(sheet, 0, count);
+	sheet_flag(sheet, 1, count % 2);
+	sheet_text(sheet, 2, text);
+	sheet_number(sheet, 3, number);
+	sheet_seconds(sheet, 4, count);
+	sheet_end(sheet, GRID_ANY_WIDTH, out);
 }
 
 static void compare(const char *text, double number, uint64_t count)
 {
-	AUTO_JSON json_object *object = json_object_new_object();
+	AUTO_JSON json_object *document = json_object_new_object();
+	json_object *object = json_append_object(json_add_array(document, "rows"));
 	json_object *inner = json_add_object(object, "inner");
 
 	json_add_count(inner, "count", count);
@@ -29,7 +36,10 @@ static void compare(const char *text, double number, uint64_t count)
 	json_add_text(object, "text", text);
 	json_add_number(object, "number", round(number * 1000) / 1000);
 	json_add_seconds(object, "seconds", count);
-	assert_string_equal(PRINTED(print(text, number, count, out)), json_text(object));
+
+	AUTO_FREE char *expected = strdup(PRINTED(json_print(document, out)));
+
+	assert_string_equal(PRINTED(print(text, number, count, out)), expected);
 }
 
 static void the_edges_come_out_the_same(void **state)

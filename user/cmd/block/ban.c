@@ -88,9 +88,9 @@ static int add_bans(struct change *change, const struct args *args, struct reque
 	return 0;
 }
 
-static void print_json(const char *dev, const struct request *request)
+static json_object *outcome_of(const char *dev, const struct request *request)
 {
-	AUTO_JSON json_object *document = json_outcome(dev, request->changed);
+	json_object *document = json_outcome(dev, request->changed);
 	json_object *prefixes = json_add_array(document, "prefixes");
 
 	for (size_t i = 0; i < request->prefixes.count; i++)
@@ -99,7 +99,7 @@ static void print_json(const char *dev, const struct request *request)
 		json_add_text(document, "by", request->holder);
 	if (request->until)
 		json_add_text(document, "until", date_text(request->until).text);
-	json_print(document, stdout);
+	return document;
 }
 
 static void echo(const char *name, const struct request *request)
@@ -107,10 +107,6 @@ static void echo(const char *name, const struct request *request)
 	AUTO_FREE char *dev = text_harmless(name);
 	size_t shortened = 0;
 
-	if (!request->changed) {
-		printf("%s: unchanged\n", dev);
-		return;
-	}
 	for (size_t i = 0; i < request->bans.count; i++)
 		shortened += request->bans.items[i].former > request->bans.items[i].deadline;
 	printf("%s: banned %s until %s", dev, prefix_words_text(&request->prefixes).text,
@@ -123,8 +119,7 @@ static void echo(const char *name, const struct request *request)
 static int run(const struct args *args)
 {
 	CLEANUP(request_free) struct request request = {.holder = args->value[OPT_BY] ?: ""};
-	AUTO_ATTACHMENT struct attachment *attachment = NULL;
-	AUTO_CHANGE struct change *change = NULL;
+	AUTO_OPENED struct opened opened = {0};
 	uint64_t date = clock_ns(CLOCK_REALTIME);
 	struct ssh_guard guard;
 
@@ -134,14 +129,14 @@ static int run(const struct args *args)
 	if (args->value[OPT_UNTIL] && request.until <= date)
 		return refuse("--until: %s has passed", date_text(request.until).text);
 	ssh_guard_begin(&guard, args);
-	TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
-	TRY(change_begin(attachment, &change));
-	TRY(check(change, &guard, &request.prefixes));
+	TRY(command_open(args, &opened));
+	TRY(check(opened.change, &guard, &request.prefixes));
 	if (!args->value[OPT_FORCE])
-		TRY(cutoff_guard_check_bans(change, &request.prefixes));
-	TRY(add_bans(change, args, &request));
-	change_end(&change);
-	(args->value[OPT_JSON] ? print_json : echo)(attachment->name, &request);
+		TRY(cutoff_guard_check_bans(opened.change, &request.prefixes));
+	TRY(add_bans(opened.change, args, &request));
+	change_end(&opened.change);
+	if (command_report(args, outcome_of(opened.attachment->name, &request)))
+		echo(opened.attachment->name, &request);
 	return 0;
 }
 

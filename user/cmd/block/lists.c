@@ -28,15 +28,9 @@ static void catalogue_free(struct catalogue *catalogue)
 	list_load_free(&catalogue->wanted);
 }
 
-/* The lock is let go before anything is printed, so that a slow reader holds up no change. */
-static int read_lists(struct attachment *attachment, const char *wanted,
-		      struct catalogue *catalogue)
+static int read_lists(struct change *change, const char *wanted, struct catalogue *catalogue)
 {
-	AUTO_CHANGE struct change *change = NULL;
 	char name[LB_LIST_NAME_SIZE];
-
-	TRY(change_begin(attachment, &change));
-
 	const struct lb_lists *stored = &change->lists.stored;
 
 	for (const struct lb_list *list = stored->slots; list < stored->slots + LB_LISTS; list++) {
@@ -101,13 +95,14 @@ static void print_list(const struct list_load *load, json_object *document)
 static int run(const struct args *args)
 {
 	CLEANUP(catalogue_free) struct catalogue catalogue = {0};
-	AUTO_ATTACHMENT struct attachment *attachment = NULL;
+	AUTO_OPENED struct opened opened = {0};
 	AUTO_JSON json_object *document = args->value[OPT_JSON] ? json_document() : NULL;
 
-	TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
-	TRY(read_lists(attachment, args->word_count ? args->words[0] : NULL, &catalogue));
+	TRY(command_open(args, &opened));
+	TRY(read_lists(opened.change, args->word_count ? args->words[0] : NULL, &catalogue));
+	change_end(&opened.change);
 	if (document)
-		json_add_text(document, "interface", attachment->name);
+		json_add_text(document, "interface", opened.attachment->name);
 	if (args->word_count)
 		print_list(&catalogue.wanted, document);
 	else

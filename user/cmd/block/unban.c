@@ -162,11 +162,10 @@ static int choose_all(struct change *change, struct lifting *lifting)
 	return 0;
 }
 
-static int lift(struct attachment *attachment, struct lifting *lifting, bool if_exists)
+static int lift(struct change *change, struct lifting *lifting, bool if_exists)
 {
-	AUTO_CHANGE struct change *change = NULL;
+	struct attachment *attachment = change->attachment;
 
-	TRY(change_begin(attachment, &change));
 	TRY(find_banned_buckets(attachment, lifting));
 	TRY(lifting->prefixes.count ? choose_some(change, lifting, if_exists)
 				    : choose_all(change, lifting));
@@ -183,33 +182,30 @@ static int lift(struct attachment *attachment, struct lifting *lifting, bool if_
 	return 0;
 }
 
-static void report(const char *name, const struct lifting *lifting, bool json)
+static void report(const struct args *args, const char *name, const struct lifting *lifting)
 {
 	size_t manual = lifting->manual.count, by_limits = lifting->by_limits;
 	bool changed = manual || by_limits || lifting->mends;
-	AUTO_JSON json_object *document = json_outcome(name, changed);
+	json_object *document = json_outcome(name, changed);
 
 	json_add_count(document, "manual_bans", manual);
 	json_add_count(document, "limit_bans", by_limits);
-	if (json)
-		json_print(document, stdout);
-	else if (!changed)
-		say("%s: unchanged", name);
-	else
+	if (command_report(args, document))
 		say("%s: lifted %s", name, bans_count_text(manual, by_limits).text);
 }
 
 static int run(const struct args *args)
 {
 	CLEANUP(lifting_free) struct lifting lifting = {.holder = args->value[OPT_BY]};
-	AUTO_ATTACHMENT struct attachment *attachment = NULL;
+	AUTO_OPENED struct opened opened = {0};
 
 	TRY(prefix_words_parse(&command_unban, args, true, &lifting.prefixes));
 	if (!args->word_count == !args->value[OPT_ALL])
 		return refuse("give either the prefixes to unban, or --all");
-	TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
-	TRY(lift(attachment, &lifting, args->value[OPT_IF_EXISTS]));
-	report(attachment->name, &lifting, args->value[OPT_JSON]);
+	TRY(command_open(args, &opened));
+	TRY(lift(opened.change, &lifting, args->value[OPT_IF_EXISTS]));
+	change_end(&opened.change);
+	report(args, opened.attachment->name, &lifting);
 	return 0;
 }
 

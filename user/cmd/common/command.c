@@ -77,3 +77,27 @@ struct phrase prefix_words_text(const struct prefixes *prefixes)
 	return prefixes->count == 1 ? prefix_text(prefixes->items)
 				    : text_count(prefixes->count, "prefix", "prefixes");
 }
+
+int command_open(const struct args *args, struct opened *opened)
+{
+	TRY(attachment_open_one(args->value[OPT_DEV], &opened->attachment));
+	return change_begin(opened->attachment, &opened->change);
+}
+
+void command_close(struct opened *opened)
+{
+	change_end(&opened->change);
+	attachment_close(&opened->attachment);
+}
+
+bool command_report(const struct args *args, json_object *outcome)
+{
+	AUTO_JSON json_object *document = outcome;
+	const bool changed = json_object_get_boolean(json_at(document, "/changed"));
+
+	if (args->value[OPT_JSON])
+		json_print(document, stdout);
+	else if (!changed)
+		say("%s: unchanged", json_text_at(document, "/interface"));
+	return changed && !args->value[OPT_JSON];
+}

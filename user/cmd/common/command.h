@@ -2,6 +2,8 @@
 #pragma once
 
 #include "policy/value/prefix.h"
+#include "report/format/json.h"
+#include "state/change.h"
 #include "util/args.h"
 #include "util/error.h"
 
@@ -46,3 +48,18 @@ int prefix_words_parse(const struct command *command, const struct args *args, b
 
 /* The only one, or "3 prefixes". */
 struct phrase prefix_words_text(const struct prefixes *prefixes);
+
+/* The attachment that --dev picks, with its policy read under the writers' lock. Start with {0}.
+ * End the change before printing, so that a slow reader holds up no other command. */
+struct opened {
+	struct attachment *attachment;
+	struct change *change;
+};
+
+int command_open(const struct args *args, struct opened *opened);
+void command_close(struct opened *opened);
+#define AUTO_OPENED CLEANUP(command_close)
+
+/* Takes a document that json_outcome() began, and prints it under --json. Otherwise it says
+ * "unchanged" if that is so. Returns whether the caller is still to say what has changed. */
+bool command_report(const struct args *args, json_object *outcome);

@@ -1,6 +1,7 @@
 #include "cmd/common/live_edit.h"
 
 #include "advice/advice.h"
+#include "cmd/common/command.h"
 #include "cmd/common/ssh_guard.h"
 #include "policy/customers.h"
 #include "policy/match/member_name.h"
@@ -124,51 +125,45 @@ int live_edit_commit(struct change *change, bool *changed)
 	return capability_check(attachment, change->policy, change->policy);
 }
 
-static void print_json(const char *dev, bool changed, const char *limit,
-		       const struct ssh_guard *guard)
+static json_object *outcome_of(const char *dev, bool changed, const char *limit,
+			       const struct ssh_guard *guard)
 {
-	AUTO_JSON json_object *document = json_outcome(dev, changed);
+	json_object *document = json_outcome(dev, changed);
 
 	if (limit)
 		json_add_text(document, "limit", limit);
 	ssh_guard_add_json(document, guard);
-	json_print(document, stdout);
+	return document;
 }
 
 int live_edit_run(const struct args *args, const struct live_edit *steps, void *request)
 {
-	AUTO_ATTACHMENT struct attachment *attachment = NULL;
-	AUTO_CHANGE struct change *change = NULL;
+	AUTO_OPENED struct opened opened = {0};
 	AUTO_ADVICE struct advice known = {0};
 	AUTO_ADVICE struct advice advice = {0};
 	struct ssh_guard guard;
 	bool changed;
 
 	ssh_guard_begin(&guard, args);
-	TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
-	TRY(change_begin(attachment, &change));
-	TRY(advice_gather(change->policy, attachment->name, &known));
-	TRY(edit_guarded(change, &guard, steps, request));
+	TRY(command_open(args, &opened));
+	TRY(advice_gather(opened.change->policy, opened.attachment->name, &known));
+	TRY(edit_guarded(opened.change, &guard, steps, request));
 	if (!args->value[OPT_FORCE])
-		TRY(cutoff_guard_check_lists(change, change->policy));
-	TRY(advice_gather(change->policy, attachment->name, &advice));
-	TRY(live_edit_commit(change, &changed));
-	warn_of_absent_in_option(change, args->value[OPT_ON]);
+		TRY(cutoff_guard_check_lists(opened.change, opened.change->policy));
+	TRY(advice_gather(opened.change->policy, opened.attachment->name, &advice));
+	TRY(live_edit_commit(opened.change, &changed));
+	warn_of_absent_in_option(opened.change, args->value[OPT_ON]);
 	if (args->word_count > 1)
-		warn_of_absent_in_option(change, args->value[OPT_FOR]);
-	change_end(&change);
+		warn_of_absent_in_option(opened.change, args->value[OPT_FOR]);
+	change_end(&opened.change);
 	advice_print_new(&advice, &known);
-	if (args->value[OPT_JSON]) {
-		print_json(attachment->name, changed, steps->limit, &guard);
-		return 0;
-	}
 
-	AUTO_FREE char *dev = text_harmless(attachment->name);
+	AUTO_FREE char *dev = text_harmless(opened.attachment->name);
 
-	if (changed)
+	if (command_report(args,
+			   outcome_of(opened.attachment->name, changed, steps->limit, &guard)))
 		steps->echo(dev, request);
-	else
-		printf("%s: unchanged\n", dev);
-	ssh_guard_report(&guard);
+	if (!args->value[OPT_JSON])
+		ssh_guard_report(&guard);
 	return 0;
 }

@@ -1,8 +1,8 @@
+#include "report/stats/stats.h"
 #include "cmd/common/command.h"
 #include "live/stats_live.h"
 #include "live/watch.h"
 #include "report/stats/facts.h"
-#include "report/stats/stats.h"
 #include "state/change.h"
 #include "state/observe.h"
 #include "state/survey.h"
@@ -79,18 +79,16 @@ static void print_json(void *context, const char *time, FILE *out)
 }
 
 /* `last` gets all that was counted up to the reset. */
-static int reset_counters(const char *dev, struct snapshot *last)
+static int reset_counters(const struct args *args, struct snapshot *last)
 {
-	AUTO_ATTACHMENT struct attachment *attachment = NULL;
-	AUTO_CHANGE struct change *change = NULL;
+	AUTO_OPENED struct opened opened = {0};
 
-	TRY(attachment_open_one(dev, &attachment));
-	TRY(change_begin(attachment, &change));
-	TRY(observe_snapshot(attachment, true, last));
-	change->reset_counters = true;
-	change->is_upkeep = true;
-	TRY(change_commit(change));
-	return observe_until_reset(attachment, change->live, last);
+	TRY(command_open(args, &opened));
+	TRY(observe_snapshot(opened.attachment, true, last));
+	opened.change->reset_counters = true;
+	opened.change->is_upkeep = true;
+	TRY(change_commit(opened.change));
+	return observe_until_reset(opened.attachment, opened.change->live, last);
 }
 
 static void print_once(const struct snapshot *snapshots, size_t count, bool json)
@@ -137,7 +135,7 @@ static int run(const struct args *args)
 	TRY(args_exclude(args, OPT_CHECK, OPT_RESET));
 	TRY(watch_from_args(args, &watch));
 	if (args->value[OPT_RESET])
-		TRY(reset_counters(sight.dev, &last));
+		TRY(reset_counters(args, &last));
 	if (args->value[OPT_WATCH])
 		return watch_run(&watch, &view, &sight);
 	if (args->value[OPT_RESET]) {

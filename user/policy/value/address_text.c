@@ -255,3 +255,20 @@ int prefix_list_parse_with(prefix_parser *parse, const char *what, const char *t
 			what, PREFIX_LIST_MAX, PREFIX_LIST_TEXT_MAX);
 	return 0;
 }
+
+static int parse_mac(const char *what, const char *text, struct prefixes *macs)
+{
+	struct prefix mac;
+
+	if (!mac_read(text, &mac))
+		return refuse(
+			"%s takes Ethernet addresses under the scope mac, and '%.80s' is none; write one such as 02:00:5e:10:00:01",
+			what, text);
+	APPEND(macs, mac);
+	return 0;
+}
+
+int macs_parse(const char *what, const char *text, struct prefix_list *list)
+{
+	return prefix_list_parse_with(parse_mac, what, text, list);
+}

@@ -34,3 +34,6 @@ int prefix_list_parse(const char *what, const char *text, struct prefix_list *li
 typedef int prefix_parser(const char *what, const char *text, struct prefixes *prefixes);
 int prefix_list_parse_with(prefix_parser *parse, const char *what, const char *text,
 			   struct prefix_list *list);
+
+/* Ethernet addresses, with commas between them. */
+int macs_parse(const char *what, const char *text, struct prefix_list *list);

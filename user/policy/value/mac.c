@@ -1,8 +1,5 @@
 #include "policy/value/mac.h"
 
-#include "policy/value/address_text.h"
-#include "util/error.h"
-
 #include <ctype.h>
 #include <string.h>
 
@@ -41,23 +38,6 @@ bool mac_read(const char *text, struct prefix *mac)
 		return false;
 	*mac = mac_of(bytes);
 	return true;
-}
-
-static int parse_mac(const char *what, const char *text, struct prefixes *macs)
-{
-	struct prefix mac;
-
-	if (!mac_read(text, &mac))
-		return refuse(
-			"%s takes Ethernet addresses under the scope mac, and '%.80s' is none; write one such as 02:00:5e:10:00:01",
-			what, text);
-	APPEND(macs, mac);
-	return 0;
-}
-
-int macs_parse(const char *what, const char *text, struct prefix_list *list)
-{
-	return prefix_list_parse_with(parse_mac, what, text, list);
 }
 
 bool mac_is_sound(const struct prefix *mac)

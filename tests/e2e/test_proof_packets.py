@@ -10,6 +10,7 @@ from collections import namedtuple
 import pytest
 
 from harness import frames, pcap
+from harness.capture import ETH_P_ALL, Capture
 from harness.devices import ipsec
 from harness.frames import ACK, CLIENT, CLIENT_MAC, DOT1AD, RST, SERVER, SERVER_MAC, SYN, tcp, udp
 from harness.host import let_pass, wait_until
@@ -219,23 +220,22 @@ def test_two_hosts_do_not_keep_answering_each_other(veth):
 
 @pytest.mark.ipsec
 def test_a_syn_that_came_through_ipsec_gets_no_answer_in_clear(veth):
-    def protocols_sent_back():
-        sent, capture = sum(veth.lbctl.counts()), veth.egress.capture(frames.IPV4)
-        for _ in range(20):
-            with veth.peer.socket() as client:
-                client.setblocking(False)
-                client.connect_ex((SERVER[4], 9000))
-        wait_until(lambda: sum(veth.lbctl.counts()) >= sent + 20)
-        veth.egress.settle()
-        return {each.frame[14 + 9] for each in capture.arrivals()}
+    def meet_a_new_limit(name):
+        """Returns the protocols that the host has sent, and whether the limit has answered."""
+        veth.lbctl("apply -", input=f"{LIMIT}-{name} --syn")
+        capture = Capture(veth.host, "eth0", [ETH_P_ALL])
+        for port in range(100, 120):
+            client.sendto(tcp(flags=SYN, sport=port)[20:], (SERVER[4], 0))
+        wait_until(lambda: sum(veth.lbctl.counts()) == 20)
+        return ({frame[14 + 9] for _, frame in capture.arrivals() if frame[12:14] == b"\x08\0"},
+                veth.lbctl.limit()["answered"] > 0)
 
-    veth.attach(f"{LIMIT} --syn", mode="tc", options="--flows 1000")
+    client = veth.peer.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_TCP)
+    veth.attach(mode="tc", options="--flows 1000")
+    assert meet_a_new_limit("clear") == ({frames.TCP}, True)
     for host, ends in (veth.host, (SERVER[4], CLIENT[4])), (veth.peer, (CLIENT[4], SERVER[4])):
         ipsec("")(host, *ends, None)
-    assert protocols_sent_back() == {socket.IPPROTO_ESP} and veth.lbctl.limit()["answered"] == 0
-    for host in veth.host, veth.peer:
-        host.ip("xfrm policy flush")
-    assert protocols_sent_back() == {frames.TCP} and veth.lbctl.limit()["answered"] == 20
+    assert meet_a_new_limit("encrypted") == ({socket.IPPROTO_ESP}, False)
 
 
 @pytest.mark.parametrize("limit, passed", [

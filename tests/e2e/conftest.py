@@ -8,6 +8,7 @@ import pytest
 
 from harness import bpf, sandbox
 from harness.devices import IPSEC_CIPHER
+from harness.host import CPUS
 from harness.lifecycle import THOROUGH
 from harness.network import fresh_network
 from harness.reuse import TapKeeper
@@ -99,6 +100,8 @@ def pytest_runtest_setup(item):
             pytest.skip(f"this kernel has no {marker}: `make e2e KERNEL=6.12` runs it")
     if item.get_closest_marker("tcx") and not kernel_has(has_tcx):
         pytest.skip("tcx came with Linux 6.6")
+    if item.get_closest_marker("two_cpus") and len(CPUS) < 2:
+        pytest.skip("this process may use only one CPU")
 
 
 @pytest.fixture

@@ -1,5 +1,4 @@
 """The bucket's arithmetic, as a receiver sees it."""
-import os
 import time
 
 import pytest
@@ -7,11 +6,8 @@ import pytest
 from harness import worked_example
 from harness.capture import Sink
 from harness.frames import CLIENT, SERVER, udp
-from harness.host import on_cpu
+from harness.host import CPUS, on_cpu
 from harness.traffic import CROWD, span
-
-CPUS = sorted(os.sched_getaffinity(0))
-two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 
 
 def play_on_time(link):
@@ -49,7 +45,7 @@ def send_from_two_cpus(tap, **options):
     return [run.wait() for run in runs]
 
 
-@two_cpus
+@pytest.mark.two_cpus
 @pytest.mark.parametrize("mode, scope, rate, burst", [
     ("xdp", "flow", 1000, 250),
     pytest.param("xdp", "flow", 100_000, 100, marks=pytest.mark.host_only),
@@ -69,7 +65,7 @@ def test_one_flow_on_two_cpus_keeps_its_rate(net, record_property, mode, scope, 
     assert burst < passed <= allowance * 1.01
 
 
-@two_cpus
+@pytest.mark.two_cpus
 @pytest.mark.host_only
 def test_flows_that_two_cpus_create_at_once_get_one_bucket(net, record_property):
     flows = 50_000

@@ -1,5 +1,4 @@
 """A verdict depends neither on the CPU that gives it, nor on what else runs there."""
-import os
 import time
 from datetime import datetime, timezone
 
@@ -7,16 +6,14 @@ import pytest
 
 from harness import bpf
 from harness.frames import ether, udp
-from harness.host import let_pass, on_cpu, sleep_until, wait_until
+from harness.host import CPUS, let_pass, on_cpu, sleep_until, wait_until
 from harness.lifecycle import tc_programs
 
-CPUS = sorted(os.sched_getaffinity(0))
 SOURCES = [f"198.18.0.{host}" for host in range(200)]
 # Far less than a tick of the kernel, which is what a cached clock can be behind.
 SLACK = 0.0002
 
 host_only = pytest.mark.host_only
-two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="this process may use only one CPU")
 
 
 def passed_in_two_halves(path, packets):
@@ -29,7 +26,7 @@ def passed_in_two_halves(path, packets):
     return through
 
 
-@two_cpus
+@pytest.mark.two_cpus
 @pytest.mark.datapath
 def test_a_burst_that_is_split_between_cpus_gets_nobody_banned(tap, mode):
     tap.attach("set-rate src 1/s --burst 6 --ban 10min", mode=mode, options="--flows 10000")
@@ -37,7 +34,7 @@ def test_a_burst_that_is_split_between_cpus_gets_nobody_banned(tap, mode):
     assert tap.lbctl.limit()["bans"] == 0
 
 
-@two_cpus
+@pytest.mark.two_cpus
 @host_only
 @pytest.mark.parametrize("policy", [
     "src 1/s --burst 6",

@@ -33,15 +33,10 @@ def make(net):
     return make_or_skip
 
 
-def ends(link, direction):
-    return ((link.peer, link.host, SERVER) if direction == "ingress"
-            else (link.host, link.peer, CLIENT))
-
-
 def send_tcp(link, direction, family, port, size=None):
     """Sends SEGMENTS segments of that size, or else as large as fit, ten to a super-packet.
     Returns the sender's socket."""
-    sender, receiver, addresses = ends(link, direction)
+    sender, receiver, addresses = link.ends(direction)
     listener, source = (host.socket(ADDRESS_FAMILIES[family]) for host in (receiver, sender))
     listener.bind((addresses[family], port))
     listener.listen()
@@ -68,7 +63,7 @@ def sent_by(source):
 
 def received_udp(link, direction, family, size=100):
     """Sends 30 datagrams to the limited port and then 30 to another, and counts both."""
-    sender, receiver, addresses = ends(link, direction)
+    sender, receiver, addresses = link.ends(direction)
     source = sender.socket(ADDRESS_FAMILIES[family], socket.SOCK_DGRAM)
     ports = 9000 + family, 9100 + family
     limited, free = (Sink(receiver, port) for port in ports)
@@ -148,7 +143,7 @@ def test_beneath_a_tunnel_each_segment_counts_with_all_its_headers(make, name, o
         packets = octets = 0
         for family in KINDS[name].families:
             segments = sent_by(send_tcp(link, direction, family, port, SEGMENT))[1] // SEGMENT
-            sender, receiver, addresses = ends(link, direction)
+            sender, receiver, addresses = link.ends(direction)
             sink = Sink(receiver, 9000 + family)
             source = sender.socket(ADDRESS_FAMILIES[family], socket.SOCK_DGRAM)
             source.setsockopt(socket.SOL_UDP, UDP_SEGMENT, SEGMENT)

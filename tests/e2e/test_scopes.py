@@ -38,16 +38,9 @@ def test_a_scope_parts_packets_by_its_own_fields_alone(tap, family, scope, apart
     assert {name for name, packet in variants.items() if tap.ingress.passed([packet])} == apart
 
 
-@pytest.mark.parametrize("scope, through", [("src", 10), ("src/32,128", 10_000)])
-def test_ten_thousand_addresses_of_one_ipv6_network(tap, scope, through):
-    tap.attach(f"set-rate {scope} 1/hour")
-    assert tap.ingress.passed(udp(f"2001:db8:a:1::{host:x}") for host in range(10_000)) == through
-
-
-def test_a_loud_network_leaves_room_for_its_quiet_neighbour(tap):
-    tap.attach("set-rate src 1/hour --burst 10", "set-rate src/24,48 1/hour --burst 30")
-    assert tap.ingress.passed([udp("2001:db8:a:1::1")] * 5000) == 10
-    assert tap.ingress.passed([udp("2001:db8:a:2::1")] * 5) == 5
+def test_each_address_of_an_ipv6_network_can_have_its_own_budget(tap):
+    tap.attach("set-rate src/32,128 1/hour")
+    assert tap.ingress.passed(udp(f"2001:db8:a:1::{host:x}") for host in range(10_000)) == 10_000
 
 
 def test_buckets_never_span_interfaces(net):

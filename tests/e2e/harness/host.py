@@ -12,6 +12,7 @@ from pathlib import Path
 from .sandbox import CLONE_NEWNET, EMULATED, LAST_RELEASE, RELEASES, install, libc
 
 OWNER, STRANGER = 60001, 60002  # users that need no account
+CPUS = sorted(os.sched_getaffinity(0))
 PATIENCE = 300 if EMULATED else 60  # seconds
 
 

@@ -132,6 +132,11 @@ class Link:
             self.lbctl(f"{command} --dev {self.dev}")
         return self
 
+    def ends(self, direction):
+        """(sending host, receiving host, the receiver's addresses) of a link that has a `peer`."""
+        return ((self.peer, self.host, SERVER) if direction == "ingress"
+                else (self.host, self.peer, CLIENT))
+
     def _attach(self, arguments):
         self.lbctl(f"attach {self.dev} {arguments}")
 
@@ -149,11 +154,6 @@ class Veth(Link):
         for host in (self.host, self.peer):
             host.run(f"ethtool -K {self.dev} tso {state} gso {state} gro {state} "
                      f"tx-udp-segmentation {state}")
-
-    def ends(self, direction):
-        """(sending host, receiving host, the receiver's addresses) for "ingress" or "egress"."""
-        return ((self.peer, self.host, SERVER) if direction == "ingress"
-                else (self.host, self.peer, CLIENT))
 
     @cached_property
     def ingress(self):

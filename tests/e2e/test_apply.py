@@ -10,6 +10,8 @@ from harness.host import OWNER, STRANGER, let_pass
 from harness.sandbox import EMULATED
 from harness.traffic import CROWD
 
+pytestmark = pytest.mark.reuses_tap
+
 POLICY = """\
 allow --proto tcp --dport 22
 allow --from 203.0.113.0/24

@@ -8,7 +8,7 @@ from harness import zones
 from harness.frames import udp
 from harness.host import sleep_until
 
-pytestmark = pytest.mark.host_only
+pytestmark = [pytest.mark.host_only, pytest.mark.reuses_tap]
 
 A, B, C = "198.51.100.1", "198.51.100.2", "198.51.100.3"
 LAPSED = "--until 2020-01-01T00:00:00Z"

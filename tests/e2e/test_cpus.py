@@ -9,6 +9,8 @@ from harness.frames import ether, udp
 from harness.host import CPUS, let_pass, on_cpu, sleep_until, wait_until
 from harness.lifecycle import tc_programs
 
+pytestmark = pytest.mark.reuses_tap
+
 SOURCES = [f"198.18.0.{host}" for host in range(200)]
 # Far less than a tick of the kernel, which is what a cached clock can be behind.
 SLACK = 0.0002

@@ -8,7 +8,7 @@ from harness import frames, pcap
 from harness.frames import icmp, tcp, udp
 from harness.sandbox import ROOT
 
-pytestmark = pytest.mark.host_only
+pytestmark = [pytest.mark.host_only, pytest.mark.reuses_tap]
 
 SAMPLES = ROOT.parent / "shared/captures"
 

@@ -12,6 +12,7 @@ from harness.frames import icmp, tcp, udp
 from harness.host import wait_until
 from harness.traffic import CROWD
 
+pytestmark = pytest.mark.reuses_tap
 host_only = pytest.mark.host_only
 SIXTEEN = bytes(range(0xa0, 0xb0))
 POLICY = f"""set-rate total 0/s --payload ffffffff54 --name start

@@ -1,4 +1,5 @@
 """What the tests of attach and detach ask of an interface: does it limit, and is it clean?"""
+import fcntl
 import functools
 import itertools
 import os
@@ -27,8 +28,10 @@ def make(*arguments):
 
 
 def built(name):
-    """A file of the build folder, brought up to date."""
-    make(os.path.relpath(BUILD / name, ROOT))
+    """A file of the build folder, brought up to date. Runs that share the folder take turns."""
+    with open(BUILD / "built.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        make(os.path.relpath(BUILD / name, ROOT))
     return BUILD / name
 
 

@@ -51,7 +51,7 @@ LB_INLINE __u32 check_locate(const struct lb_way *way, const struct lb_limit *li
 			     struct lb_step *step)
 {
 	step->terms = limit->terms;
-	step->notes = 0;
+	step->notes = (struct lb_step){.limit = step->limit}.notes;
 	if (LB_UNLIKELY(way_flags(way, limit) & LB_AT_TERMS)) {
 		__u32 stop = features_at_terms(way, limit, step);
 

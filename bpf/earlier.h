@@ -18,9 +18,14 @@ LB_FUNCTION int earlier_check(lb_memory memory, const struct lb_policy *policy,
 		check_index(fetch_next_limit(policy, lane->pending), number & (LB_LIMITS - 1));
 	const struct lb_limit *limit = check_limit(policy, index);
 	struct lb_bucket *bucket = NULL;
+
+	/* This comes first, so that the index need not wait on the stack. */
+	step->limit = (__u8)index;
+	several_move_on(lane, number, step);
+
 	__u32 reason = check_step(&way, limit, step, &bucket);
 
-	several_keep(lane, number, step, index, reason);
+	step->reason = (__u8)reason;
 	if (LB_UNLIKELY(lane->outcome.drop)) {
 		count_dropped_elsewhere(memory, lane, limit, step);
 		return true;

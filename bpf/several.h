@@ -7,14 +7,11 @@
 #include "bpf/count.h"
 #include "bpf/fetch.h"
 
-/* Keeps what the check found, and moves on to the next limit. */
-LB_INLINE void several_keep(struct lb_lane *lane, __u64 number, struct lb_step *step, __u64 index,
-			    __u32 reason)
+/* Takes the step's limit from those that are pending. */
+LB_INLINE void several_move_on(struct lb_lane *lane, __u64 number, const struct lb_step *step)
 {
-	lane->pending ^= 1ULL << (index & (LB_LIMITS - 1));
+	lane->pending ^= 1ULL << (step->limit & (LB_LIMITS - 1));
 	lane->earlier_count = (__u8)(number + 1);
-	step->limit = (__u8)index;
-	step->reason = (__u8)reason;
 }
 
 /* Checks the first of the pending limits, which may be all. False if one drops the packet. */
@@ -39,7 +36,8 @@ LB_FUNCTION int several_check(lb_memory memory, const struct lb_policy *policy,
 
 		if (LB_UNLIKELY(reason == LB_STEP_HANDED_OVER))
 			break;
-		several_keep(way.lane, i, step, index, reason);
+		step->reason = (__u8)reason;
+		several_move_on(way.lane, i, step);
 		way.lane->quick_count = (__u8)(i + 1);
 		if (LB_UNLIKELY(check_drops(&way, limit, reason))) {
 			count_drop(&way, limit, step, bucket);

@@ -16,7 +16,8 @@ static int cannot_carry(const char *what, const char *name)
 		    what, name, error_cause(), name);
 }
 
-/* A killed upgrade has left programs that count already, so their counters stay in place. */
+/* If an upgrade was killed, some new programs are counting packets already. Their map of counters
+ * is kept. */
 static int keep_successors_counters(const struct old_attachment *former, struct maps *maps)
 {
 	if (former->successor_id && maps->fds[MAP_COUNTERS] < 0)
@@ -25,7 +26,8 @@ static int keep_successors_counters(const struct old_attachment *former, struct 
 	return 0;
 }
 
-/* Makes what this build would have attached in the former one's place. */
+/* Converts another build's attachment into maps of this build, so that the later steps can treat it
+ * as an attachment of their own. */
 static int convert(struct carry *carry, const char *name)
 {
 	const struct attachment *former = carry->former->source.attachment;
@@ -238,7 +240,8 @@ int carry_after_pins(struct carry *carry, struct attachment *next)
 	if (carry->source != CARRY_NOTHING || !carry->state.stored_at || *carry->state.damage)
 		return 0;
 
-	/* It was only unread usage, which must not be taken up a second time. */
+	/* The disk had only unread usage. That is in the maps now, and must not be loaded a second
+	 * time. */
 	AUTO_CLOSE int lock = store_lock(next->name);
 
 	if (lock < 0 || store_forget(next->name) < 0)

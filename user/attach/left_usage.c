@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-/* In doubt it is, since an attachment has newer figures than the disk. */
+/* If that cannot be found out, the name counts as attached, since an attachment has newer figures
+ * than the disk. */
 static bool is_attached(const char *name)
 {
 	AUTO_GROWING struct indexes gone = {0};

@@ -184,7 +184,8 @@ static int choose(struct attach_request *request, const char *name, struct carry
 		start_options_forget(name, start->attempt == WITH_DEFAULT_OPTIONS, request, carry);
 	else
 		start_options_forget_owners(name, carry);
-	/* Where the stored policy is lost, the file gets another chance with other options. */
+	/* If there is no stored policy to fall back on, the file is tried again with each set of
+	 * options. */
 	if (start->attempt == AS_ASKED || (start->attempt != WITHOUT_FILE && !carry->policy))
 		return choose_policy(start, carry);
 	return 0;
@@ -279,7 +280,8 @@ static int note_disk_status(const struct start *start, struct attachment *attach
 	disk_status->troubles = (disk_status->troubles & LB_TROUBLE_DAMAGE) | start->troubles;
 	if (start->saved.refusal || start->troubles & LB_TROUBLE_FILE)
 		return 0;
-	/* A line with --expire has given another end than the one that holds. */
+	/* Reading a line with --expire again gives a later end than the one in force. So the digest
+	 * of the first reading is kept. */
 	if (!start->takes_file && file.policy_digest != policy_digest(change->policy))
 		file.policy_digest = start->before.policy_digest;
 	file.is_written_by_save =

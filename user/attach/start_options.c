@@ -31,7 +31,8 @@ static uint32_t read_note(const char *name, uint32_t otherwise)
 	return fd >= 0 && read(fd, &given, sizeof(given)) == sizeof(given) ? given : otherwise;
 }
 
-/* What neither `save` nor a start has stored comes from a unit that an earlier release started. */
+/* Returns the options that the last start was given. A state that neither `save` nor a start has
+ * stored comes from a unit that an earlier release started, which gave all the options. */
 static uint32_t given_last(const char *name, const struct carry *carry)
 {
 	const uint32_t noted = read_note(name, NOTED_BY_UPGRADE);

@@ -2,7 +2,7 @@
  *
  * No daemon sees an interface go or change its name. So whoever reads the policy next gives renamed
  * members their new names and removes the rates of deleted containers, and whoever writes it next
- * makes that last. attach does so before it lets an interface in. */
+ * stores the result. attach does so before it lets an interface in. */
 #pragma once
 
 #include "policy/member_rename.h"

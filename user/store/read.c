@@ -18,7 +18,7 @@
 
 #define STORED_SIZE (sizeof(struct lb_policy) - offsetof(struct lb_policy, prefixes))
 
-/* Another build's buffers may be of another size, but they end alike. */
+/* Another build's buffers may be of another size, but all have the stored policy at their end. */
 static int copy_todays(const struct state_source *source, struct stored_copy *copy)
 {
 	struct maps *maps = &source->attachment->maps;

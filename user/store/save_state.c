@@ -5,7 +5,7 @@
 #include "state/save_request.h"
 #include "store/save.h"
 
-/* It never waits for one of the two while it holds the other. */
+/* Takes both locks. To avoid a deadlock, it never waits for one while it holds the other. */
 static int lock_policy_and_folder(const struct attachment *attachment, int *policy, int *folder)
 {
 	for (;;) {

@@ -71,9 +71,9 @@ struct lb_config state_config(const struct state_options *options)
 	return config;
 }
 
-/* It is rounded, so that a ban has the same time in every save and is not written again. A machine
- * without a battery for its clock boots in the past. It is then taken to have been down for no time
- * at all, or its bans would last for years. */
+/* The offset is rounded, so that a ban has the same time in every save and is not written again. A
+ * machine without a battery for its clock boots in the past. It is then taken to have been down for
+ * no time at all, or its bans would last for years. */
 uint64_t state_clock_offset(const struct state *state)
 {
 	static uint64_t of_this_boot;

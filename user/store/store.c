@@ -192,7 +192,8 @@ int store_write(const char *name, const struct state *state, unsigned int parts)
 	return 0;
 }
 
-/* No two attachments have the same keys, and only root can set them. */
+/* A stored state is recognised by its hash keys. No two attachments have the same, and only root
+ * can set them. */
 static bool is_state_of(const char *name, const struct attachment *attachment)
 {
 	const struct path folder = store_folder(name);

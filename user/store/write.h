@@ -14,6 +14,7 @@ int state_write(struct state *state, struct attachment *attachment, uint64_t rol
 /* These two are safe while packets flow. The counters replace those that were written before, and
  * the levels are added to those that are there. */
 int state_write_counters(const struct state *state, struct attachment *attachment);
-/* In a zone, the members have to have joined. It uses `levels` up. */
+/* In a zone, the members have to have joined. It changes `levels`, which cannot be written
+ * again. */
 int state_write_levels(const struct state *state, struct levels *levels,
 		       struct attachment *attachment);

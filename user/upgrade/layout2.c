@@ -44,7 +44,8 @@ struct layout2_policy {
 	__u8 padding[32];
 };
 
-/* Today's buffers go on with the holders' names. Without those, every ban reads as nobody's. */
+/* Today's buffers also have the names of the bans' holders. Layout 2 had none, so its bans have no
+ * holder. */
 struct layout2_bans {
 	__u64 generation;
 	struct {

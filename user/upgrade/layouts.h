@@ -34,7 +34,7 @@ struct former_layout {
 
 extern const struct former_layout layout1, layout2;
 
-/* A former layout's reader is only ever given the source within a struct former. */
+/* The source that an earlier layout's reader gets is always part of a struct old_attachment. */
 static inline const int *former_fds(const struct state_source *source)
 {
 	return ((const struct old_attachment *)source)->fds;

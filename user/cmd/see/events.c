@@ -34,8 +34,8 @@ static void take(struct event_sink *sink, const struct event *event)
 	follower->print(event, stdout);
 }
 
-/* An attachment is known by its counters, which last as its rings do. This swaps the stream's for
- * the one in `found`, which may have other hooks or another table by now. */
+/* An attachment is known by its map of counters, which lasts as long as its rings of events. This
+ * swaps the stream's for the one in `found`, which may have other hooks or another table by now. */
 static bool renew(struct event_stream *stream, struct attachment **found)
 {
 	const struct attachment *old = stream->attachment;

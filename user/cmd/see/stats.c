@@ -22,7 +22,8 @@ static void sight_free(struct sight *sight)
 	trends_free(&sight->trends);
 }
 
-/* Only a step of the clock makes stats take the lock. */
+/* stats takes the lock only after the clock was stepped: change_begin() then corrects the ends of
+ * limits. */
 static int visit(struct attachment *attachment, const struct snapshot *snapshot, void *context)
 {
 	struct sight *sight = context;

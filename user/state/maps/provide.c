@@ -108,8 +108,8 @@ static int put_entry(int fd, uint64_t key, const void *value, uint64_t flags)
 	return errno == E2BIG ? refuse_for_room() : fail("cannot store the parents and labels: %m");
 }
 
-/* The counters come last, and go first at a reset. So a label that has them is whole, wherever a
- * writer was killed. */
+/* A label's counters are added last, and removed first. So a label that has counters has its other
+ * entry too, wherever a writer was killed. */
 static int add_label(const struct maps *maps, const struct new_label *label)
 {
 	struct lb_label_entry entry = {0};
@@ -121,7 +121,8 @@ static int add_label(const struct maps *maps, const struct new_label *label)
 
 	int status = put_entry(maps->fds[MAP_USAGE], key, &(struct lb_usage){0}, BPF_NOEXIST);
 
-	/* Or the label might take the last place, which `usage --reset` needs for its reading. */
+	/* The entry for the reading comes first. Otherwise a label might take the map's last place,
+	 * and `usage --reset` could not close a reading. */
 	if (status < 0)
 		bpf_map_delete_elem(maps->fds[MAP_LABELS], &key);
 	return status;

@@ -14,5 +14,6 @@ int provide_free_parents(const struct maps *maps, const struct lb_policy *live);
 
 /* Readies the map of proofs for an image, and gives it the addresses that this host has now. */
 int provide_proofs(struct maps *maps, const struct lb_policy *image);
-/* Only the latter, for a reader of samples, which have their standing under any policy. */
+/* Only gives it the addresses. `top` needs them to tell unsolicited packets, whatever the policy
+ * is. */
 int provide_own_addresses(struct maps *maps);

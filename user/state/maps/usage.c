@@ -135,7 +135,8 @@ static int read_labels(const struct maps *maps, struct usage_book *book)
 	return 0;
 }
 
-/* Marks change only for the reading after the last, so they are right if that stayed the last. */
+/* The labels' marks change only when the next reading is closed. So what was read is consistent if
+ * no reading was closed meanwhile. */
 static int read_unsorted(const struct maps *maps, struct usage_book *book)
 {
 	for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {

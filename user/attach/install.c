@@ -215,7 +215,7 @@ static int carry_out_all(struct attach_request *request, struct plans *plans)
 
 static void detach_those_that_were_new(const struct plans *plans)
 {
-	KEEP_ERROR;
+	AUTO_RESTORE_ERROR char *cause = error_save();
 
 	for (const struct plan *plan = plans->items; plan < plans->items + plans->done; plan++)
 		if (plan->outcome.source == CARRY_NOTHING &&

@@ -93,7 +93,7 @@ static int join(const char *zone, const struct link *link, const struct cni_rate
 	int status = check_hooks(link, rates) ?: set_rates(dev, rates);
 
 	if (status < 0 && !plans.items->members.items->was_attached) {
-		KEEP_ERROR;
+		AUTO_RESTORE_ERROR char *cause = error_save();
 
 		(void)detach_named(dev, (struct keep){0});
 	}

@@ -117,7 +117,7 @@ static int read_interface(struct roster *roster, struct attachment *attachment)
 /* One interface that cannot be opened fails a search, and must not cost the others their leases. */
 static void reopen_each(const struct attachment *known, struct attachment **list)
 {
-	KEEP_ERROR;
+	AUTO_RESTORE_ERROR char *cause = error_save();
 
 	for (; known; known = known->next)
 		if (attachment_reopen(known, list) == 0 && *list) {

@@ -24,10 +24,11 @@ const char *error_message(void);
 int error_with_remedy(int status, const char *remedy);
 const char *error_cause(void);
 
-/* Brings the present message back at the end of the block, whatever fails meanwhile. */
+/* A copy of the message, for the caller to free. With AUTO_RESTORE_ERROR, it is the message again
+ * at the end of the block, whatever has failed meanwhile. */
 char *error_save(void);
 void error_restore(char **saved);
-#define KEEP_ERROR __attribute__((cleanup(error_restore), unused)) char *kept_error_ = error_save()
+#define AUTO_RESTORE_ERROR __attribute__((cleanup(error_restore), unused))
 
 /* One line on standard output, with control characters made harmless. */
 PRINTF_LIKE void say(const char *format, ...);

@@ -36,7 +36,7 @@ struct sheet;
 struct sheet *sheet_new(const struct field *fields, size_t count);
 void sheet_free(struct sheet **sheet);
 #define SHEET(name, fields) \
-	CLEANUP(sheet_free) struct sheet *name = sheet_new(fields, COUNT_OF(fields))
+	CLEANUP(sheet_free) struct sheet *(name) = sheet_new(fields, COUNT_OF(fields))
 
 /* The rows are the array `key`, at the end of the document `head`. */
 void sheet_as_json(struct sheet *sheet, json_object *head, const char *key, FILE *out);

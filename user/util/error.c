@@ -28,10 +28,9 @@ const char *error_message(void)
 	return message;
 }
 
-int error_with_remedy(int status, const char *remedy)
+void error_add_remedy(const char *remedy)
 {
 	text_append(message, sizeof(message), "; %s", remedy);
-	return status;
 }
 
 const char *error_cause(void)

@@ -20,9 +20,15 @@ const char *error_message(void);
 #define refuse(...) (error_record(__VA_ARGS__), ERROR_INPUT)
 
 /* For a failure whose remedy depends on who asks. It follows the message after a semicolon, and is
- * not part of error_cause(), on which a caller with a better remedy builds. Returns `status`. */
-int error_with_remedy(int status, const char *remedy);
+ * not part of error_cause(), on which a caller with a better remedy builds. */
+void error_add_remedy(const char *remedy);
 const char *error_cause(void);
+
+static inline int error_with_remedy(int status, const char *remedy)
+{
+	error_add_remedy(remedy);
+	return status;
+}
 
 /* A copy of the message, for the caller to free. With AUTO_RESTORE_ERROR, it is the message again
  * at the end of the block, whatever has failed meanwhile. */

@@ -113,11 +113,15 @@ LB_INLINE __u64 bits_network_mask(__u32 length)
 	return mask;
 }
 
-/* By value, since a pointer that may lead to either would keep the key from being in registers. */
+/* Both are read first, since a pointer that may lead to either would keep the key in memory. */
 LB_INLINE union lb_address address_of_end(const struct lb_key *key, int is_source)
 {
-	return (union lb_address){.halves = {is_source ? key->src.halves[0] : key->dst.halves[0],
-					     is_source ? key->src.halves[1] : key->dst.halves[1]}};
+	const __u64 src[2] = {key->src.halves[0], key->src.halves[1]};
+	const __u64 dst[2] = {key->dst.halves[0], key->dst.halves[1]};
+	const __u64 of_src = is_source ? ~0ULL : 0;
+
+	return (union lb_address){.halves = {(src[0] & of_src) | (dst[0] & ~of_src),
+					     (src[1] & of_src) | (dst[1] & ~of_src)}};
 }
 
 LB_INLINE union lb_address address_truncate(const union lb_address *address, __u32 length)

@@ -17,7 +17,7 @@
 #include "bpf/feature/fair.h"
 #include "bpf/feature/member.h"
 #include "bpf/feature/proof.h"
-#include "bpf/feature/sparse.h"
+#include "bpf/feature/turn.h"
 #include "bpf/feature/usage.h"
 #include "bpf/way.h"
 
@@ -82,17 +82,11 @@ LB_INLINE enum lb_reason features_at_room(lb_memory memory, struct lb_lane *lane
 		return fair_check(memory, limit, packet, step);
 	if (!(limit->flags & LB_LIMIT_EARLY))
 		return LB_REASON_NONE;
-	if (limit->flags & LB_LIMIT_DELAY) {
-		int sparseness = sparse_judge(memory, packet, step);
+	if (limit->flags & LB_LIMIT_DELAY)
+		turn_read_bucket(memory, packet, step);
 
-		if (sparseness == LB_FLOW_SPARSE)
-			step->extras |= LB_STEP_SPARSE;
-		/* A flow with nothing in the queue has not caused it, and so gets no signal. */
-		if (sparseness != LB_FLOW_QUEUED)
-			return LB_REASON_NONE;
-	}
-
-	int early = early_signals(memory, limit, packet, step);
+	__u32 early = limit->flags & LB_LIMIT_DELAY ? turn_check(memory, packet, step)
+						    : early_for_bucket(memory, packet, step);
 
 	if (early == LB_EARLY_QUIET)
 		return LB_REASON_NONE;
@@ -121,7 +115,7 @@ LB_FUNCTION int features_at_pass(lb_memory memory, struct lb_lane *lane,
 		lane->outcome.mark = true;
 	}
 	if ((limit->flags & LB_LIMIT_DELAY) && (limit->flags & LB_LIMIT_EARLY))
-		sparse_note(memory, &lane->packet, step);
+		turn_passed(memory, &lane->packet, step);
 	if (limit->flags & LB_LIMIT_DELAY)
 		delay_schedule(memory, lane, limit, step);
 	return 0;

@@ -66,9 +66,9 @@ LB_INLINE const union lb_tree_page *memory_tree_page(LB_NO_MEMORY, __u32 key)
 	return map_entry(&lb_pages, key);
 }
 
-LB_INLINE struct lb_sparse *memory_sparse(LB_NO_MEMORY)
+LB_INLINE struct lb_turns *memory_turns(LB_NO_MEMORY)
 {
-	return map_entry(&lb_sparse, 0);
+	return map_entry(&lb_turns, 0);
 }
 
 LB_INLINE struct lb_usage *memory_usage(LB_NO_MEMORY, __u64 label_key)

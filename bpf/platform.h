@@ -70,7 +70,7 @@ LB_INLINE struct lb_proofs *memory_proofs(lb_memory memory);
 LB_INLINE __u64 *memory_datagram(lb_memory memory, __u32 place);
 LB_INLINE struct lb_events *memory_events(lb_memory memory);
 
-LB_INLINE struct lb_sparse *memory_sparse(lb_memory memory);
+LB_INLINE struct lb_turns *memory_turns(lb_memory memory);
 LB_INLINE struct lb_usage *memory_usage(lb_memory memory, __u64 label_key);
 LB_INLINE struct lb_parent_state *memory_parent(lb_memory memory, const struct lb_parent *parent);
 LB_INLINE struct lb_top *memory_top(lb_memory memory);

@@ -56,19 +56,30 @@ struct lb_step {
 		};
 		__u64 notes;
 	};
-	struct lb_choice choice;
-	__u16 parent;	/* its index plus one */
-	__u16 pressure; /* from that parent */
-	__u16 member;	/* its number, if the scope has `dev` */
+	union {
+		struct lb_choice choice; /* under --drop fair */
+		struct {		 /* under --delay --drop early */
+			__u16 share_pressure;
+			__u16 served; /* since the bucket's packet before, in 1/256 of this one */
+		};
+	};
+	__u16 parent;	  /* its index plus one */
+	__u16 pressure;	  /* from that parent */
+	__u16 member;	  /* its number, if the scope has `dev` */
+	__u32 until_turn; /* nanoseconds */
 	__u64 label_key;
 	__u64 boost_end;
 };
 
+#define LB_ALL_SERVED 256
+
 /* lb_step.extras */
 #define LB_STEP_UNDER 1U
 #define LB_STEP_LABELLED 2U
-#define LB_STEP_SPARSE 4U
+#define LB_STEP_HAS_TURN 4U
 #define LB_STEP_BOOST_OVER 8U
+#define LB_STEP_AHEAD 16U  /* it leaves after `until_turn`, and not at its place in the queue */
+#define LB_STEP_BEHIND 32U /* a parent has put its flow off beyond the bucket's queue */
 
 /* A packet's way down the path of its parents. */
 struct lb_booking {
@@ -76,7 +87,7 @@ struct lb_booking {
 	__u64 pressure;
 	__u64 costs[LB_PARENT_DEPTH];
 	__u32 units;
-	__u8 is_refused, waits, may_borrow, is_sparse;
+	__u8 is_refused, waits, may_borrow, is_light;
 };
 
 #define LB_VISITED_PARENTS (4 * LB_PARENT_DEPTH)

@@ -38,11 +38,11 @@
 	VARIABLE(BANS, lb_bans, manual_bans, ".data.bans", struct lb_bans, LB_PRIVATE) \
 	MAP(TOP, lb_top, ARRAY, __u32, struct lb_top, 1, BPF_F_MMAPABLE, LB_PRIVATE) \
 	MAP(PARENTS, lb_parents, HASH, __u64, struct lb_parent_state, 2 * LB_PARENTS, \
-	    BPF_F_NO_PREALLOC, 2) \
+	    BPF_F_NO_PREALLOC, 3) \
 	MAP(USAGE, lb_usage, HASH, __u64, struct lb_usage, LB_LABEL_ENTRIES, BPF_F_NO_PREALLOC, 2) \
 	MAP(LABELS, lb_labels, HASH, __u64, struct lb_label_entry, LB_LABEL_ENTRIES + 1, \
 	    BPF_F_NO_PREALLOC, 3) \
-	MAP(SPARSE, lb_sparse, ARRAY, __u32, struct lb_sparse, 1, 0, 2) \
+	MAP(TURNS, lb_turns, ARRAY, __u32, struct lb_turns, 1, 0, 3) \
 	MAP(MEMBERS, lb_members, ARRAY, __u32, struct lb_member, 1, BPF_F_MMAPABLE, 2) \
 	MAP(SETS, lb_sets, ARRAY, __u32, struct lb_set, LB_AS_THE_TABLE, BPF_F_MMAPABLE, 1) \
 	MAP(RECORDS, lb_records, ARRAY, __u32, struct lb_set_records, LB_AS_THE_TABLE, \

@@ -152,10 +152,16 @@ struct lb_shares {
 /* The fragmented datagrams whose first fragment was dropped lately, one word each. */
 #define LB_DATAGRAMS 8192
 
-/* For sparse flows: when each flow's last packet leaves, and how many passed each queue. */
-#define LB_SPARSE_CELLS 32768
+/* For the flows within buckets, under --delay --drop early: see bpf/feature/turn.h. */
+#define LB_TURN_CELLS 32768
+#define LB_NEWCOMER_CELLS 8192
 
-struct lb_sparse {
-	__u64 flows[LB_SPARSE_CELLS];
-	__u64 queues[LB_SPARSE_CELLS / 4];
+struct lb_turn {
+	__u64 came, leaves; /* the flow's latest packet */
+	__u64 early_state;
+};
+
+struct lb_turns {
+	struct lb_turn flows[LB_TURN_CELLS];
+	__u64 newcomers[LB_NEWCOMER_CELLS]; /* by bucket: when the next new flow may leave */
 };

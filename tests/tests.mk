@@ -203,12 +203,15 @@ bench-devices: all tools
 	$(if $(KERNEL),VM_CARDS=1 tests/vm/run $(KERNEL)) env $(HARNESS) -B tests/bench/devices.py $(BENCH)
 
 .PHONY: bench-shaping bench-one-flow
-bench-shaping: bench-one-flow bench-sharing
+bench-shaping: bench-one-flow bench-calls bench-sharing
 
 bench-one-flow: all tools
 	$(if $(KERNEL),tests/vm/run $(KERNEL)) env $(HARNESS) -B tests/bench/shaping.py $(BENCH)
 
-.PHONY: bench-sharing bench-parents
+.PHONY: bench-calls bench-sharing bench-parents
+bench-calls: all tools
+	$(if $(KERNEL),tests/vm/run $(KERNEL)) env $(HARNESS) -B tests/bench/calls.py $(BENCH)
+
 bench-sharing: all tools
 	$(if $(KERNEL),tests/vm/run $(KERNEL)) env $(HARNESS) -B tests/bench/sharing.py $(BENCH)
 

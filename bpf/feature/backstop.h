@@ -12,10 +12,13 @@
 
 #define LB_SLOT_LENGTH (1ULL << LB_SLOT_SHIFT)
 #define LB_FULL_WINDOW ((LB_SLOTS_BEHIND + 1) * LB_SLOT_LENGTH)
+/* With more, a parent that sends at its aim would refuse packets. */
+#define LB_WINDOW_RESERVE (2 * LB_SLOT_LENGTH)
 
 /* Moves the window up to the present slot. After a packet that overfilled it, it moves no faster
- * than time does, so that the rate holds even if one packet takes longer than a second. */
-LB_FUNCTION int backstop_move_window(struct lb_parent_state *state, __u64 present)
+ * than time does, so that the rate holds even if one packet takes longer than a second.
+ * Returns by how many slots, which is 0 if another CPU has moved it. */
+LB_FUNCTION __u64 backstop_move_window(struct lb_parent_state *state, __u64 present)
 {
 	if (!state)
 		return 0;
@@ -35,14 +38,23 @@ LB_FUNCTION int backstop_move_window(struct lb_parent_state *state, __u64 presen
 	if (passed - start > LB_FULL_WINDOW)
 		step = bits_min(step, (present - last) * LB_SLOT_LENGTH);
 	LB_WRITE(state->window_start, start + step);
-	return 0;
+	return present - last;
 }
 
-LB_INLINE bool backstop_window_is_full(const struct lb_parent_state *state)
+/* The end of the window is closed to a child as far as its own bucket is full. So those that send
+ * more than their share lose packets, and not whoever happens to come next. */
+LB_INLINE bool backstop_window_is_full(const struct lb_parent_state *state,
+				       const struct lb_step *step)
 {
 	__u64 start = LB_READ(state->window_start);
+	__u64 used = LB_READ(LB_AFTER(start, state)->passed) - start;
 
-	return LB_READ(LB_AFTER(start, state)->passed) - start > LB_FULL_WINDOW;
+	if (LB_LIKELY(used <= LB_FULL_WINDOW - LB_WINDOW_RESERVE))
+		return false;
+
+	__u64 sixteenths = bucket_level(step->start, step->now) / (step->terms.capacity / 16 + 1);
+
+	return used + LB_WINDOW_RESERVE / 16 * bits_min(sixteenths, 16) > LB_FULL_WINDOW;
 }
 
 LB_INLINE __u64 backstop_booked(__u64 entry, __u64 slot)

@@ -4,7 +4,8 @@
  * TCP shrinks its window once for each round trip that has a signal. A second signal should
  * therefore wait until the first has had its effect, but the round trip is not known.
  * early_for_queue() spaces the signals for a limit with --delay, and early_for_level() for one
- * without. Each keeps one word of state in the bucket's record. */
+ * without. The first keeps one word of state for each flow (turn.h), and the second one in the
+ * bucket's record. */
 #pragma once
 
 #include "bpf/feature/ecn.h"
@@ -23,7 +24,8 @@
 /* With --delay, the state is the time at which the queue is next looked at. Its low bits count the
  * recent looks that found the queue too long. */
 #define LB_EARLY_COUNT_MASK 0xffffULL
-/* The last 1/16 of the queue is kept for sparse flows. */
+/* A flow that has had a signal must leave 1/16 of its own wait free in the bucket. So the flows
+ * with the longest queues lose packets, and the bucket does not overflow for the others. */
 #define LB_EARLY_RESERVE 16
 
 /* Without --delay, a level above a threshold draws a signal. The state is the time at which that
@@ -49,7 +51,7 @@ LB_INLINE bool early_for_queue(__u64 *state, const struct lb_step *step, __u64 l
 	__u64 reach = LB_EARLY_FIRST_GAP + step->terms.capacity;
 	bool recent = *state + reach - step->now <= 2 * reach + LB_EARLY_COUNT_MASK;
 	__u64 count = recent ? *state & LB_EARLY_COUNT_MASK : 0;
-	bool is_short = level <= bits_max(LB_EARLY_TARGET, step->need);
+	bool is_short = level <= LB_EARLY_TARGET;
 
 	if (is_short && count < 2) {
 		*state = 0;
@@ -101,22 +103,35 @@ enum lb_early {
 	LB_EARLY_NO_ROOM, /* not even for a packet that could be marked */
 };
 
-/* Once a signal has been given, the end of the queue is closed to all but
- * sparse flows (sparse.h). */
-LB_INLINE bool early_leaves_no_room(__u64 state, const struct lb_step *step, __u64 level)
+/* Of two CPUs that see one signal fall due, only one gives it. */
+LB_INLINE enum lb_early early_commit(__u64 *stored, __u64 before, __u64 state, bool signal)
 {
-	__u64 capacity = step->terms.capacity;
-
-	return (state & LB_EARLY_COUNT_MASK) > 1 && level > step->need &&
-	       level + step->need > capacity - capacity / LB_EARLY_RESERVE;
+	signal &= state != before && __sync_val_compare_and_swap(stored, before, state) == before;
+	return signal ? LB_EARLY_SIGNAL : LB_EARLY_QUIET;
 }
 
-/* Decides whether a packet that fits gets a signal, and returns an enum lb_early. The state may
- * hold any value, since a ban uses the same field and the terms may have changed. */
-LB_FUNCTION int early_signals(lb_memory memory, const struct lb_limit *limit,
-			      const struct lb_packet *packet, const struct lb_step *step)
+/* With --delay, for a flow whose own packets will have left after `wait`. */
+LB_INLINE enum lb_early early_for_flow(__u64 *stored, const struct lb_step *step, __u64 wait)
 {
-	if (!limit || !packet || !step)
+	__u64 before = LB_READ(*stored), state = before;
+	__u64 room = bucket_level(step->terms.capacity,
+				  bucket_level(step->word, step->now) + step->need);
+
+	/* This comes first, so that a signal that is due waits for a packet that will carry it. */
+	if ((state & LB_EARLY_COUNT_MASK) > 1 && wait / LB_EARLY_RESERVE > room)
+		return LB_EARLY_NO_ROOM;
+
+	bool signal = early_for_queue(&state, step, wait);
+
+	return early_commit(stored, before, state, signal);
+}
+
+/* Without --delay. Returns an enum lb_early. The state may hold any value, since a ban uses the
+ * same field and the terms may have changed. */
+LB_FUNCTION __u32 early_for_bucket(lb_memory memory, const struct lb_packet *packet,
+				   const struct lb_step *step)
+{
+	if (!packet || !step)
 		return LB_EARLY_QUIET;
 
 	struct lb_record *record = record_of(memory, step);
@@ -124,21 +139,9 @@ LB_FUNCTION int early_signals(lb_memory memory, const struct lb_limit *limit,
 	if (!record)
 		return LB_EARLY_QUIET;
 
-	__u64 level = bucket_level(step->word, step->now);
-	__u64 before = LB_READ(record->early_state);
-	__u64 state = before;
+	__u64 before = LB_READ(record->early_state), state = before;
+	bool signal = early_for_level(&state, step, bucket_level(step->word, step->now),
+				      packet->traffic_class & LB_ECN_MASK);
 
-	/* This comes first, so that a signal that is due waits for a packet that will carry it. */
-	if ((limit->flags & LB_LIMIT_DELAY) && early_leaves_no_room(state, step, level))
-		return LB_EARLY_NO_ROOM;
-
-	bool signal =
-		limit->flags & LB_LIMIT_DELAY
-			? early_for_queue(&state, step, level)
-			: early_for_level(&state, step, level, packet->traffic_class & LB_ECN_MASK);
-
-	/* Of two CPUs that see one signal fall due, only one gives it. */
-	signal &= state != before &&
-		  __sync_val_compare_and_swap(&record->early_state, before, state) == before;
-	return signal ? LB_EARLY_SIGNAL : LB_EARLY_QUIET;
+	return early_commit(&record->early_state, before, state, signal);
 }

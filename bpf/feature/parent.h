@@ -17,11 +17,15 @@
 #define LB_PARENT_PROBES 64
 /* The level aims 1/64 below the rate, so that a queue in the calendar drains. */
 #define LB_PARENT_HEADROOM 64
-/* Where packets cannot wait, the level may sink this far below zero. TCP that has lost packets
- * often falls silent for 200 ms, and is then owed that time, as it is by any other bucket. */
+/* The level may sink this far below zero, so that a few packets together squeeze nobody. */
+#define LB_PARENT_SLACK LB_SLOT_LENGTH
+/* Where packets cannot wait, TCP that has lost some often falls silent for 200 ms. The parent is
+ * then owed that time, as any other bucket is. But only so many slots without a packet earn it. If
+ * a lull did too, all children would overshoot together after each one. */
 #define LB_PARENT_CREDIT 250000000ULL
-/* Where they can, it sinks only so far that a few packets together squeeze nobody. */
-#define LB_PARENT_CREDIT_IN_QUEUES (2 * LB_SLOT_LENGTH)
+#define LB_PARENT_SILENCE 5
+/* In each slot, 1/16 of lb_parent_state.unpoured is poured after all. */
+#define LB_PARENT_POUR_SHIFT 4
 
 /* Returns the index plus one, or 0. */
 LB_FUNCTION __u32 parent_find(const struct lb_parents *parents, __u64 key)
@@ -151,6 +155,48 @@ LB_INLINE void parent_put_off(struct lb_parent_state *state, struct lb_booking *
 		booking->slot = room;
 }
 
+/* How far below its usual floor the level may be, which has sunk that far in so many slots. */
+LB_INLINE __u64 parent_credit(__u64 sunk, __u64 slots)
+{
+	if (slots < LB_PARENT_SILENCE)
+		sunk = bucket_level(sunk, slots << LB_SLOT_SHIFT);
+	return bits_min(sunk, LB_PARENT_CREDIT);
+}
+
+/* What need not be done for each packet. `depth` is how far the level may sink below zero. */
+LB_FUNCTION int parent_begin_slot(struct lb_parent_state *state, __u64 now, __u64 depth, int waits)
+{
+	__u64 slots = state ? backstop_move_window(state, now >> LB_SLOT_SHIFT) : 0;
+
+	if (!state || !slots)
+		return 0;
+
+	__u64 poured = (__u64)(LB_READ(state->unpoured) >> LB_PARENT_POUR_SHIFT) *
+		       bits_min(slots, 1U << LB_PARENT_POUR_SHIFT);
+	__u64 sunk = bucket_level(now, LB_READ(state->word) + poured + depth);
+
+	if (!waits)
+		sunk -= parent_credit(sunk, slots);
+	__sync_fetch_and_add(&state->unpoured, -(__s64)poured);
+	__sync_fetch_and_add(&state->word, poured + sunk);
+	return 0;
+}
+
+/* A packet that comes to a long queue is served much later, at the price of now. If TCP's windows
+ * moved the pressure as they came, it would swing, and the children would get what their windows
+ * take. So where the step says what the child's queue has let out meanwhile (turn.h), that is
+ * poured instead. The difference follows slowly, so that the sum stays exact. */
+LB_INLINE void parent_add(struct lb_parent_state *state, const struct lb_step *step, __u64 cost)
+{
+	__u64 served = cost;
+
+	if (step->extras & LB_STEP_HAS_TURN) {
+		served = cost * step->served / LB_ALL_SERVED;
+		__sync_fetch_and_add(&state->unpoured, (__s64)(cost - served));
+	}
+	__sync_fetch_and_add(&state->word, served);
+}
+
 /* Pours the packet into the parent at one level of the step's path, and sees if that has room. */
 LB_FUNCTION int parent_pour(lb_memory memory, const struct lb_parents *parents,
 			    struct lb_lane *lane, const struct lb_step *step, __u64 level)
@@ -168,10 +214,6 @@ LB_FUNCTION int parent_pour(lb_memory memory, const struct lb_parents *parents,
 
 	__u64 own = parent_felt(booking->pressure, parent->most_pressure),
 	      word = LB_READ(state->word);
-	__u64 lowest = step->now - bits_min((own << (parent->shift & 63)) +
-						    (booking->waits ? LB_PARENT_CREDIT_IN_QUEUES
-								    : LB_PARENT_CREDIT),
-					    step->now);
 	__u64 cost = cost_dithered(&parent->terms, booking->units, word ^ step->start);
 
 	booking->pressure = parent_hands_on(parent, word, own, step->now);
@@ -179,20 +221,18 @@ LB_FUNCTION int parent_pour(lb_memory memory, const struct lb_parents *parents,
 		return 0;
 	booking->costs[level % LB_PARENT_DEPTH] = cost;
 	if (LB_READ(state->slot) != step->now >> LB_SLOT_SHIFT)
-		backstop_move_window(state, step->now >> LB_SLOT_SHIFT);
-	if (!booking->is_refused && !booking->is_sparse) {
+		parent_begin_slot(state, step->now, (own << (parent->shift & 63)) + LB_PARENT_SLACK,
+				  booking->waits);
+	if (!booking->is_refused && !booking->is_light) {
 		if (!booking->waits)
-			booking->is_refused = backstop_window_is_full(state);
+			booking->is_refused = backstop_window_is_full(state, step);
 		else
 			parent_put_off(state, booking, cost, step->now);
 		if (booking->is_refused)
 			__sync_fetch_and_add(&state->dropped, lane->packet.segments);
 	}
-	cost = cost_squeezed(cost + cost / LB_PARENT_HEADROOM, own);
-	if (word < lowest)
-		LB_WRITE(state->word, lowest + cost);
-	else if (booking->pressure < LB_HIGHEST_PRESSURE)
-		__sync_fetch_and_add(&state->word, cost);
+	if (booking->pressure < LB_HIGHEST_PRESSURE)
+		parent_add(state, step, cost_squeezed(cost + cost / LB_PARENT_HEADROOM, own));
 	/* No parent after the last can refuse the packet, so count it here and save a lookup. */
 	if (parent == parent_of(parents, step) && !booking->is_refused && !booking->waits) {
 		__sync_fetch_and_add(&state->passed, booking->costs[level % LB_PARENT_DEPTH]);
@@ -223,7 +263,8 @@ LB_FUNCTION int parent_book(lb_memory memory, const struct lb_parents *parents,
 }
 
 /* Asks the parents of a step that has been charged for room, and returns an enum lb_reason. A
- * sparse packet is booked as any other is, but leaves at once.
+ * packet that goes ahead of its bucket's queue (turn.h) is booked at its place in that queue. It is
+ * put off as far as that place is, unless its flow has next to no queue.
  *
  * A refused packet stays charged, so that the pressure goes on rising until none is refused. */
 LB_FUNCTION __u32 parent_admit(lb_memory memory, const struct lb_parents *parents,
@@ -239,9 +280,10 @@ LB_FUNCTION __u32 parent_admit(lb_memory memory, const struct lb_parents *parent
 	booking->units = cost_units(&own->terms, limit, &lane->packet);
 	booking->pressure = booking->is_refused = 0;
 	booking->waits = (limit->flags & LB_LIMIT_DELAY) && step->cost;
-	booking->is_sparse = step->extras & LB_STEP_SPARSE;
-	booking->slot = (booking->is_sparse ? step->now : step->start) >> LB_SLOT_SHIFT;
-	booking->may_borrow = booking->slot <= (step->now >> LB_SLOT_SHIFT) + 1;
+	booking->is_light = (step->extras & LB_STEP_AHEAD) && step->until_turn < LB_SLOT_LENGTH;
+	booking->slot = step->start >> LB_SLOT_SHIFT;
+	booking->may_borrow = booking->slot <= (step->now >> LB_SLOT_SHIFT) + 1 &&
+			      !(step->extras & LB_STEP_BEHIND);
 	LB_NO_UNROLL
 	for (__u64 level = 0; level < LB_PARENT_DEPTH && level < LB_READ(own->depth); level++)
 		parent_pour(memory, parents, lane, step, level);
@@ -253,7 +295,12 @@ LB_FUNCTION __u32 parent_admit(lb_memory memory, const struct lb_parents *parent
 	for (__u64 level = 0; level < LB_PARENT_DEPTH && level < LB_READ(own->depth); level++)
 		if (booking->costs[level])
 			parent_book(memory, parents, booking, step, level);
-	if (booking->waits)
-		step->start = bits_max(step->start, booking->slot << LB_SLOT_SHIFT);
+	if (!booking->waits)
+		return LB_REASON_NONE;
+
+	__u64 late = bucket_level(booking->slot << LB_SLOT_SHIFT, step->start);
+
+	step->start += late;
+	step->until_turn = (__u32)bits_max(step->until_turn, late);
 	return LB_REASON_NONE;
 }

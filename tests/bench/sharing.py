@@ -16,7 +16,7 @@ from harness import frames, sandbox, transfer
 from harness.capture import SO_TIMESTAMPNS
 from harness.network import fresh_network
 
-LINK = 10  # Mbit/s, which an emulated kernel can keep up with. All rates here are in that unit.
+LINK = 10  # Mbit/s, in most cases. All rates here are in that unit.
 ROUND_TRIP = 0.020
 SETTLING = 4
 FULL_PACKET = 1500
@@ -41,6 +41,7 @@ CASES = {
     "8 connections against 1": [Node("a", 8, 5, connections=8), Node("b", 8, 5)],
     "TCP against UDP": [Node("tcp", 8, 5), Node("udp", 8, 5, connections=0, udp=5 * LINK)],
     "plans of 2 to 1": [Node("a", 10, 6.67), Node("b", 5, 3.33)],
+    "three plans": [Node("a", 10, 5), Node("b", 20, 10, connections=8), Node("c", 50, 25)],
     "a minimum": [Node("a", 8, 7, min=7), Node("b", 10, 3, connections=4)],
     "three deep": [Node("site", 9, 6), Node("c", 4.5, 3), Node("d", 1.5, 1),
                    Node("tower", 8, 4, "site"), Node("e", 4, 2, "site"),
@@ -56,6 +57,12 @@ def address(nodes, node):
     return f"198.51.100.{nodes.index(node) + 1}"
 
 
+def link_of(nodes):
+    """The children's shares add up to it."""
+    rate = round(sum(node.ideal for node in nodes if node.under == "link"))
+    return Node("link", rate, rate)
+
+
 def customers_under(nodes, name):
     return [customer for node in nodes if node.under == name
             for customer in customers_under(nodes, node.name) or [node]]
@@ -63,7 +70,7 @@ def customers_under(nodes, name):
 
 def lbctl(options):
     def set_up(host, nodes):
-        lines = [f"set-parent link {LINK}mbit", f"set-rate src 1mbit {options}"]
+        lines = [f"set-parent link {link_of(nodes).rate}mbit", f"set-rate src 1mbit {options}"]
         for node in nodes:
             lines.append((f"set-parent {node.name} {node.rate}mbit"
                           if customers_under(nodes, node.name)
@@ -79,7 +86,7 @@ def htb(leaf):
     def set_up(host, nodes):
         classes = {"link": "1:ff", **{node.name: f"1:{at + 1}" for at, node in enumerate(nodes)}}
         lines = ["qdisc add dev queue root handle 1: htb",
-                 f"class add dev queue parent 1: classid 1:ff htb rate {LINK}mbit"]
+                 f"class add dev queue parent 1: classid 1:ff htb rate {link_of(nodes).rate}mbit"]
         for node in nodes:
             own = classes[node.name]
             lines.append(f"class add dev queue parent {classes[node.under]} classid {own} htb rate "
@@ -181,12 +188,12 @@ class Run:
 
 
 def judge_shares(run, history):
-    link = Node("link", LINK, LINK)
+    link = link_of(run.nodes)
     for node in run.nodes:
         rate = run.rate(node, history[0], history[-1])
         yield (f"{node.name}: Mbit/s, ideally {node.ideal}", f"{rate:.2f}",
                abs(rate - node.ideal) <= node.ideal / 10 and rate >= 0.95 * node.min)
-    busy = run.rate(link, history[0], history[-1]) / LINK
+    busy = run.rate(link, history[0], history[-1]) / link.rate
     yield "link busy", f"{busy:.1%}", busy >= 0.9
     most = max(rate / node.rate for node in [link, *run.nodes]
                if customers_under(run.nodes, node.name) for _, rate in run.rates(node, history, 1))
@@ -242,7 +249,7 @@ def main():
     options = parser.parse_args()
     sandbox.isolate()
     keys = [key for key in options.only if available(CONTENDERS[key][2])]
-    print(f"Linux {platform.release()}, {LINK} Mbit/s, {options.seconds:g} s a case; * marks a miss"
+    print(f"Linux {platform.release()}, {options.seconds:g} s a case; * marks a miss"
           f"\n| case | | {' | '.join(CONTENDERS[key][0] for key in keys)} |")
     missed = False
     for case in options.cases:

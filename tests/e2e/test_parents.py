@@ -1,4 +1,5 @@
 """Parents, labels and usage, and the overhead of a line."""
+import statistics
 import time
 from ipaddress import IPv4Address
 from pathlib import Path
@@ -9,6 +10,7 @@ from pytest import approx
 from harness import frames, pcap, transfer
 from harness.faults import TRACE, traced
 from harness.frames import udp
+from harness.home import Call, Home
 from harness.host import OWNER, let_pass, wait_until
 
 host_only = pytest.mark.host_only
@@ -51,15 +53,13 @@ def test_children_share_their_parents_in_proportion(tap, mode, way):
 
 
 @host_only
-def test_tcp_gets_most_of_a_parent_that_has_no_queue(net):
-    """With no round trip, TCP sends its whole burst at once and then waits for a timeout. A parent
-    cannot make up for all of that silence, since no second may go over its rate. One that makes up
-    for none of it is left half unused."""
+def test_tcp_fills_a_parent_that_has_no_queue(net):
+    """With no round trip, TCP sends its whole burst at once and then waits for a timeout."""
     link = net.veth()
     link.attach("set-parent link 100mbit", "set-rate flow 100mbit --under link", mode="tc")
     flows = [transfer.Transfer(link, port=port) for port in (5001, 5002)]
-    transfer.run(flows, 8)
-    assert 65e6 < sum(flow.goodput for flow in flows) < 102e6
+    transfer.run(flows, 4)
+    assert sum(flow.goodput for flow in flows) == approx(95e6, rel=0.15)
 
 
 @pytest.mark.datapath
@@ -266,3 +266,20 @@ def test_delay_paces_frames_that_are_not_plain_ip(tap):
             wait_until(lambda: times.extend(time.monotonic() for each in capture.arrivals()
                                             if each.frame.endswith(packet)) or len(times) == 4)
             assert times[-1] - times[0] > 0.4, (way, wrap)
+
+
+@pytest.mark.fq
+@pytest.mark.parametrize("way", ["ingress", "egress"])
+def test_a_call_passes_the_full_queue_of_its_own_device(net, way):
+    """The call is a third of the rate, and the queue is a second long."""
+    home = Home(net)
+    home.router.lbctl(f"attach {home.DEVICES[way]} --flows 1000 --shape")
+    home.router.lbctl("apply -", input="set-parent line 1500kbit\nset-rate dst 1500kbit "
+                      f"--burst 1s --{way} --under line --delay --drop early")
+    home.flood(6e6, 30)
+    wait_until(lambda: home.router.lbctl.counts()[1])
+    with Call(home, 500e3) as call:
+        let_pass(1, "the share settles")
+        call.listen()
+        let_pass(2, "the call goes on")
+    assert call.loss < 0.02 and not call.reordered and statistics.median(call.delays) < 0.05

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.host_only
 
 WRITABLE = ["lb_control", "lb_policy", "lb_pages", "lb_sets", "lb_records", "lb_spills",
             "lb_shares", "lb_samples", "lb_lanes", "lb_first_pages", "lb_events", "lb_bans",
-            "lb_profiles", "lb_proofs", "lb_top", "lb_sources", "lb_sparse",
+            "lb_profiles", "lb_proofs", "lb_top", "lb_sources", "lb_turns",
             "lb_parents", "lb_datagrams", "lb_usage", "lb_labels", "lb_members", "lb_counters",
             "lb_ports_seen"]
 RICH_POLICY = POLICY + """set-rate src 5/s --ban 1min --name banning

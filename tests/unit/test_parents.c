@@ -1,6 +1,6 @@
 /* Random trees of parents, against the formula: each busy child gets max(min, rate x a), and a is
  * the largest factor, up to 1, at which its parent is not over its own share. */
-#include "datapath.h"
+#include "senders.h"
 
 #define MOST_NODES 24
 #define TREES 24
@@ -175,6 +175,22 @@ static void random_trees_get_their_ideal_shares(void **state)
 	}
 }
 
+static void flows_that_take_turns_never_overfill_a_parent(void **state)
+{
+	for (unsigned number = 0; number < TREES / 2; number++) {
+		struct tree tree;
+
+		seed_with(number);
+		grow(&tree);
+
+		AUTO_ENGINE struct engine *engine = engine_for(&tree, "--delay --drop early");
+
+		play(engine, &tree, 0, SECOND, 3 * SECOND);
+		assert_true(tree.nodes->passed >= 0.9 * 2 * tree.nodes->ideal);
+		check_no_second_is_over(&tree, number);
+	}
+}
+
 static void minimums_that_are_too_large_shrink_together(void **state)
 {
 	struct tree tree = {{{.rate = 3000, .children = 2, .ideal = 3000},
@@ -200,69 +216,71 @@ static void a_packet_under_two_limits_counts_once_in_their_parent(void **state)
 	check_shares(&tree, 2, 0);
 }
 
-/* Returns the share of the small flows' packets that did not wait. */
-static double play_beside_bulk(unsigned flows, unsigned each, unsigned *passed)
+struct plan {
+	const char *line; /* its rate and its parent */
+	size_t connections;
+	double ideal;
+};
+
+#define TCP_SECONDS 20
+
+static void check_tcp_shares(const char *parents, const char *options, const struct plan *plans,
+			     size_t count, double tolerance)
 {
-	AUTO_ENGINE struct engine *engine =
-		engine_with("set-rate src 1000/s --burst 100 --delay --drop early");
-	unsigned small = 0, at_once = 0;
-	uint64_t last_bulk = 0;
+	AUTO_FREE struct sender *senders = allocate(16, sizeof(*senders));
+	char text[1000];
+	size_t used = 0;
+	double link = 0;
 
-	*passed = 0;
-	for (uint64_t time = 0; time < 10 * SECOND; time += 100000) {
-		struct lb_packet packet = packet_from(1);
-		bool is_bulk = time % MS == 0 || time < 50 * MS;
-
-		if (!is_bulk && drand48() > flows * each / 9000.0)
-			continue;
-		packet.traffic_class = 2;
-		packet.key.sport = (uint16_t)(is_bulk ? 1 : 2 + below(flows));
-
-		struct lb_outcome outcome = engine_decide(engine, &packet, START + time);
-
-		if (outcome.drop)
-			continue;
-		++*passed;
-		small += !is_bulk;
-		at_once += !is_bulk && outcome.departure == START + time && !outcome.mark;
-		assert_true(!is_bulk || outcome.departure >= last_bulk);
-		last_bulk = is_bulk ? outcome.departure : last_bulk;
+	sprintf(text, "%s\nset-rate src 1mbit %s\n", parents, options);
+	for (size_t i = 0; i < count; i++) {
+		text_append(text, sizeof(text), "set-rate src %s --for 0.0.0.%zu\n", plans[i].line,
+			    i + 1);
+		for (size_t each = 0; each < plans[i].connections; each++)
+			senders[used++].source = (uint32_t)i + 1;
+		link += plans[i].ideal;
 	}
-	return (double)at_once / small;
+
+	AUTO_ENGINE struct engine *engine = engine_with("%s", text);
+	const struct sender *first = senders;
+
+	play_senders(engine, senders, used, TCP_SECONDS);
+	for (size_t i = 0; i < count; first += plans[i++].connections) {
+		double got = mbit_of(first, plans[i].connections, TCP_SECONDS);
+
+		CHECK(fabs(got / plans[i].ideal - 1) <= tolerance, "%s %s: %.2f for %.2f",
+		      plans[i].line, options, got, plans[i].ideal);
+	}
+	assert_true(mbit_of(senders, used, TCP_SECONDS) >= 0.9 * link);
+	for (size_t i = 0; i < used; i++)
+		assert_int_equal(senders[i].reordered, 0);
 }
 
-static void sparse_flows_pass_the_queue_and_gain_no_rate(void **state)
+static void more_connections_gain_a_plan_nothing(void **state)
 {
-	unsigned passed;
+	static const struct plan plans[] = {{"10mbit --under link", 1, 5},
+					    {"20mbit --under link", 8, 10},
+					    {"50mbit --under link", 1, 25}};
 
 	seed_with(1);
-	assert_true(play_beside_bulk(1, 10, &passed) > 0.9);
-	assert_true(play_beside_bulk(1000, 5, &passed) < 0.15);
-	assert_in_range(passed, 9900, 10101);
+	check_tcp_shares("set-parent link 40mbit", "", plans, COUNT_OF(plans), 0.15);
+	check_tcp_shares("set-parent link 40mbit", "--delay --drop early", plans, COUNT_OF(plans),
+			 0.08);
 }
 
-static void a_flow_with_nothing_in_the_queue_gets_no_signal(void **state)
+static void tcp_gets_its_share_at_the_bottom_of_a_tree(void **state)
 {
-	AUTO_ENGINE struct engine *engine =
-		engine_with("set-rate src 1000/s --burst 250 --delay --drop early");
-	struct lb_packet packet = packet_from(1);
-	unsigned bulk_marks = 0;
+	static const char parents[] = "set-parent link 10mbit\nset-parent site 9mbit --under link\n"
+				      "set-parent tower 8mbit --under site";
+	static const struct plan plans[] = {{"4.5mbit --under link", 1, 3},
+					    {"1.5mbit --under link", 1, 1},
+					    {"4mbit --under site", 1, 2},
+					    {"6mbit --under tower", 1, 8 / 3.0},
+					    {"3mbit --under tower", 4, 4 / 3.0}};
 
-	/* One bulk flow keeps 50 ms in the queue. Flows of one packet, more than can pass that
-	 * queue, take every other turn. */
-	packet.traffic_class = 2;
-	for (uint64_t turn = 0; turn < 5050; turn++) {
-		bool is_bulk = turn < 50 || turn % 2;
-
-		packet.key.sport = (uint16_t)(is_bulk ? 1 : 2 + turn);
-
-		bool is_marked =
-			engine_decide(engine, &packet, START + (MAX(turn, 50) - 50) * MS).mark;
-
-		assert_false(is_marked && !is_bulk);
-		bulk_marks += is_marked;
-	}
-	assert_true(bulk_marks > 10);
+	seed_with(2);
+	check_tcp_shares(parents, "", plans, COUNT_OF(plans), 0.12);
+	check_tcp_shares(parents, "--delay --drop early", plans, COUNT_OF(plans), 0.12);
 }
 
 static void senders_that_ignore_signals_keep_their_parent_full(void **state)
@@ -290,10 +308,11 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(random_trees_get_their_ideal_shares),
+		cmocka_unit_test(flows_that_take_turns_never_overfill_a_parent),
 		cmocka_unit_test(minimums_that_are_too_large_shrink_together),
 		cmocka_unit_test(a_packet_under_two_limits_counts_once_in_their_parent),
-		cmocka_unit_test(sparse_flows_pass_the_queue_and_gain_no_rate),
-		cmocka_unit_test(a_flow_with_nothing_in_the_queue_gets_no_signal),
+		cmocka_unit_test(more_connections_gain_a_plan_nothing),
+		cmocka_unit_test(tcp_gets_its_share_at_the_bottom_of_a_tree),
 		cmocka_unit_test(senders_that_ignore_signals_keep_their_parent_full),
 		cmocka_unit_test(
 			a_parent_is_seen_in_use_though_packets_came_after_the_clock_was_read),

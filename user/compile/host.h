@@ -14,7 +14,7 @@ struct host {
 	struct lb_profile *profiles;
 	struct lb_proofs *proofs;
 	__u64 *datagrams;
-	struct lb_sparse *sparse;
+	struct lb_turns *turns;
 	struct lb_parent_state *parents; /* by index */
 	const struct lb_member *members; /* by slot; NULL outside a zone */
 
@@ -71,9 +71,9 @@ LB_INLINE const union lb_tree_page *memory_tree_page(lb_memory host, __u32 key)
 	return host_page(host, key);
 }
 
-LB_INLINE struct lb_sparse *memory_sparse(lb_memory host)
+LB_INLINE struct lb_turns *memory_turns(lb_memory host)
 {
-	return host->sparse;
+	return host->turns;
 }
 
 LB_INLINE struct lb_usage *memory_usage(lb_memory host, __u64 label_key)

@@ -10,16 +10,17 @@
 #include <string.h>
 
 /* The pressure doubles with each 34 ms of level, and on slow links with each 16 full frames. Any
- * faster, and single packets would shake it. */
+ * faster, and single packets would shake it. A packet shakes every parent on its path, so those
+ * further down take that many frames for each level. */
 #define LEAST_SHIFT 17
 #define FRAMES_A_HALVING 16
 
-static uint8_t shift_for(const struct lb_terms *terms)
+static uint8_t shift_for(const struct lb_terms *terms, uint8_t depth)
 {
 	double frame = terms_cost(terms) * (terms->unit == LB_UNIT_BYTES ? FULL_FRAME_BYTES : 1);
 	uint8_t shift = LEAST_SHIFT;
 
-	while ((double)((uint64_t)LB_PRESSURE_STEPS << shift) < FRAMES_A_HALVING * frame)
+	while ((double)((uint64_t)LB_PRESSURE_STEPS << shift) < FRAMES_A_HALVING * depth * frame)
 		shift++;
 	return shift;
 }
@@ -46,8 +47,8 @@ void parents_compile(const struct policy *policy, struct lb_policy *image)
 		item->key = parent->key;
 		item->terms = terms_make(&parent->rate, 0);
 		item->most_pressure = pressure_at_minimum(&parent->rate, &parent->child.min);
-		item->shift = shift_for(&item->terms);
 		item->depth = (uint8_t)MIN(parent_depth(policy, parent), LB_PARENT_DEPTH);
+		item->shift = shift_for(&item->terms, item->depth);
 		for (size_t level = item->depth; level--;
 		     above = parents_find(policy, parent_key(above->child.under)))
 			item->path[level] = (uint16_t)(above - policy->parents.items);

@@ -67,7 +67,7 @@ struct engine *engine_new(uint32_t flows, uint64_t seed)
 	for (size_t i = 0; i < LB_PROOF_KEYS; i++)
 		engine->host.proofs->keys[i] = next_key(&seed);
 	engine->host.datagrams = allocate(LB_DATAGRAMS, sizeof(*engine->host.datagrams));
-	engine->host.sparse = allocate(1, sizeof(*engine->host.sparse));
+	engine->host.turns = allocate(1, sizeof(*engine->host.turns));
 	engine->host.parents = allocate(LB_PARENTS, sizeof(*engine->host.parents));
 	engine->host.pages = page_memory_new();
 	return engine;
@@ -79,7 +79,7 @@ void engine_free(struct engine **engine)
 		return;
 	page_memory_free(&(*engine)->host.pages);
 	free((*engine)->host.parents);
-	free((*engine)->host.sparse);
+	free((*engine)->host.turns);
 	free((*engine)->host.datagrams);
 	free((*engine)->host.proofs);
 	free((*engine)->host.profiles);

@@ -51,10 +51,15 @@ static int read_todays_usage(const struct state_source *source, struct usage_boo
 	return usage_book_read(&source->attachment->maps, book);
 }
 
+static int todays_parents(const struct state_source *source)
+{
+	return source->attachment->maps.fds[MAP_PARENTS];
+}
+
 struct state_source state_source_of(struct attachment *attachment)
 {
 	static const struct layout_reader todays = {copy_todays, read_todays_counters,
-						    read_todays_usage};
+						    read_todays_usage, todays_parents};
 
 	return (struct state_source){attachment, &todays};
 }
@@ -241,13 +246,13 @@ int state_read_levels(struct attachment *attachment, uint64_t since, struct stat
 	return 0;
 }
 
-static int read_parents(const struct maps *maps, struct state *state)
+static int read_parents(const struct state_source *source, struct state *state)
 {
 	for (size_t i = 0; state->policy && i < state->policy->parents.count; i++) {
 		const uint64_t key = state->policy->parents.items[i].key;
 		struct lb_parent_state parent;
 
-		if (bpf_map_lookup_elem(maps->fds[MAP_PARENTS], &key, &parent) == 0)
+		if (bpf_map_lookup_elem(source->reader->parents(source), &key, &parent) == 0)
 			APPEND(&state->parents, (struct state_parent){key, parent.dropped});
 		else if (errno != ENOENT)
 			return fail("cannot read the parents' counters: %m");
@@ -263,7 +268,8 @@ int state_read(const struct state_source *source, int *lock, struct state *state
 	TRY(read_stored(source, lock, state));
 	TRY(state_read_usage(source, state));
 	TRY(state_read_counters(source, state));
-	TRY(read_parents(&attachment->maps, state));
+	if (source->reader->parents)
+		TRY(read_parents(source, state));
 	if (attachment->maps.fds[MAP_SOURCES] >= 0)
 		TRY(regulars_read(&attachment->maps, state));
 	return state_read_levels(attachment, kernel_clock_ns(), state);

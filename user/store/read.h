@@ -26,6 +26,8 @@ struct layout_reader {
 			size_t *lanes);
 	/* NULL if it had no labels. */
 	int (*usage)(const struct state_source *source, struct usage_book *book);
+	/* The map whose values begin as lb_parent_state does, or NULL if it had no parents. */
+	int (*parents)(const struct state_source *source);
 };
 
 struct state_source {

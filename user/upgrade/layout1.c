@@ -123,7 +123,7 @@ static int read_counters(const struct state_source *source, struct lb_counters *
 }
 
 const struct former_layout layout1 = {
-	.reader = {copy_stored, read_counters, NULL},
+	.reader = {copy_stored, read_counters, NULL, NULL},
 	.maps = {[FORMER_POLICY] = {"lb_policy", 2 * sizeof(struct layout1_policy)},
 		 [FORMER_PREFIXES] = {"lb_prefixes", sizeof(struct lb_prefix_page)},
 		 [FORMER_COUNTERS] = {"lb_cpus", CPU_SIZE},

@@ -11,6 +11,7 @@
 #define LIMIT_COUNTERS_SIZE 160
 #define INTERFACE_COUNTERS_SIZE 96
 #define LANE_SIZE 32640
+#define PARENT_STATE_SIZE 2096
 
 struct layout2_limit {
 	__u8 terms_cost_and_deadline[32];
@@ -63,6 +64,9 @@ struct layout2_label {
 _Static_assert(sizeof(struct layout2_policy) == 2009472 &&
 		       offsetof(struct layout2_policy, limit_count) == 1217424,
 	       "as in tests/released/layout-2.txt");
+_Static_assert(sizeof(struct lb_parent_state) >= PARENT_STATE_SIZE &&
+		       offsetof(struct lb_parent_state, dropped) == 40,
+	       "a parent's state is read into today's structure");
 
 static void convert_catalog(const struct layout2_policy *old, struct lb_catalog *catalog)
 {
@@ -151,8 +155,13 @@ static int read_usage(const struct state_source *source, struct usage_book *book
 	return 0;
 }
 
+static int parents_map(const struct state_source *source)
+{
+	return former_fds(source)[FORMER_PARENTS];
+}
+
 const struct former_layout layout2 = {
-	.reader = {copy_stored, read_counters, read_usage},
+	.reader = {copy_stored, read_counters, read_usage, parents_map},
 	.maps = {[FORMER_POLICY] = {"lb_policy", 2 * sizeof(struct layout2_policy)},
 		 [FORMER_FIRST_PAGES] = {"lb_first_pages", sizeof(struct lb_prefix_page)},
 		 [FORMER_PREFIXES] = {"lb_prefixes", sizeof(struct lb_prefix_page)},
@@ -160,5 +169,6 @@ const struct former_layout layout2 = {
 		 [FORMER_BANS] = {"lb_bans", sizeof(struct layout2_bans)},
 		 [FORMER_BAN_PAGES] = {"lb_ban_pages", sizeof(union lb_tree_page)},
 		 [FORMER_COUNTERS] = {"lb_lanes", LANE_SIZE},
-		 [FORMER_LABELS] = {"lb_labels", sizeof(struct layout2_label)}},
+		 [FORMER_LABELS] = {"lb_labels", sizeof(struct layout2_label)},
+		 [FORMER_PARENTS] = {"lb_parents", PARENT_STATE_SIZE}},
 };

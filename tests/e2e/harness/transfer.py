@@ -1,4 +1,4 @@
-"""One cubic TCP flow over a path with a round trip, watched through TCP_INFO."""
+"""One TCP flow over a path with a round trip, watched through TCP_INFO."""
 import contextlib
 import socket
 import statistics
@@ -16,7 +16,7 @@ BUFFER_BYTES = 2 << 20
 TICK = 0.05
 ADDRESS_FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
 
-Progress = namedtuple("Progress", "time rtt retransmits acknowledged")
+Progress = namedtuple("Progress", "time rtt retransmits acknowledged reordered")
 
 
 class LongLink(Link):
@@ -44,18 +44,20 @@ class LongLink(Link):
 class Transfer:
     """From the link's peer to its host, as fast as TCP goes, for as long as run() drives it."""
 
-    def __init__(self, link, ecn=False, family=4, port=5001, source=None):
+    def __init__(self, link, ecn=False, family=4, port=5001, source=None, destination=None,
+                 algorithm="cubic"):
+        destination = destination or SERVER[family]
         kind = ADDRESS_FAMILIES[family]
         link.peer.sysctl("ipv4/tcp_ecn", int(ecn))
         listener = link.host.socket(kind)
         listener.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 4 * BUFFER_BYTES)
-        listener.bind((SERVER[family], port))
+        listener.bind((destination, port))
         listener.listen()
         self._sender = link.peer.socket(kind)
-        self._sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"cubic")
+        self._sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, algorithm.encode())
         self._sender.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, BUFFER_BYTES)
         self._sender.bind((source or CLIENT[family], 0))
-        self._sender.connect((SERVER[family], port))
+        self._sender.connect((destination, port))
         self._receiver = link.host.cleanup.enter_context(listener.accept()[0])
         # Below this mark the kernel acknowledges at once, however seldom the data is read.
         self._receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, BUFFER_BYTES)
@@ -63,13 +65,18 @@ class Transfer:
         self.history = []
 
     def advance(self):
-        info = self._sender.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 128)
-        rtt, retransmits, acknowledged = struct.unpack("68xI28xI16xQ", info)
-        self.history.append(Progress(time.monotonic(), rtt / 1e6, retransmits, acknowledged))
+        info = self._sender.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 224)
+        rtt, *counts = struct.unpack("68xI28xI16xQ92xI", info)
+        self.history.append(Progress(time.monotonic(), rtt / 1e6, *counts))
         with contextlib.suppress(BlockingIOError):
             self._sender.send(self._buffer, socket.MSG_DONTWAIT)
         with contextlib.suppress(BlockingIOError):
             self._receiver.recv_into(self._buffer, 0, socket.MSG_DONTWAIT | socket.MSG_TRUNC)
+
+    def close(self):
+        """At once, with what is still unsent."""
+        self._sender.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self._sender.close()
 
     @property
     def goodput(self):
@@ -80,6 +87,11 @@ class Transfer:
     @property
     def retransmits(self):
         return self.history[-1].retransmits
+
+    @property
+    def reordered(self):
+        """How often the sender has seen that."""
+        return self.history[-1].reordered
 
     @property
     def median_rtt(self):

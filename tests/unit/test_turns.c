@@ -1,0 +1,158 @@
+/* The flows of one bucket under --delay --drop early, alone and under a parent. */
+#include "senders.h"
+
+#define MS NS_PER_MS
+#define SECONDS 10
+
+static struct engine *line_of(double mbit, bool has_parent)
+{
+	return engine_with("set-parent line %gmbit\nset-rate src %gmbit --delay --drop early %s",
+			   mbit, mbit, has_parent ? "--under line" : "");
+}
+
+static void play_line(double mbit, bool has_parent, struct sender *senders, size_t count)
+{
+	AUTO_ENGINE struct engine *engine = line_of(mbit, has_parent);
+
+	play_senders(engine, senders, count, SECONDS);
+	for (size_t i = 0; i < count; i++)
+		assert_int_equal(senders[i].reordered, 0);
+	assert_in_range(1000 * mbit_of(senders, count, SECONDS) / mbit, 965, 1010);
+}
+
+/* The downloads are cubic, or keep a window of two round trips as BBR does, or one of ten. */
+static void a_call_beside_downloads_neither_waits_nor_loses(void **state)
+{
+	static const double calls[][2] = {{2.5, 19}, {2, 12}}, round_trips[] = {0, 2, 10};
+
+	seed_with(1);
+	for (size_t number = 0; number < 12; number++) {
+		const double call = calls[number % 2][0], line = calls[number % 2][1];
+		AUTO_FREE struct sender *senders = allocate(5, sizeof(*senders));
+
+		senders->mbit = call;
+		senders->tick = 10 * MS;
+		for (size_t i = 1; i < 5; i++)
+			senders[i].held_at = round(round_trips[number / 4] * line * 20 / 12 / 4);
+		play_line(line, number / 2 % 2, senders, 5);
+		CHECK(senders->passed == senders->sent && wait_of(senders, 0.5) < 5 &&
+			      wait_of(senders, 0.99) < 15,
+		      "case %zu: %u of %u, in %zu ms", number, senders->passed, senders->sent,
+		      wait_of(senders, 0.5));
+	}
+}
+
+static void cubic_gets_its_half_beside_a_flow_that_heeds_nothing(void **state)
+{
+	seed_with(2);
+	for (size_t number = 0; number < 4; number++) {
+		AUTO_FREE struct sender *senders = allocate(2, sizeof(*senders));
+
+		*(number % 2 ? &senders[1].mbit : &senders[1].held_at) = number % 2 ? 24 : 40;
+		play_line(12, number / 2, senders, 2);
+		assert_true(mbit_of(senders, 1, SECONDS) >= 0.44 * 12);
+		assert_in_range(wait_of(senders, 0.5), 0, 25);
+	}
+}
+
+static void flows_that_want_more_split_what_the_light_ones_leave(void **state)
+{
+	static const double offered[] = {0.5, 1, 2, 8, 15, 60};
+	AUTO_FREE struct sender *senders = allocate(COUNT_OF(offered), sizeof(*senders));
+
+	seed_with(3);
+	for (size_t i = 0; i < COUNT_OF(offered); i++)
+		senders[i].mbit = offered[i];
+	play_line(20, false, senders, COUNT_OF(offered));
+	for (size_t i = 0; i < COUNT_OF(offered); i++)
+		assert_float_equal(mbit_of(&senders[i], 1, SECONDS) / fmin(offered[i], 5.5), 1,
+				   i < 3 ? 0.01 : 0.1);
+}
+
+/* They come in clumps, of every size of packet, and at five times the rate. */
+static void many_small_flows_gain_no_rate_and_keep_their_order(void **state)
+{
+	seed_with(4);
+	for (uint32_t flows = 1; flows <= 10000; flows *= 10) {
+		AUTO_ENGINE struct engine *engine = line_of(8, one_in(2));
+		AUTO_FREE uint64_t *latest = allocate(flows, sizeof(*latest));
+		struct lb_packet packet = packet_from(1);
+		uint64_t bytes = 0;
+
+		for (uint64_t time = 0; time < 5 * SECOND; time += one_in(10) ? below(3 * MS) : 0) {
+			packet.key.sport = (uint16_t)below(flows);
+			packet.bytes = packet.segment_bytes = 64 + (uint32_t)below(1436);
+
+			struct lb_outcome outcome = engine_decide(engine, &packet, START + time);
+
+			if (outcome.drop)
+				continue;
+			assert_true(outcome.departure >= latest[packet.key.sport]);
+			latest[packet.key.sport] = outcome.departure;
+			bytes += packet.bytes;
+		}
+		assert_in_range(bytes, 4850000, 5250000);
+	}
+}
+
+static void new_flows_that_come_together_leave_at_the_rate(void **state)
+{
+	AUTO_ENGINE struct engine *engine =
+		engine_with("set-rate src 1000/s --burst 100 --delay --drop early");
+	struct lb_packet packet = packet_from(1);
+
+	for (uint16_t flow = 0; flow < 100; flow++) {
+		packet.key.sport = flow;
+		assert_int_equal(engine_decide(engine, &packet, START).departure,
+				 START + flow * MS);
+	}
+}
+
+static void a_ping_passes_a_burst(void **state)
+{
+	AUTO_ENGINE struct engine *engine =
+		engine_with("set-rate src 1000/s --burst 250 --delay --drop early");
+	struct lb_packet ping = packet_from(1);
+
+	ping.key.sport++;
+	assert_int_equal(offer(engine, 1, 200, START), 200);
+	assert_int_equal(engine_decide(engine, &ping, START + MS).departure, START + MS);
+}
+
+static void a_flow_with_nothing_in_the_queue_gets_no_signal(void **state)
+{
+	AUTO_ENGINE struct engine *engine =
+		engine_with("set-rate src 1000/s --burst 250 --delay --drop early");
+	struct lb_packet packet = packet_from(1);
+	unsigned bulk_marks = 0;
+
+	/* One bulk flow keeps 50 ms in the queue. Flows of one packet take every other turn. */
+	packet.traffic_class = 2;
+	for (uint64_t turn = 0; turn < 5050; turn++) {
+		bool is_bulk = turn < 50 || turn % 2;
+
+		packet.key.sport = (uint16_t)(is_bulk ? 1 : 2 + turn);
+
+		bool is_marked =
+			engine_decide(engine, &packet, START + (MAX(turn, 50) - 50) * MS).mark;
+
+		assert_false(is_marked && !is_bulk);
+		bulk_marks += is_marked;
+	}
+	assert_true(bulk_marks > 10);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_call_beside_downloads_neither_waits_nor_loses),
+		cmocka_unit_test(cubic_gets_its_half_beside_a_flow_that_heeds_nothing),
+		cmocka_unit_test(flows_that_want_more_split_what_the_light_ones_leave),
+		cmocka_unit_test(many_small_flows_gain_no_rate_and_keep_their_order),
+		cmocka_unit_test(new_flows_that_come_together_leave_at_the_rate),
+		cmocka_unit_test(a_ping_passes_a_burst),
+		cmocka_unit_test(a_flow_with_nothing_in_the_queue_gets_no_signal),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

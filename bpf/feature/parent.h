@@ -223,7 +223,7 @@ LB_FUNCTION int parent_pour(lb_memory memory, const struct lb_parents *parents,
 	if (LB_READ(state->slot) != step->now >> LB_SLOT_SHIFT)
 		parent_begin_slot(state, step->now, (own << (parent->shift & 63)) + LB_PARENT_SLACK,
 				  booking->waits);
-	if (!booking->is_refused && !booking->is_light) {
+	if (!booking->is_refused && !booking->keeps_its_time) {
 		if (!booking->waits)
 			booking->is_refused = backstop_window_is_full(state, step);
 		else
@@ -280,8 +280,13 @@ LB_FUNCTION __u32 parent_admit(lb_memory memory, const struct lb_parents *parent
 	booking->units = cost_units(&own->terms, limit, &lane->packet);
 	booking->pressure = booking->is_refused = 0;
 	booking->waits = (limit->flags & LB_LIMIT_DELAY) && step->cost;
-	booking->is_light = (step->extras & LB_STEP_AHEAD) && step->until_turn < LB_SLOT_LENGTH;
 	booking->slot = step->start >> LB_SLOT_SHIFT;
+	/* A queue may be longer than the calendar. Beyond that, only the pressure holds the rate.
+	 */
+	booking->keeps_its_time =
+		booking->waits &&
+		(booking->slot >= (step->now >> LB_SLOT_SHIFT) + LB_SLOTS_AHEAD ||
+		 ((step->extras & LB_STEP_AHEAD) && step->until_turn < LB_SLOT_LENGTH));
 	booking->may_borrow = booking->slot <= (step->now >> LB_SLOT_SHIFT) + 1 &&
 			      !(step->extras & LB_STEP_BEHIND);
 	LB_NO_UNROLL

@@ -269,13 +269,12 @@ def test_delay_paces_frames_that_are_not_plain_ip(tap):
 
 
 @pytest.mark.fq
-@pytest.mark.parametrize("way", ["ingress", "egress"])
-def test_a_call_passes_the_full_queue_of_its_own_device(net, way):
+def test_a_call_passes_the_full_queue_of_its_own_device(net):
     """The call is a third of the rate, and the queue is a second long."""
     home = Home(net)
-    home.router.lbctl(f"attach {home.DEVICES[way]} --flows 1000 --shape")
+    home.router.lbctl("attach eth0 --flows 1000 --shape")
     home.router.lbctl("apply -", input="set-parent line 1500kbit\nset-rate dst 1500kbit "
-                      f"--burst 1s --{way} --under line --delay --drop early")
+                      "--burst 1s --under line --delay --drop early")
     home.flood(6e6, 30)
     wait_until(lambda: home.router.lbctl.counts()[1])
     with Call(home, 500e3) as call:

@@ -294,6 +294,17 @@ static void senders_that_ignore_signals_keep_their_parent_full(void **state)
 	assert_in_range(passed, 60 * 800 * 97 / 100, 61 * 800);
 }
 
+static void a_queue_of_several_seconds_keeps_its_rate(void **state)
+{
+	AUTO_ENGINE struct engine *engine = engine_with(
+		"set-parent top 800/s\nset-rate src 800/s --burst 3s --under top --delay");
+	unsigned passed = 0;
+
+	for (uint64_t time = 0; time < 20 * SECOND; time += 400000)
+		passed += offer(engine, 1, 1, START + time) && time >= 10 * SECOND;
+	assert_in_range(passed, 10 * 800 * 95 / 100, 10 * 800);
+}
+
 static void a_parent_is_seen_in_use_though_packets_came_after_the_clock_was_read(void **state)
 {
 	AUTO_ENGINE struct engine *engine =
@@ -313,6 +324,7 @@ int main(void)
 		cmocka_unit_test(a_packet_under_two_limits_counts_once_in_their_parent),
 		cmocka_unit_test(more_connections_gain_a_plan_nothing),
 		cmocka_unit_test(tcp_gets_its_share_at_the_bottom_of_a_tree),
+		cmocka_unit_test(a_queue_of_several_seconds_keeps_its_rate),
 		cmocka_unit_test(senders_that_ignore_signals_keep_their_parent_full),
 		cmocka_unit_test(
 			a_parent_is_seen_in_use_though_packets_came_after_the_clock_was_read),

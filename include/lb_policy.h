@@ -42,8 +42,8 @@ enum lb_prefix_part {
 	LB_PART_EXTRAS, /* lies close behind the main entry */
 	LB_PART_LABEL,
 	LB_PART_LABEL_END,
-	/* Not part of a prefix. Its address is a label's key, and its `group` is the number of
-	 * prefixes that have the label. So a change knows how many labels there are. */
+	/* Not part of a prefix. Its address is a label's key, and it leads to the prefixes that
+	 * have the label. Only user space reads it. */
 	LB_PART_LABEL_USES,
 };
 
@@ -55,6 +55,13 @@ struct lb_prefix_extras {
 	__u64 until;	 /* CLOCK_REALTIME nanoseconds, for a boost */
 	__u64 min;
 	__u16 most_pressure; /* at which it has its minimum */
+};
+
+#define LB_LABEL_PAGES 16
+
+struct lb_label_uses {
+	__u64 count;		     /* of prefixes */
+	__u16 pages[LB_LABEL_PAGES]; /* of their extras, plus one, as far as there is room */
 };
 
 union lb_prefix_id {
@@ -84,6 +91,7 @@ struct lb_prefix {
 			__u64 burst;
 		};
 		struct lb_prefix_extras extras;
+		struct lb_label_uses uses;
 		char label_part[LB_LABEL_PART_SIZE];
 	};
 };

@@ -57,6 +57,7 @@ _lbctl_value() {
 	--drop) _lbctl_words tail fair early ;;
 	--group) _lbctl_offer < <(compgen -g) ;;
 	--icmp-type) _lbctl_words echo-request echo-reply destination-unreachable time-exceeded ;;
+	--label) _lbctl_labels ;;
 	--mode) _lbctl_words auto xdp xdp-generic tc ;;
 	--name) _lbctl_limits ;;
 	--netns) _lbctl_offer < <(ls /run/netns 2>/dev/null) ;;
@@ -74,9 +75,13 @@ _lbctl_first_argument() {
 	help) _lbctl_commands ;;
 	lists | set-list | unset-list) _lbctl_names lists lists ;;
 	set-parent | unset-parent) _lbctl_names stats parents ;;
-	set-rate | simulate) _lbctl_words flow src dst total proto sport dport dev ;;
+	set-rate | simulate) _lbctl_words flow src dst total proto sport dport mac dev ;;
 	unset-rate) _lbctl_limits ;;
 	usage) _lbctl_labels ;;
+	why)
+		_lbctl_labels
+		_lbctl_interfaces
+		;;
 	*) return 1 ;;
 	esac
 }
@@ -85,7 +90,7 @@ _lbctl() {
 	# shellcheck disable=SC2034 # _init_completion sets them all
 	local cur prev words cword split lbctl=${1/#\~/$HOME} dev netns at plain=()
 	local flags=" --count-dropped --dry-run --each --egress --ingress --delay --shape --suggest
-		--keep --print --refresh --saved --state --all --boost --gone --check --csv --customers --diff --force --if-exists --no-ssh-guard --watch --reset --json --verbose --help --version "
+		--keep --print --refresh --replace --saved --state --all --boost --gone --check --csv --customers --diff --force --if-exists --no-ssh-guard --watch --reset --json --verbose --help --version "
 	# make reference: match flags
 	flags+="--syn --fragments --unsolicited "
 	# end of match flags

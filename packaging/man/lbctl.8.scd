@@ -123,9 +123,16 @@ protect-, and running it again replaces only those.
 Adds a limit, or replaces the one of that name, and prints it as understood. The
 change holds from the next packet. See *lbctl.conf*(5).
 
+With *--for*, or with *--label* alone, it changes a customer within the limit.
+The burst, parent, minimum, label and *--each* that are left out stay as they
+are, and the line is printed as it was.
+
+*--replace*
+	Keep none of those, as a line in a file does.
+
 *--force*
-	Go ahead although a blocked list would then cut off the default gateway, or
-	all of IPv4 or IPv6.
+	Go ahead although *--for* names only a part of a customer, or although a
+	blocked list would then cut off the default gateway, or all of IPv4 or IPv6.
 
 ## unset-rate NAME
 
@@ -134,8 +141,12 @@ Removes a limit.
 *--for* _PREFIX_,...
 	Remove only these prefixes' own rates from it, and their boosts.
 
+*--label* _LABEL_
+	Remove only the customer with this label, and their boosts.
+
 *--boost*
-	With *--for*, end only the boosts, and keep the lasting rates.
+	With *--for* or *--label*, end only the boosts, and keep the lasting
+	rates.
 
 *--if-exists*
 	Pass over what is not there, and do not refuse it.
@@ -228,7 +239,7 @@ this SSH connection is refused.
 	Ban even the default gateway, or all of IPv4 or IPv6. DHCP and neighbour
 	discovery pass in any case.
 
-## unban PREFIX...
+## unban PREFIX|MAC...
 
 Lifts the bans on these prefixes and on parts of them. It also lifts the bans
 that limits put on buckets which hold these addresses, and empties the buckets.
@@ -311,10 +322,10 @@ takes *--watch*, *--interval* and *--count* as *stats* does.
 *--pcap* _FILE_|-
 	Read a capture, and not the interface.
 
-## why ADDRESS
+## why ADDRESS|MAC|LABEL|DEV
 
-Says which allows, bans, lists and limits apply to an address, and how full its
-buckets are.
+Says which allows, bans, lists and limits apply to an IP address, an Ethernet
+address, a customer or an interface, and how full their buckets are.
 
 ## flows [MATCH...]
 

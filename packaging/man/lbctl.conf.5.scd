@@ -33,7 +33,7 @@ with the narrowest scope that refused it.
 
 *allow* exempts traffic from all limits, and its replies too unless a direction
 is given. Frames that are not IP, and on-link IPv6 neighbour discovery and MLD,
-are always exempt.
+meet no limit but those that cover every frame: see SCOPES.
 
 # SCOPES
 
@@ -51,11 +51,19 @@ The scope says what gets a bucket of its own.
 *src+dport*, *src/24,48+dst*
 	Any mix of *src*, *dst*, *proto*, *sport* and *dport*.
 
+*mac*, *mac+dport*
+	A neighbour's Ethernet address: the source on ingress, and the destination
+	on egress. It mixes with other fields, but not with both *src* and *dst*.
+
 *dev*, *dev+src*, *dev+flow*
 	An interface of a zone, alone or mixed with any of the above.
 
 *total*
 	All that matches, together.
+
+A rate for *mac*, *dev* or *dev+mac* covers every frame, unless it is in packets
+or has a match other than *--on*. ARP, LACP, neighbour discovery and the link's
+other control frames are spared, up to 4000 bytes a second of each kind.
 
 # RATES
 
@@ -189,14 +197,16 @@ no *allow*.
 	Give a customer a rate and a burst of their own, within a limit that an
 	earlier line set. The prefixes share one bucket, and the longest prefix
 	wins. It applies to the scope's source, or else to its destination. If the
-	scope has *dev*, it takes the names of interfaces in place of prefixes.
+	scope has *dev*, it takes the names of interfaces in place of prefixes, or
+	else if it has *mac*, Ethernet addresses such as 02:00:5e:10:00:01.
 
 *--each*
 	With *--for*, keep the scope's own buckets.
 
 *--label* _TEXT_
 	With *--for*, count the customer's packets and bytes under this name, for
-	*lbctl usage*. It is up to 64 bytes of UTF-8.
+	*lbctl usage*. It is up to 64 bytes of UTF-8. Commands find the customer by
+	it.
 
 *--dry-run*
 	Count what would be dropped, and pass everything.

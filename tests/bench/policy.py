@@ -63,7 +63,7 @@ def measure(lbctl: Lbctl, lines: int) -> None:
     assert lbctl.limit()["for_prefixes"] == lines
 
     lbctl(f"{customer(lines)},{prefix(lines + 1)}")
-    report(lines, "splitting a customer", timed(lbctl, customer(lines)))
+    report(lines, "splitting a customer", timed(lbctl, f"{customer(lines)} --force"))
 
 
 def labelled(number: int) -> str:
@@ -79,6 +79,14 @@ def measure_labelled(lbctl: Lbctl, lines: int) -> None:
     times = sorted(timed(lbctl, labelled(number)) for number in range(present, lines))
     report(lines, "one more labelled, median", times[ADDITIONS // 2], ONE_MORE_LABELLED_TARGET)
     report(lines, "one more labelled, slowest", times[-1])
+    for step, command in [("another plan, by label", "set-rate dst 7mbit --egress"),
+                          ("a suspension, by label", "set-rate dst 0/s --egress"),
+                          ("its end, by label", "set-rate dst 8mbit --egress"),
+                          ("a boost, by label", "set-rate dst 9mbit --egress --expire 1h"),
+                          ("a removal, by label", "unset-rate dst:egress")]:
+        times = sorted(timed(lbctl, f"{command} --label c{number * 1000}")
+                       for number in range(ADDITIONS))
+        report(lines, step, times[ADDITIONS // 2], ONE_MORE_LABELLED_TARGET)
 
 
 sandbox.isolate()

@@ -87,7 +87,7 @@ def test_a_boost_for_part_of_a_customer_does_not_lift_the_limit(net, scope, firs
     lbctl("attach tap0 tap1 --zone z --flows 1000")
     lbctl(f"set-rate {scope} 0/s")
     lbctl(f"set-rate {scope} 1/hour --burst 5 --for {first},{second} --label a")
-    lbctl(f"set-rate {scope} 1/min --burst 8 --for {first} --expire 1h")
+    lbctl(f"set-rate {scope} 1/min --burst 8 --for {first} --expire 1h --force")
     passed = [(one.ingress.passed([udp(A)] * 4), other.ingress.passed([udp(B)] * 4))
               for _ in range(3)]
     assert passed == [(4, 4), (4, 1), (0, 0)]

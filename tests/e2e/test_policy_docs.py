@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from harness.frames import udp
+from harness.frames import ether, udp
 from harness.sandbox import ROOT
 
 pytestmark = pytest.mark.reuses_tap
@@ -45,6 +45,37 @@ def test_the_suspended_account_can_neither_download_nor_upload(tap):
     for address, passes in [("203.0.113.66", 0), ("203.0.113.67", 1)]:
         assert tap.ingress.passed([udp(src=address)]) == passes
         assert tap.egress.passed([udp(dst=address)]) == passes
+
+
+def recipe(title, language="conf"):
+    """Without --delay, since the running kernel may have no fq."""
+    found = re.search(f"## {title}.*?```{language}\n(.*?)```", PAGES["recipes"], re.S)
+    return found[1].replace("--delay", "")
+
+
+@pytest.mark.host_only
+def test_the_home_router_leaves_alone_what_reaches_a_server_by_the_public_address(tap):
+    tap.attach().lbctl("apply -", input=recipe("A home router"))
+    for far_end, counted in ("203.0.113.5", 0), ("192.168.1.9", 0), ("198.51.100.1", 1):
+        tap.ingress.send([udp("192.168.1.7", far_end)])
+        tap.egress.send([udp(far_end, "192.168.1.7")])
+        assert tap.lbctl.counts("up") == tap.lbctl.counts("down") == (counted, 0)
+
+
+@pytest.mark.host_only
+def test_the_night_schedule_cuts_off_only_the_children_and_only_from_the_internet(tap):
+    def passed(mac, far_end):
+        return (tap.ingress.passed([ether(udp("192.168.1.7", far_end), src=mac)])
+                + tap.egress.passed([ether(udp(far_end, "192.168.1.7"), dst=mac)]))
+
+    tap.attach().lbctl("apply -", input=recipe("A home router") + recipe("A night", "text"))
+    for job in recipe("A night", "crontab").splitlines():
+        tap.host.run(job.split(maxsplit=5)[5])
+    child, parent = "02:00:5e:10:00:02", "02:00:5e:10:00:03"
+    assert [passed(child, "198.51.100.1"), passed(child, "192.168.1.1"),
+            passed(parent, "198.51.100.1")] == [0, 2, 2]
+    tap.lbctl("unset-rate down --label kids --boost")
+    assert passed(child, "198.51.100.1") == 1
 
 
 @pytest.mark.host_only

@@ -153,6 +153,15 @@ def test_a_rate_and_an_on_follow_a_member_to_any_name(net, name, written):
     assert not a.lbctl.json("apply -", input=a.lbctl("show").stdout)["changed"]
 
 
+def test_a_label_is_still_found_in_a_limit_that_is_renamed_with_its_member(net):
+    (a,) = zone_of(net, "a", policy=["set-rate src 9/s --on a",
+                                     "set-rate src 8/s --on a --for 192.0.2.1 --label ann"])
+    rename((a, "c"))
+    a.lbctl(f"set-rate src {SLOW} 7 --on c --label ann")
+    assert passed(a) == [7]
+    assert sum(row["passed"]["packets"] for row in a.lbctl.json("usage ann")["customers"]) == 7
+
+
 def test_two_members_swap_their_names_with_their_levels(net):
     a, b = zone_of(net, "a", "b", policy=[
         f"set-rate dev {SLOW} 50", f"set-rate dev {SLOW} 8 --for a",

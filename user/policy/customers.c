@@ -34,7 +34,7 @@ const char *customers_word(const struct scope *scope)
 
 /* A group's number is a hash of its prefixes alone, so that a customer keeps their bucket across an
  * apply. */
-static uint64_t group_of(const struct prefix_list *customer)
+uint64_t customer_group(const struct prefix_list *customer)
 {
 	uint64_t hash = TEXT_HASH_START;
 
@@ -47,6 +47,13 @@ static uint64_t group_of(const struct prefix_list *customer)
 		hash = text_hash(hash, (uint8_t[]){prefix->family, prefix->length}, 2);
 	}
 	return hash ?: 1;
+}
+
+uint64_t label_key_of(const struct limit *limit, const char *label)
+{
+	return text_hash(text_hash(TEXT_HASH_START, limit->name, strlen(limit->name) + 1), label,
+			 strlen(label))
+		       ?: 1;
 }
 
 /* Whether taking `prefixes` out of their groups would leave some of a group behind. */
@@ -73,7 +80,7 @@ static int splits_a_group(struct policy *policy, uint8_t section,
 				members.prefixes[members.count++] = prefixes->prefixes[i];
 				groups[i] = 0;
 			}
-		if (group_of(&members) != group)
+		if (customer_group(&members) != group)
 			return 1;
 	}
 	return 0;
@@ -129,7 +136,7 @@ int customers_check_kept(const struct policy *policy, const struct limit *limit)
 
 	if (!scope_takes_customers(&limit->scope) && customers_count(policy, limit))
 		return refuse(
-			"limit '%s' has --for entries, which need src, dst, mac or dev in its scope; unset-rate it first, or use another --name",
+			"limit '%s' has --for entries, which need src or dst in its scope, or mac or dev; unset-rate it first, or use another --name",
 			limit->name);
 	if (rate_has_bucket(&limit->rate) &&
 	    census->by_unit[other.kind] +
@@ -217,7 +224,7 @@ int customers_put(struct policy *policy, const struct limit *limit,
 	struct prefix_rule rule = {
 		.section = request->limit.until ? boosts_of(limit) : limit->section,
 		.flags = request->each ? LB_PREFIX_EACH : 0,
-		.group = request->each ? 0 : group_of(&request->customer),
+		.group = request->each ? 0 : customer_group(&request->customer),
 		.rate = request->limit.rate,
 		.burst = request->limit.burst,
 		.under = parent_key(request->limit.child.under),
@@ -227,10 +234,7 @@ int customers_put(struct policy *policy, const struct limit *limit,
 
 	if (request->label) {
 		*stpncpy(rule.label, request->label, LB_LABEL_SIZE - 1) = '\0';
-		rule.label_key =
-			text_hash(text_hash(TEXT_HASH_START, limit->name, strlen(limit->name) + 1),
-				  rule.label, strlen(rule.label))
-				?: 1;
+		rule.label_key = label_key_of(limit, rule.label);
 	}
 	if (rate_has_bucket(&rule.rate) && rate_has_bucket(&limit->rate) &&
 	    rule.rate.kind != limit->rate.kind)
@@ -306,7 +310,7 @@ int customers_regroup(struct policy *policy)
 
 		listing_customer(&listing, first, &customer);
 
-		uint64_t group = group_of(&customer);
+		uint64_t group = customer_group(&customer);
 
 		for (size_t i = 0; i < customer.count && rules[i].group != group; i++) {
 			rules[i].group = group;

@@ -4,7 +4,7 @@
 #include "policy/policy.h"
 #include "policy/value/prefix.h"
 
-/* One set-rate command. With --for, the limit's rate and burst are the customer's. */
+/* One set-rate command. With --for or --label, the limit's rate and burst are the customer's. */
 struct rate_request {
 	struct limit limit;
 	struct prefix_list customer; /* empty without --for */
@@ -18,6 +18,11 @@ int customer_parse(const struct scope *scope, const char *text, struct prefix_li
 /* Whether it is of the kind that --for takes under the scope, and the word for that kind. */
 bool customer_suits_scope(const struct scope *scope, const struct prefix *prefix);
 const char *customers_word(const struct scope *scope);
+
+/* What the prefixes of one line share a bucket by: a hash of them, or 0 if there is only one. */
+uint64_t customer_group(const struct prefix_list *customer);
+/* The key of a label's counters. */
+uint64_t label_key_of(const struct limit *limit, const char *label);
 
 /* Both return 1 if a prefix left others that it shared a bucket with. */
 int customers_put(struct policy *policy, const struct limit *limit,

@@ -33,22 +33,25 @@ int rate_request_from_args(const struct args *args, uint64_t wall_clock,
 	request->customer.count = 0;
 	request->each = args->value[OPT_EACH];
 	request->label = args->value[OPT_LABEL];
-	TRY(args_require(args, OPT_EACH, OPT_FOR));
-	TRY(args_require(args, OPT_LABEL, OPT_FOR));
+	if (!request->label) {
+		TRY(args_require(args, OPT_EACH, OPT_FOR));
+		TRY(args_require(args, OPT_REPLACE, OPT_FOR));
+	}
 	TRY(limit_from_args(args, wall_clock, &request->limit));
-	if (!args->value[OPT_FOR])
+	if (!args_name_customer(args))
 		return 0;
 	if (stray)
-		return refuse(
-			"--for sets only a customer's own terms; put --%s on the limit itself",
-			stray);
-	stray = args_first_of(args, OPTIONS_CHILD | OPTION(LABEL));
+		return refuse("--%s sets only a customer's own terms; put --%s on the limit itself",
+			      args->value[OPT_FOR] ? "for" : "label", stray);
+	stray = args_first_of(args, OPTIONS_CHILD | (args->value[OPT_FOR] ? OPTION(LABEL) : 0));
 	if (stray && request->limit.until)
 		return refuse(
 			"a --for line that lapses sets only a rate and a burst; put --%s on the customer's lasting line",
 			stray);
 	if (request->label)
 		TRY(check_label(request->label));
+	if (!args->value[OPT_FOR])
+		return 0;
 	if (!scope_takes_customers(&request->limit.scope))
 		return refuse(
 			"--for needs src or dst in the scope, or mac, or dev in a zone, and %s has none; use --from or --to on a limit of its own",
@@ -149,11 +152,15 @@ static int add_limit(struct policy *policy, struct limit limit, uint64_t wall_cl
 	return 0;
 }
 
-static int set_customer(struct policy *policy, const struct limit *limit,
-			const struct rate_request *request)
+int policy_find_customers_limit(const struct policy *policy, const struct rate_request *request,
+				const struct limit **found)
 {
 	const struct limit *given = &request->limit;
+	const struct limit *limit = *found = policy_find(policy, given->name);
 
+	if (!limit && !request->customer.count)
+		return refuse("there is no limit named '%s'; give the customer's limit with --name",
+			      given->name);
 	if (!limit)
 		return refuse(
 			"--for works within a limit, and there is none named '%s'; first set one without --for (its rate may be unlimited)",
@@ -166,6 +173,16 @@ static int set_customer(struct policy *policy, const struct limit *limit,
 		return refuse(
 			"limit '%s' has another match; with --name and --for, leave the match out",
 			limit->name);
+	return 0;
+}
+
+static int set_customer(struct policy *policy, const struct rate_request *request)
+{
+	const struct limit *limit;
+
+	if (!request->customer.count)
+		return refuse("--label needs --for in a file, where a line says all of a customer");
+	TRY(policy_find_customers_limit(policy, request, &limit));
 	return customers_put(policy, limit, request);
 }
 
@@ -174,8 +191,8 @@ int policy_set_rate(struct policy *policy, const struct rate_request *request, u
 	struct limit *old = policy_find(policy, request->limit.name);
 
 	TRY(child_check(policy, &request->limit.child, &request->limit.rate));
-	if (request->customer.count)
-		return set_customer(policy, old, request);
+	if (request->customer.count || request->label)
+		return set_customer(policy, request);
 	if (policy->parents.count || request->limit.child.min.amount)
 		policy_want_review(policy);
 	TRY(check_pool(policy, &request->limit));

@@ -12,6 +12,11 @@ int rate_request_from_args(const struct args *args, uint64_t wall_clock,
  * customers_regroup() then, once, after the last edit. */
 int policy_set_rate(struct policy *policy, const struct rate_request *request, uint64_t wall_clock);
 
+/* The limit that a customer's line refers to. Refuses if there is none, or it is not as described.
+ */
+int policy_find_customers_limit(const struct policy *policy, const struct rate_request *request,
+				const struct limit **found);
+
 /* By its name, or by any spelling of the scope that is its name. NULL if there is none. */
 struct limit *policy_find_as_typed(const struct policy *policy, const char *name);
 

@@ -25,7 +25,7 @@ static int compare_allows(const void *one, const void *other)
 	return strcmp(texts[0], texts[1]);
 }
 
-static int compare_rules(const void *first, const void *second)
+int prefix_rule_compare(const void *first, const void *second)
 {
 	const struct prefix_rule *one = first, *other = second;
 
@@ -62,7 +62,8 @@ static int index_rules(struct listing *listing)
 	for (size_t section = 0; section < LB_SECTIONS; section++)
 		listing->starts[section + 1] += listing->starts[section];
 	if (listing->rule_count)
-		qsort(listing->rules, listing->rule_count, sizeof(*listing->rules), compare_rules);
+		qsort(listing->rules, listing->rule_count, sizeof(*listing->rules),
+		      prefix_rule_compare);
 	return 0;
 }
 
@@ -86,18 +87,22 @@ void listing_free(struct listing *listing)
 	free(TAKE(listing->rules));
 }
 
-void listing_customer(const struct listing *listing, size_t first, struct prefix_list *customer)
+void prefix_rules_first_line(const struct prefix_rule *rules, size_t count,
+			     struct prefix_list *customer)
 {
-	const struct prefix_rule *rules = &listing->rules[first];
-	size_t most = rules->group
-			      ? MIN(listing->starts[rules->section + 1] - first, PREFIX_LIST_MAX)
-			      : 1;
-	size_t count = 0;
+	const size_t most = rules->group ? MIN(count, PREFIX_LIST_MAX) : 1;
+	size_t taken = 0;
 
 	do
-		customer->prefixes[count] = rules[count].prefix;
-	while (++count < most && rules[count].group == rules->group);
-	customer->count = count;
+		customer->prefixes[taken] = rules[taken].prefix;
+	while (++taken < most && rules[taken].group == rules->group &&
+	       rules[taken].section == rules->section);
+	customer->count = taken;
+}
+
+void listing_customer(const struct listing *listing, size_t first, struct prefix_list *customer)
+{
+	prefix_rules_first_line(&listing->rules[first], listing->rule_count - first, customer);
 }
 
 void listing_visit_customers(const struct listing *listing, const struct limit *limit,

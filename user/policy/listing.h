@@ -40,5 +40,16 @@ void listing_visit_allows(const struct listing *listing, allow_visitor *visit, v
 /* As a policy file. Equal policies print equally, and reading the text gives the policy back. */
 void listing_print(const struct listing *listing, FILE *out);
 
+/* One customer's line of that. `rule` is that of their first prefix. */
+void listing_print_customer(const struct policy *policy, const struct limit *limit,
+			    const struct prefix_rule *rule, const struct prefix_list *customer,
+			    FILE *out);
+
+/* The order of a listing's rules, for qsort(). */
+int prefix_rule_compare(const void *first, const void *second);
+/* The prefixes of the first line among rules in that order, of which there is one at least. */
+void prefix_rules_first_line(const struct prefix_rule *rules, size_t count,
+			     struct prefix_list *customer);
+
 /* Whether a rule that was read from a map is one that a policy could have. */
 bool prefix_rule_is_sound(const struct prefix_rule *rule);

@@ -62,6 +62,16 @@ static void print_customer(void *context, const struct limit *limit, const struc
 	fputc('\n', out);
 }
 
+void listing_print_customer(const struct policy *policy, const struct limit *limit,
+			    const struct prefix_rule *rule, const struct prefix_list *customer,
+			    FILE *out)
+{
+	struct printer printer = {.listing = &(struct listing){.policy = policy}, .out = out};
+
+	format_reference(limit, printer.reference);
+	print_customer(&printer, limit, rule, customer);
+}
+
 static void print_allow(void *out, const struct match *match)
 {
 	char text[LB_STATEMENT_SIZE];

@@ -68,6 +68,9 @@ int child_from_args(const struct args *args, const struct rate *rate, struct chi
 	if (!args->value[OPT_MIN])
 		return 0;
 	TRY(rate_parse(args->value[OPT_MIN], &child->min));
+	/* A customer who is suspended keeps their minimum for the next plan. */
+	if (rate->kind == RATE_BLOCK && args_name_customer(args) && rate_has_bucket(&child->min))
+		return 0;
 	if (!rate_has_bucket(rate) || child->min.kind != rate->kind ||
 	    child->min.amount > rate->amount)
 		return refuse("--min %s must be in the unit of the rate, %s, and no more than that",

@@ -80,7 +80,7 @@ static int read_name(const struct args *args, struct limit *limit)
 		return 0;
 	/* --for only refers to a limit, whose name may be a long canonical one. */
 	TRY(name_check("--name", name, NAME_MARKS,
-		       args->value[OPT_FOR] ? LIMIT_NAME_SIZE - 1 : LONGEST_GIVEN_NAME));
+		       args_name_customer(args) ? LIMIT_NAME_SIZE - 1 : LONGEST_GIVEN_NAME));
 	strncpy(limit->name, name, LIMIT_NAME_SIZE - 1);
 	return 0;
 }
@@ -168,7 +168,10 @@ int limit_from_args(const struct args *args, uint64_t wall_clock, struct limit *
 		return refuse("a limit needs a scope and a rate, such as: flow 5/s");
 	TRY(scope_parse(args->words[0], &limit->scope));
 	TRY(rate_parse(args->words[1], &limit->rate));
-	TRY(burst_parse(args->value[OPT_BURST], &limit->rate, &limit->burst));
+	if (args_name_customer(args) && !rate_has_bucket(&limit->rate))
+		TRY(burst_parse_kept(args->value[OPT_BURST], &limit->burst));
+	else
+		TRY(burst_parse(args->value[OPT_BURST], &limit->rate, &limit->burst));
 	TRY(match_from_args(args, &limit->match));
 	if (limit->match.direction == MATCH_INGRESS)
 		limit->match.direction = MATCH_UNSTATED;

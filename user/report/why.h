@@ -1,17 +1,20 @@
-/* All that applies to one address, in plain words or as JSON. */
+/* All that applies to an address, a device or a customer, in plain words or as JSON. */
 #pragma once
 
 #include "compile/addresses/ban_table.h"
 #include "policy/policy.h"
 #include "report/flows/flows.h"
 #include "report/format/json.h"
+#include "report/why_subject.h"
 
 struct inquiry {
-	struct prefix address;
+	const char *kind, *word; /* what was asked for: "address", "mac", "dev" or "label" */
+	const struct subjects *subjects;
+	const char *lines; /* of a label, as `show` prints them */
 	const struct snapshot *snapshot;
 	const struct policy *policy; /* with its lists on offer */
 	const struct lb_lists *lists;
-	const struct bans *bans; /* those of `lbctl ban` that cover the address */
+	const struct bans *bans; /* those of `lbctl ban` that cover an address */
 	const struct lb_holders *holders;
 	const struct table_view *table;
 	const struct fair_sources *sources;

@@ -42,9 +42,23 @@ static void print_standing(json_object *limit, FILE *out)
 			text_count(proved, "has", "have").text);
 }
 
+static void print_unknown(const char *unknown, FILE *out)
+{
+	if (strcmp(unknown, "address") == 0)
+		fputs("    Its buckets go by IP address, and none is known here; ask `lbctl why ADDRESS`.\n",
+		      out);
+	else if (strcmp(unknown, "mac") == 0)
+		fputs("    Its buckets go by Ethernet address, and none is known here; ask `lbctl why MAC`.\n",
+		      out);
+	else
+		fputs("    Its buckets go by member, and no route leads to one here; ask `lbctl why DEV`.\n",
+		      out);
+}
+
 static void print_limit(json_object *limit, FILE *out)
 {
 	const char *rate = json_text_at(limit, "/rate"), *state = json_text_at(limit, "/state");
+	AUTO_FREE char *label = text_harmless(json_text_at(limit, "/label") ?: "");
 	bool dry_run = json_number_at(limit, "/dry_run") > 0;
 	size_t count = (size_t)json_number_at(limit, "/bucket_count"), shown = 0;
 
@@ -54,6 +68,8 @@ static void print_limit(json_object *limit, FILE *out)
 	if (json_text_at(limit, "/for"))
 		fprintf(out, "    Within that, %s has its own rate of %s.\n",
 			json_text_at(limit, "/for"), rate);
+	if (*label)
+		fprintf(out, "    That is the customer %s.\n", label);
 	if (json_text_at(limit, "/until"))
 		fprintf(out, "    That is a boost, which ends at %s.\n",
 			json_text_at(limit, "/until"));
@@ -63,6 +79,8 @@ static void print_limit(json_object *limit, FILE *out)
 			json_text_at(limit, "/under"), 100 * json_number_at(limit, "/factor"));
 	if (strcmp(state, "expired") == 0 || strcmp(state, "inactive") == 0)
 		fprintf(out, "    The limit is %s, and drops nothing.\n", state);
+	else if (json_text_at(limit, "/unknown"))
+		print_unknown(json_text_at(limit, "/unknown"), out);
 	else if (strcmp(rate, "0/s") == 0)
 		fprintf(out, "    Every packet that matches %s dropped.\n",
 			dry_run ? "would be" : "is");
@@ -82,10 +100,15 @@ static void print_limit(json_object *limit, FILE *out)
 void why_print(json_object *document, FILE *out)
 {
 	AUTO_FREE char *interface = text_harmless(json_text_at(document, "/interface"));
+	AUTO_FREE char *word = text_harmless(json_text_at(document, "/address")
+		?: json_text_at(document, "/mac") ?: json_text_at(document, "/dev") ?: json_text_at(document, "/label"));
 	size_t findings = 0;
 	bool is_allowed = false;
 
-	fprintf(out, "%s on %s:\n", json_text_at(document, "/address"), interface);
+	fprintf(out, "%s on %s:\n", word, interface);
+	if (json_at(document, "/lines"))
+		JSON_FOR_EACH(line, document, "/lines")
+			fprintf(out, "  It has the line: %s\n", json_object_get_string(line));
 	JSON_FOR_EACH(allow, document, "/allows") {
 		bool covers_all = json_number_at(allow, "/covers_all_it_sends") > 0;
 

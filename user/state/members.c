@@ -2,6 +2,7 @@
 
 #include "netlink/link.h"
 #include "policy/customers.h"
+#include "policy/match/match_table.h"
 #include "policy/match/member_name.h"
 #include "policy/scope.h"
 #include "policy/statement.h"
@@ -97,8 +98,6 @@ void members_list_renames(const struct members *members, struct member_renames *
 							       member_name_of(member->name)});
 }
 
-struct moving_rules GROWING(struct prefix_rule);
-
 /* A rate that a person gave holds for the name, so it waits for the next member that has it. The
  * CNI plugin's are for one container, whose interface has a random name that never comes back. */
 static bool rate_has_to_move(const struct limit *limit, const struct zone_member *member)
@@ -108,7 +107,7 @@ static bool rate_has_to_move(const struct limit *limit, const struct zone_member
 
 /* Returns 1 if it shared a bucket with others. */
 static int take_rule(const struct zone_member *member, uint8_t section, struct policy *policy,
-		     struct moving_rules *moving)
+		     struct prefix_rules *moving)
 {
 	const struct prefix name = member_name_of(member->known_as);
 	struct prefix_rule rule;
@@ -125,10 +124,30 @@ static int take_rule(const struct zone_member *member, uint8_t section, struct p
 	return rule.group != 0;
 }
 
+/* A label's key is made from its limit's name, and that may have followed a member. */
+static int relabel(struct policy *policy, const struct limit *limit)
+{
+	AUTO_FREE struct prefix_rule *rules = NULL;
+	size_t count = 0;
+
+	if (match_has(&limit->match, OPT_ON) &&
+	    prefix_table_census(policy->prefixes, limit->section)->labels)
+		TRY(prefix_table_list(policy->prefixes, &rules, &count));
+	for (struct prefix_rule *rule = rules; count && rule < rules + count; rule++) {
+		if (rule->section != limit->section || !rule->label_key ||
+		    rule->label_key == label_key_of(limit, rule->label))
+			continue;
+		rule->label_key = label_key_of(limit, rule->label);
+		policy_want_review(policy);
+		TRY(prefix_table_put(policy->prefixes, rule));
+	}
+	return 0;
+}
+
 /* All are taken out before any is put back, since two members may have swapped names. */
 int members_follow(const struct members *members, struct policy *policy)
 {
-	AUTO_GROWING struct moving_rules moving = {0};
+	AUTO_GROWING struct prefix_rules moving = {0};
 	AUTO_GROWING struct member_renames renames = {0};
 	bool needs_regroup = false;
 
@@ -152,6 +171,8 @@ int members_follow(const struct members *members, struct policy *policy)
 		}
 	for (size_t i = 0; i < moving.count; i++)
 		TRY(prefix_table_put(policy->prefixes, &moving.items[i]));
+	for (size_t i = 0; renames.count && i < policy->limit_count; i++)
+		TRY(relabel(policy, &policy->limits[i]));
 	return needs_regroup ? customers_regroup(policy) : 0;
 }
 

@@ -66,6 +66,11 @@ int args_check(const struct args *args, option_set accepted, size_t max_words);
 /* The name of the first of `options` that was given, or NULL. */
 const char *args_first_of(const struct args *args, option_set options);
 
+static inline bool args_name_customer(const struct args *args)
+{
+	return args->value[OPT_FOR] || args->value[OPT_LABEL];
+}
+
 /* Refuses if both were given. */
 int args_exclude(const struct args *args, enum option_id one, enum option_id other);
 

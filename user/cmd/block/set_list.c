@@ -40,7 +40,7 @@ static int run(const struct args *args)
 
 	TRY(list_load_date(&loading.load, args->value[OPT_AS_OF]));
 	TRY(list_load_read(args->words[0], args->words + 1, args->word_count - 1, &loading.load));
-	return live_edit_run(args, &(struct live_edit){edit, echo, NULL}, &loading);
+	return live_edit_run(args, &(struct live_edit){edit, echo, NULL, NULL}, &loading);
 }
 
 const struct command command_set_list = {

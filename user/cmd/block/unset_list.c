@@ -36,7 +36,7 @@ static int run(const struct args *args)
 
 	TRY(list_name_parse("unset-list", args->words[0], removal.name));
 	TRY(list_name_parse("unset-list", args->words[0], removal.load.list.name));
-	return live_edit_run(args, &(struct live_edit){edit, echo, NULL}, &removal);
+	return live_edit_run(args, &(struct live_edit){edit, echo, NULL, NULL}, &removal);
 }
 
 const struct command command_unset_list = {

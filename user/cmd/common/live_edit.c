@@ -12,6 +12,8 @@
 #include "state/members.h"
 #include "util/error.h"
 
+#include <string.h>
+
 struct names GROWING(struct prefix);
 
 static int compare_names(const void *one, const void *other)
@@ -125,13 +127,21 @@ int live_edit_commit(struct change *change, bool *changed)
 	return capability_check(attachment, change->policy, change->policy);
 }
 
-static json_object *outcome_of(const char *dev, bool changed, const char *limit,
+static void print_former(const char *lines)
+{
+	for (const char *end; lines && (end = strchr(lines, '\n')); lines = end + 1)
+		printf("  it was: %.*s\n", (int)(end - lines), lines);
+}
+
+static json_object *outcome_of(const char *dev, bool changed, const char *limit, const char *former,
 			       const struct ssh_guard *guard)
 {
 	json_object *document = json_outcome(dev, changed);
 
 	if (limit)
 		json_add_text(document, "limit", limit);
+	if (former && *former)
+		json_append_lines(json_add_array(document, "was"), former);
 	ssh_guard_add_json(document, guard);
 	return document;
 }
@@ -159,11 +169,14 @@ int live_edit_run(const struct args *args, const struct live_edit *steps, void *
 	advice_print_new(&advice, &known);
 
 	AUTO_FREE char *dev = text_harmless(opened.attachment->name);
+	const char *former = changed && steps->former ? *steps->former : NULL;
 
-	if (command_report(args,
-			   outcome_of(opened.attachment->name, changed, steps->limit, &guard)))
+	if (command_report(args, outcome_of(opened.attachment->name, changed, steps->limit, former,
+					    &guard)))
 		steps->echo(dev, request);
-	if (!args->value[OPT_JSON])
-		ssh_guard_report(&guard);
+	if (args->value[OPT_JSON])
+		return 0;
+	print_former(former);
+	ssh_guard_report(&guard);
 	return 0;
 }

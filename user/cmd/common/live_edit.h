@@ -13,6 +13,8 @@ struct live_edit {
 	void (*echo)(const char *dev, const void *request);
 	/* The name of the limit that it is about, for JSON; NULL if there is none. */
 	const char *limit;
+	/* If it is not NULL, the edit may leave there the lines that it changed, as they were. */
+	char *const *former;
 };
 
 /* Commits unless the policy is as it was. */

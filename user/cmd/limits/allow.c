@@ -1,7 +1,7 @@
 /* allow, and its inverse. */
+#include "policy/allow.h"
 #include "cmd/common/command.h"
 #include "cmd/common/live_edit.h"
-#include "policy/allow.h"
 #include "policy/statement.h"
 
 struct allowance {
@@ -52,7 +52,7 @@ static int run(const struct args *args, bool removes)
 	struct allowance allowance = {.removes = removes, .if_exists = args->value[OPT_IF_EXISTS]};
 
 	TRY(allow_request_from_args(args, &allowance.request));
-	return live_edit_run(args, &(struct live_edit){edit, echo, NULL}, &allowance);
+	return live_edit_run(args, &(struct live_edit){edit, echo, NULL, NULL}, &allowance);
 }
 
 static int run_allow(const struct args *args)

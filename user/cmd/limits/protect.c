@@ -153,7 +153,8 @@ static int run(const struct args *args)
 	TRY(attachment_open_one(args->value[OPT_DEV], &attachment));
 	TRY(make_plan(attachment, howmany(time, NS_PER_SECOND), &protection));
 	if (!args->value[OPT_PRINT])
-		return live_edit_run(args, &(struct live_edit){edit, echo, NULL}, &protection);
+		return live_edit_run(args, &(struct live_edit){edit, echo, NULL, NULL},
+				     &protection);
 	if (args->value[OPT_JSON])
 		print_plan_as_json(attachment->name, &protection);
 	else

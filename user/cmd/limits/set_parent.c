@@ -22,7 +22,7 @@ static int run_set(const struct args *args)
 	struct parent parent;
 
 	TRY(parent_from_args(args, &parent));
-	return live_edit_run(args, &(struct live_edit){set, echo_set, NULL}, &parent);
+	return live_edit_run(args, &(struct live_edit){set, echo_set, NULL, NULL}, &parent);
 }
 
 const struct command command_set_parent = {
@@ -56,7 +56,8 @@ static void echo_unset(const char *dev, const void *args)
 
 static int run_unset(const struct args *args)
 {
-	return live_edit_run(args, &(struct live_edit){unset, echo_unset, NULL}, (void *)args);
+	return live_edit_run(args, &(struct live_edit){unset, echo_unset, NULL, NULL},
+			     (void *)args);
 }
 
 const struct command command_unset_parent = {

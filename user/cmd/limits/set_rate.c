@@ -1,6 +1,8 @@
 #include "cmd/common/command.h"
 #include "cmd/common/live_edit.h"
+#include "policy/amendment.h"
 #include "policy/check/customer_doubts.h"
+#include "policy/customer_lines.h"
 #include "policy/edit.h"
 #include "policy/match/match.h"
 #include "policy/scope.h"
@@ -9,33 +11,77 @@
 #include "policy/value/units.h"
 
 struct setting {
-	struct rate_request request;
-	uint64_t wall_clock;
+	struct rate_request request; /* for a customer, it becomes the first line that is set */
+	struct amendment amendment;
+	size_t lines;
 	char doubt[DOUBT_SIZE];
-	struct limit before; /* the limit of that name; without a name if there was none */
+	struct limit before; /* a customer's limit */
+	char *former;
 };
 
-static int edit(struct policy *policy, void *context)
+static void setting_free(struct setting *setting)
+{
+	amendment_free(&setting->amendment);
+	free(setting->former);
+}
+
+static int edit_limit(struct policy *policy, void *context)
 {
 	struct setting *setting = context;
 	const struct limit *old = policy_find(policy, setting->request.limit.name);
+
+	if (old && !limit_equal(old, &setting->request.limit)) {
+		setting->former = allocate(LB_STATEMENT_SIZE + 1, 1);
+		limit_format(old, setting->former);
+		text_append(setting->former, LB_STATEMENT_SIZE + 1, "\n");
+	}
+	TRY(customers_doubt(policy, &setting->request, setting->doubt));
+	return policy_set_rate(policy, &setting->request, setting->amendment.wall_clock);
+}
+
+static int set_line(struct policy *policy, struct setting *setting, const struct rate_request *line)
+{
+	const uint64_t wall_clock = setting->amendment.wall_clock;
 	struct prefix_rule rule;
 
-	if (old)
-		setting->before = *old;
-	if (old && setting->request.customer.count && limit_has_lapsed(old, setting->wall_clock))
-		return refuse(
-			"limit '%s' lapsed at %s, so --for would not hold; set the limit again first",
-			old->name, date_text(old->until).text);
-	if (old && setting->request.customer.count && !setting->request.limit.until &&
-	    customers_find(policy, old, setting->request.customer.prefixes, setting->wall_clock,
-			   &rule) > 0 &&
+	if (!line->limit.until &&
+	    customers_find(policy, &setting->before, line->customer.prefixes, wall_clock, &rule) >
+		    0 &&
 	    rule.until)
 		complain(
-			"warning: the boost to %s holds until %s; `unset-rate --for --boost` ends it",
-			rate_text(&rule.rate).text, date_text(rule.until).text);
-	TRY(customers_doubt(policy, &setting->request, setting->doubt));
-	return policy_set_rate(policy, &setting->request, setting->wall_clock);
+			"warning: the boost to %s holds until %s; `unset-rate --%s --boost` ends it",
+			rate_text(&rule.rate).text, date_text(rule.until).text,
+			setting->amendment.args->value[OPT_FOR] ? "for" : "label");
+	if (!*setting->doubt)
+		TRY(customers_doubt(policy, line, setting->doubt));
+	if (!setting->lines++)
+		setting->request = *line;
+	return policy_set_rate(policy, line, wall_clock);
+}
+
+static int edit_customer(struct policy *policy, void *context)
+{
+	struct setting *setting = context;
+	const struct rate_request given = setting->request;
+	const struct limit *limit;
+	struct rate_request line;
+	int more, any_split = false;
+
+	TRY(policy_find_customers_limit(policy, &given, &limit));
+	if (limit_has_lapsed(limit, setting->amendment.wall_clock))
+		return refuse(
+			"limit '%s' lapsed at %s, so --for would not hold; set the limit again first",
+			limit->name, date_text(limit->until).text);
+	setting->before = *limit;
+	TRY(amendment_begin(&setting->amendment, policy, &given));
+	setting->former = customer_lines_text(policy, &setting->amendment.replaced);
+	while ((more = amendment_next(&setting->amendment, policy, &given, &line)) > 0) {
+		int split = set_line(policy, setting, &line);
+
+		TRY(split);
+		any_split |= split;
+	}
+	return more ?: any_split;
 }
 
 static void print_terms(const struct limit *limit)
@@ -103,17 +149,6 @@ static void print_features(const struct limit *limit)
 		printf("  shared in the pool %s while 'lbctl sync' runs\n", limit->pool);
 }
 
-/* In full, since an option that was left out this time is gone. */
-static void print_former(const struct limit *limit, const struct limit *before)
-{
-	char text[LB_STATEMENT_SIZE];
-
-	if (!*before->name || limit_equal(limit, before))
-		return;
-	limit_format(before, text);
-	printf("  it was: %s\n", text);
-}
-
 static void print_customer(const struct rate_request *request, const struct limit *limit)
 {
 	printf("  for %s", request->each ? "each bucket within " : "one customer: ");
@@ -137,24 +172,30 @@ static void echo(const char *dev, const void *context)
 	print_place(&request->limit.child);
 	if (request->customer.count) {
 		print_customer(request, &setting->before);
+		if (setting->lines > 1)
+			printf("  and so for %s with that label\n",
+			       text_count(setting->lines - 1, "more line", "more lines").text);
 		return;
 	}
 	print_reach(&request->limit);
 	print_features(&request->limit);
-	print_former(&request->limit, &setting->before);
 }
 
 static int run(const struct args *args)
 {
-	struct setting setting = {.wall_clock = clock_ns(CLOCK_REALTIME)};
+	const uint64_t wall_clock = clock_ns(CLOCK_REALTIME);
+	CLEANUP(setting_free)
+	struct setting setting = {.amendment = {.args = args, .wall_clock = wall_clock}};
 	const struct limit *limit = &setting.request.limit;
+	const struct live_edit steps = {args_name_customer(args) ? edit_customer : edit_limit, echo,
+					limit->name, &setting.former};
 
-	TRY(rate_request_from_args(args, setting.wall_clock, &setting.request));
+	TRY(rate_request_from_args(args, wall_clock, &setting.request));
 	/* A file may hold such a limit, so that a boot after the date does not fail. */
-	if (limit_has_lapsed(limit, setting.wall_clock))
+	if (limit_has_lapsed(limit, wall_clock))
 		return refuse("--until: %s has passed; give a later date, or --expire TIME",
 			      date_text(limit->until).text);
-	TRY(live_edit_run(args, &(struct live_edit){edit, echo, limit->name}, &setting));
+	TRY(live_edit_run(args, &steps, &setting));
 	if (*setting.doubt)
 		complain("warning: %s", setting.doubt);
 	return 0;
@@ -175,12 +216,14 @@ const struct command command_set_rate = {
 		"  total          all that matches, together\n"
 		"RATE is packets (5/s, 600/min, 10kpps), bits (10mbit) or bytes (10MB/s).\n"
 		"0/s drops all that match, and unlimited only counts.\n"
-		"A packet must fit every limit that it matches. Setting a name again replaces it.\n",
+		"A packet must fit every limit that it matches. Setting a name again replaces it.\n"
+		"A customer, given by --for or by --label, keeps the options that are left out.\n",
 	.example = "lbctl set-rate flow 5/s\n"
 		   "lbctl set-rate src 20/s --syn --dport 443 --expire 10min\n"
 		   "lbctl set-rate dst 10mbit --egress\n"
-		   "lbctl set-rate dst 50mbit --egress --for 198.51.100.7,2001:db8:7::/48\n",
-	.options = OPTIONS_SET_RATE | OPTION(FORCE) | OPTIONS_LIVE_EDIT,
+		   "lbctl set-rate dst 50mbit --egress --for 198.51.100.7 --label ann\n"
+		   "lbctl set-rate dst 80mbit --egress --label ann\n",
+	.options = OPTIONS_SET_RATE | OPTION(REPLACE) | OPTION(FORCE) | OPTIONS_LIVE_EDIT,
 	.common_options = OPTION(PROTO) | OPTION(DPORT) | OPTION(FROM) | OPTION(SYN) |
 			  OPTION(EGRESS) | OPTION(BURST) | OPTION(NAME) | OPTION(DRY_RUN) |
 			  OPTION(EXPIRE) | OPTION(BAN),

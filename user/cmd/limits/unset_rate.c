@@ -1,7 +1,9 @@
 #include "cmd/common/command.h"
 #include "cmd/common/live_edit.h"
+#include "policy/customer_lines.h"
 #include "policy/customers.h"
 #include "policy/edit.h"
+#include "policy/listing.h"
 #include "policy/match/member_name.h"
 #include "policy/value/address_text.h"
 #include "policy/value/mac.h"
@@ -9,7 +11,9 @@
 struct removal {
 	const char *name;
 	const char *customer_text; /* NULL without --for */
+	const char *label;	   /* NULL without --label */
 	struct prefix_list customer;
+	char *former;
 	bool if_exists;
 	bool boost_alone;
 	size_t prefixes_lost;
@@ -40,11 +44,80 @@ static int narrow_to_existing(const struct policy *policy, struct removal *remov
 	return kept > 0;
 }
 
+static int remove_lines(struct policy *policy, const struct limit *limit,
+			const struct prefix_rules *lines, bool boost_alone)
+{
+	struct prefix_list customer;
+	int any_split = false;
+
+	for (size_t first = 0; first < lines->count; first += customer.count) {
+		prefix_rules_first_line(&lines->items[first], lines->count - first, &customer);
+
+		int split = customers_remove(policy, limit, &customer, boost_alone);
+
+		TRY(split);
+		any_split |= split;
+	}
+	return any_split;
+}
+
+/* Of a boost that covers other customers too, only the label's part ends. */
+static int keep_boosted(const struct policy *policy, const struct limit *limit,
+			struct prefix_rules *plans)
+{
+	struct prefix_rule boost;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < plans->count; i++) {
+		int found = prefix_table_get(policy->prefixes, boosts_of(limit),
+					     &plans->items[i].prefix, &boost);
+
+		TRY(found);
+		if (found)
+			plans->items[kept++] = plans->items[i];
+	}
+	plans->count = kept;
+	return 0;
+}
+
+static int remove_label(struct policy *policy, const struct limit *limit, struct removal *removal)
+{
+	AUTO_GROWING struct prefix_rules plans = {0};
+	AUTO_GROWING struct prefix_rules former = {0};
+
+	TRY((removal->if_exists ? customer_lines_with_label : customer_lines_need_label)(
+		policy, limit, removal->label, &plans));
+	for (size_t i = 0; !removal->boost_alone && i < plans.count; i++)
+		APPEND(&former, plans.items[i]);
+	TRY(customer_lines_add_boosts(policy, limit, &plans, &former));
+	removal->former = customer_lines_text(policy, &former);
+	if (removal->boost_alone)
+		TRY(keep_boosted(policy, limit, &plans));
+	if (!plans.count && !removal->if_exists)
+		return refuse("in limit '%s', the customer '%s' has no boost", limit->name,
+			      removal->label);
+	return remove_lines(policy, limit, &plans, removal->boost_alone);
+}
+
+static int note_former(const struct policy *policy, const struct limit *limit,
+		       struct removal *removal)
+{
+	AUTO_GROWING struct prefix_rules former = {0};
+
+	if (!removal->boost_alone)
+		TRY(customer_lines_at(policy, limit->section, &removal->customer, &former));
+	TRY(customer_lines_at(policy, boosts_of(limit), &removal->customer, &former));
+	removal->former = customer_lines_text(policy, &former);
+	return 0;
+}
+
 static int edit(struct policy *policy, void *context)
 {
 	struct removal *removal = context;
 	const struct limit *limit = policy_find_as_typed(policy, removal->name);
 
+	if (limit && removal->label)
+		return remove_label(policy, limit, removal);
 	if (limit && removal->customer_text)
 		TRY(customer_parse(&limit->scope, removal->customer_text, &removal->customer));
 
@@ -52,6 +125,8 @@ static int edit(struct policy *policy, void *context)
 
 	if (exists <= 0)
 		return exists;
+	if (limit)
+		TRY(note_former(policy, limit, removal));
 	if (limit && removal->boost_alone)
 		return customers_remove(policy, limit, &removal->customer, true);
 
@@ -65,10 +140,11 @@ static int edit(struct policy *policy, void *context)
 static void echo(const char *dev, const void *context)
 {
 	const struct removal *removal = context;
+	AUTO_FREE char *label = text_harmless(removal->label ?: "");
 
 	printf("%s: limit %s: removed", dev, removal->name);
-	if (removal->customer.count)
-		printf(" the %s for ", removal->boost_alone ? "boost" : "rate");
+	if (removal->customer.count || removal->label)
+		printf(" the %s for %s", removal->boost_alone ? "boost" : "rate", label);
 	prefix_list_print(&removal->customer, stdout);
 	if (!removal->customer.count && removal->prefixes_lost)
 		printf(", with %s",
@@ -87,24 +163,34 @@ static int check_spelling(const char *text, struct prefix_list *list)
 static int run(const struct args *args)
 {
 	struct removal removal = {.name = args->words[0],
+				  .label = args->value[OPT_LABEL],
 				  .if_exists = args->value[OPT_IF_EXISTS],
 				  .boost_alone = args->value[OPT_BOOST]};
 
-	TRY(args_require(args, OPT_BOOST, OPT_FOR));
+	TRY(args_exclude(args, OPT_LABEL, OPT_FOR));
+	if (!removal.label)
+		TRY(args_require(args, OPT_BOOST, OPT_FOR));
 	removal.customer_text = args->value[OPT_FOR];
 	if (removal.customer_text)
 		TRY(check_spelling(removal.customer_text, &removal.customer));
-	return live_edit_run(args, &(struct live_edit){edit, echo, removal.name}, &removal);
+
+	int status = live_edit_run(
+		args, &(struct live_edit){edit, echo, removal.name, &removal.former}, &removal);
+
+	free(removal.former);
+	return status;
 }
 
 const struct command command_unset_rate = {
 	.name = "unset-rate",
 	.summary = "remove a limit, or a customer's rate within one",
-	.usage = "NAME [--for PREFIX,... [--boost]] [--if-exists]",
+	.usage = "NAME [--for PREFIX,... | --label LABEL] [--boost] [--if-exists]",
 	.details = "'lbctl stats' lists the names. A limit's --for entries go with it.\n",
 	.example = "lbctl unset-rate flow\n"
-		   "lbctl unset-rate dst:egress --for 198.51.100.7\n",
-	.options = OPTION(FOR) | OPTION(BOOST) | OPTION(IF_EXISTS) | OPTIONS_LIVE_EDIT,
+		   "lbctl unset-rate dst:egress --for 198.51.100.7\n"
+		   "lbctl unset-rate dst:egress --label ann\n",
+	.options =
+		OPTION(FOR) | OPTION(LABEL) | OPTION(BOOST) | OPTION(IF_EXISTS) | OPTIONS_LIVE_EDIT,
 	.min_words = 1,
 	.max_words = 1,
 	.run = run,

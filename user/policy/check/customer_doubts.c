@@ -98,7 +98,7 @@ int customers_doubt(const struct policy *policy, const struct rate_request *requ
 	const struct limit *old = policy_find(policy, request->limit.name);
 
 	*doubt = '\0';
-	if (old && !request->customer.count && customers_count(policy, old))
+	if (old && !request->customer.count && !request->label && customers_count(policy, old))
 		doubt_replacement(old, &request->limit, doubt);
 	for (size_t i = 0; old && !*doubt && i < request->customer.count; i++) {
 		TRY(doubt_prefix(policy, old, &request->customer.prefixes[i], doubt));

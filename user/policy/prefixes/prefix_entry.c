@@ -1,6 +1,7 @@
 #include "policy/prefixes/prefix_entry.h"
 
 #include "bpf/feature/prefix_hash.h"
+#include "policy/value/burst.h"
 #include "policy/value/prefix.h"
 #include "policy/value/terms.h"
 
@@ -66,6 +67,8 @@ size_t prefix_entry_make(const struct prefix_rule *rule, struct lb_prefix parts[
 		parts[1].extras.until = rule->until;
 		parts[1].extras.min = rule->min.amount;
 		parts[1].extras.most_pressure = pressure_at_minimum(&rule->rate, &rule->min);
+		/* A rate without a bucket has no unit to lend the minimum. */
+		parts[1].rate_kind = rate_leaks(&rule->rate) ? 0 : rule->min.kind;
 		parts[count++].rate_spelling = rule->min.spelling;
 	}
 	for (size_t at = 0; at < strlen(rule->label); at += LB_LABEL_PART_SIZE)
@@ -84,7 +87,10 @@ bool prefix_entry_add_part(const struct lb_prefix *part, struct prefix_rule *rul
 		rule->under = part->extras.under;
 		rule->label_key = part->extras.label_key;
 		rule->until = part->extras.until;
-		rule->min = (struct rate){part->extras.min, rule->rate.kind, part->rate_spelling};
+		rule->min =
+			(struct rate){part->extras.min,
+				      rate_leaks(&rule->rate) ? rule->rate.kind : part->rate_kind,
+				      part->rate_spelling};
 		return rule->label_key;
 	}
 	memcpy(rule->label + (part->id.used == LB_PART_LABEL ? 0 : LB_LABEL_PART_SIZE),

@@ -130,7 +130,7 @@ static uint64_t digest_of(struct lb_prefix entry)
 }
 
 /* The digests are summed afresh, since earlier layouts have none. */
-int prefix_table_fetch_all(struct prefix_table *table)
+int prefix_pages_fetch_all(struct prefix_table *table)
 {
 	struct lb_prefix_page *page;
 
@@ -376,6 +376,17 @@ size_t prefix_table_count(const struct prefix_table *table, uint8_t section)
 	return prefix_census_count(&table->census[section]);
 }
 
+uint32_t prefix_pages_place(const struct prefix_table *table, const union lb_address *network,
+			    union lb_prefix_id id)
+{
+	return prefix_page_of(prefix_hash(table->seed, network, id), table->page_count);
+}
+
+bool prefix_pages_may_have_moved(const struct prefix_table *table)
+{
+	return !table->is_stored;
+}
+
 size_t prefix_pages_count(const struct prefix_table *table)
 {
 	return table->count;
@@ -406,6 +417,9 @@ int prefix_table_same(struct prefix_table *table, struct prefix_table *stored,
 		struct lb_prefix wanted = *entry;
 		struct place place;
 
+		/* It follows from the other entries, and names pages, which may differ. */
+		if (entry->id.used == LB_PART_LABEL_USES)
+			continue;
 		wanted.id.section = stored_sections[entry->id.section];
 		TRY(locate(stored, &wanted.address, wanted.id, &place));
 		if (!place.entry || !same_entry(place.entry, &wanted))
@@ -424,7 +438,7 @@ bool prefix_table_touched(const struct prefix_table *table, uint8_t section)
 	return table->touched[section];
 }
 
-int prefix_table_store(struct prefix_table *table, const struct lb_prefix_index *live,
+int prefix_pages_store(struct prefix_table *table, const struct lb_prefix_index *live,
 		       struct lb_policy *next, struct page_store store)
 {
 	struct lb_prefix_index *index = &next->prefixes;

@@ -10,7 +10,7 @@ int prefix_table_open(const struct lb_policy *image, struct page_store store,
 /* Fetches every page, so that the table can be stored somewhere else. */
 int prefix_table_fetch_all(struct prefix_table *table);
 
-/* Single entries, for prefix_rules.c. *entry is NULL if there is none. */
+/* Single entries, for this folder. *entry is NULL if there is none. */
 int prefix_pages_find(struct prefix_table *table, const union lb_address *network,
 		      union lb_prefix_id id, const struct lb_prefix **entry);
 int prefix_pages_put(struct prefix_table *table, struct lb_prefix entry);
@@ -19,8 +19,18 @@ int prefix_pages_remove(struct prefix_table *table, const union lb_address *netw
 			union lb_prefix_id id);
 /* The next entry from `*cursor` on, which starts at 0. Returns 1, or 0 after the last. */
 int prefix_pages_next(struct prefix_table *table, size_t *cursor, const struct lb_prefix **entry);
+/* The page in which that entry is, or would be. Page N's entries begin at the cursor
+ * N * LB_PREFIXES_PER_PAGE. */
+uint32_t prefix_pages_place(const struct prefix_table *table, const union lb_address *network,
+			    union lb_prefix_id id);
 /* Without those that count a label's rules. */
 size_t prefix_pages_count(const struct prefix_table *table);
+/* Whether entries may be in other pages than when the table was opened. */
+bool prefix_pages_may_have_moved(const struct prefix_table *table);
+/* What prefix_table_fetch_all() and prefix_table_store() do besides minding the labels. */
+int prefix_pages_fetch_all(struct prefix_table *table);
+int prefix_pages_store(struct prefix_table *table, const struct lb_prefix_index *live,
+		       struct lb_policy *next, struct page_store store);
 
 /* Writes the changed pages to the banks that `live` does not use, and describes the result in
  * `next`. Nothing that `live` refers to is touched. */

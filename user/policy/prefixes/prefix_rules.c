@@ -1,5 +1,6 @@
 /* A rule takes from one to four entries of the table, and each label has one more, which counts its
  * rules. prefix_pages.c stores the entries. */
+#include "policy/prefixes/prefix_labels.h"
 #include "policy/prefixes/prefix_pages.h"
 #include "util/error.h"
 
@@ -41,44 +42,13 @@ static int remove_parts(struct prefix_table *table, const union lb_address *netw
 	return found;
 }
 
-static int count_label_use(struct prefix_table *table, uint8_t section, uint64_t label_key,
-			   bool added)
-{
-	struct lb_prefix uses = {.address.halves = {label_key},
-				 .id = {.used = LB_PART_LABEL_USES, .section = section}};
-	const struct lb_prefix *found;
-
-	if (!label_key)
-		return 0;
-	TRY(prefix_pages_find(table, &uses.address, uses.id, &found));
-	uses.group = found ? found->group : 0;
-	if (!added && uses.group <= 1)
-		return prefix_pages_remove(table, &uses.address, uses.id);
-	uses.group += added ? 1 : UINT64_MAX;
-	return prefix_pages_put(table, uses);
-}
-
-/* Before a prefix is given that label, or none. */
-static int count_relabelling(struct prefix_table *table, uint8_t section,
-			     const struct prefix *prefix, uint64_t label_key)
-{
-	struct prefix_rule old = {0};
-
-	if (prefix_table_census(table, section)->labels)
-		TRY(prefix_table_get(table, section, prefix, &old));
-	if (old.label_key == label_key)
-		return 0;
-	TRY(count_label_use(table, section, old.label_key, false));
-	return count_label_use(table, section, label_key, true);
-}
-
 int prefix_table_put(struct prefix_table *table, const struct prefix_rule *rule)
 {
 	struct lb_prefix parts[PREFIX_PARTS];
 	size_t count = prefix_entry_make(rule, parts);
 	union lb_prefix_id next = parts[count - 1].id;
 
-	TRY(count_relabelling(table, rule->section, &rule->prefix, rule->label_key));
+	TRY(prefix_labels_note_change(table, rule->section, &rule->prefix, rule->label_key));
 	for (size_t i = 0; i < count; i++)
 		TRY(prefix_pages_put(table, parts[i]));
 	if (next.used++ < PREFIX_PARTS && prefix_table_census(table, rule->section)->further_parts)
@@ -88,7 +58,7 @@ int prefix_table_put(struct prefix_table *table, const struct prefix_rule *rule)
 
 int prefix_table_remove(struct prefix_table *table, uint8_t section, const struct prefix *prefix)
 {
-	TRY(count_relabelling(table, section, prefix, 0));
+	TRY(prefix_labels_note_change(table, section, prefix, 0));
 	return remove_parts(table, &prefix->address, prefix_entry_id(section, prefix));
 }
 
@@ -110,4 +80,19 @@ int prefix_table_list(struct prefix_table *table, struct prefix_rule **rules, si
 	*rules = TAKE(list);
 	*count = listed;
 	return 0;
+}
+
+/* Earlier layouts have no entries for labels. */
+int prefix_table_fetch_all(struct prefix_table *table)
+{
+	TRY(prefix_pages_fetch_all(table));
+	return prefix_table_count_labels(table) ? 0 : prefix_labels_count(table);
+}
+
+int prefix_table_store(struct prefix_table *table, const struct lb_prefix_index *live,
+		       struct lb_policy *next, struct page_store store)
+{
+	if (prefix_pages_may_have_moved(table) && prefix_table_count_labels(table))
+		TRY(prefix_labels_note_pages(table));
+	return prefix_pages_store(table, live, next, store);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/value/limit.h"
+#include "util/growing.h"
 
 #define PREFIX_TABLE_MAX 1000000
 
@@ -19,6 +20,8 @@ struct prefix_rule {
 	char label[LB_LABEL_SIZE];
 };
 
+struct prefix_rules GROWING(struct prefix_rule);
+
 struct prefix_table;
 
 struct prefix_table *prefix_table_new(void);
@@ -35,6 +38,10 @@ int prefix_table_remove_section(struct prefix_table *table, uint8_t section);
 
 /* All rules, in no order, for the caller to free. Rates and bursts are as stored, unchecked. */
 int prefix_table_list(struct prefix_table *table, struct prefix_rule **rules, size_t *count);
+
+/* Fills an empty array with the rules that have that label, in no order and unchecked. */
+int prefix_table_find_label(struct prefix_table *table, uint8_t section, uint64_t label_key,
+			    struct prefix_rules *rules);
 
 /* Whether the prefixes of one command might not fit. */
 bool prefix_table_is_nearly_full(const struct prefix_table *table);

@@ -25,6 +25,9 @@ enum burst_kind {
 	BURST_DEFAULT,
 	BURST_UNITS, /* packets or bytes, as the rate */
 	BURST_TIME,  /* nanoseconds */
+	/* A customer whose rate has no bucket keeps their burst for the next plan. BURST_UNITS is
+	 * then packets, and this is bytes. */
+	BURST_KEPT_BYTES,
 };
 
 struct burst {

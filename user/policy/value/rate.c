@@ -347,15 +347,41 @@ int burst_parse(const char *text, const struct rate *rate, struct burst *burst)
 	return 0;
 }
 
+static struct rate fastest_rate(enum rate_kind kind)
+{
+	return (struct rate){.amount = families[kind].fastest, .kind = (uint8_t)kind};
+}
+
+int burst_parse_kept(const char *text, struct burst *burst)
+{
+	const struct rate packets = fastest_rate(RATE_PACKETS), bytes = fastest_rate(RATE_BYTES);
+
+	if (burst_parse(text, &packets, burst) == 0)
+		return 0;
+	TRY(burst_parse(text, &bytes, burst));
+	burst->kind = BURST_KEPT_BYTES;
+	return 0;
+}
+
+static bool kept_burst_is_in_range(struct burst burst)
+{
+	const struct rate rate =
+		fastest_rate(burst.kind == BURST_KEPT_BYTES ? RATE_BYTES : RATE_PACKETS);
+
+	if (burst.kind == BURST_KEPT_BYTES)
+		burst.kind = BURST_UNITS;
+	return burst_is_in_range(&rate, &burst);
+}
+
 struct phrase burst_text(const struct rate *rate, const struct burst *burst)
 {
 	const struct unit *largest = &byte_units[0];
 
 	if (burst->kind == BURST_TIME)
 		return time_text(burst->amount);
-	if (burst->kind != BURST_UNITS)
+	if (burst->kind == BURST_DEFAULT)
 		return (struct phrase){""};
-	if (rate->kind != RATE_BYTES)
+	if (rate->kind != RATE_BYTES && burst->kind != BURST_KEPT_BYTES)
 		return phrase_of("%" PRIu64, burst->amount);
 	for (size_t i = 0; i < BYTE_UNITS; i++)
 		if (burst->amount % (byte_units[i].size / WHOLE) == 0)
@@ -379,7 +405,7 @@ int rate_check(const struct rate *rate, const struct burst *burst)
 {
 	bool valid = rate_has_bucket(rate)
 			     ? is_in_range(rate) && burst_is_in_range(rate, burst)
-			     : rate->kind <= RATE_UNLIMITED && burst->kind == BURST_DEFAULT;
+			     : rate->kind <= RATE_UNLIMITED && kept_burst_is_in_range(*burst);
 
 	return valid ? 0 : refuse("a rate or a burst is out of range");
 }

@@ -41,6 +41,8 @@ bool rate_has_bucket(const struct rate *rate);
 
 /* `text` may be NULL, for the default burst. */
 int burst_parse(const char *text, const struct rate *rate, struct burst *burst);
+/* For a customer whose rate has no bucket. */
+int burst_parse_kept(const char *text, struct burst *burst);
 /* The value of --burst: "10", "64KiB", "250ms". Empty for the default. */
 struct phrase burst_text(const struct rate *rate, const struct burst *burst);
 /* For people, with the default filled in: "10 packets", "625000 bytes". */

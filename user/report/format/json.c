@@ -65,6 +65,14 @@ void json_append_text(json_object *array, const char *text)
 	json_object_array_add(array, json_new_text(text));
 }
 
+void json_append_lines(json_object *array, const char *lines)
+{
+	AUTO_FREE char *copy = allocated(strdup(lines));
+
+	for (char *rest = copy; rest && *rest;)
+		json_append_text(array, strsep(&rest, "\n"));
+}
+
 void json_add_flag(json_object *parent, const char *key, bool flag)
 {
 	add(parent, key, json_object_new_boolean(flag));

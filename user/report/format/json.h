@@ -30,6 +30,8 @@ json_object *json_new_number(double number);
 
 void json_add_text(json_object *parent, const char *key, const char *text);
 void json_append_text(json_object *array, const char *text);
+/* An element for each line. */
+void json_append_lines(json_object *array, const char *lines);
 void json_add_flag(json_object *parent, const char *key, bool flag);
 void json_add_count(json_object *parent, const char *key, uint64_t count);
 void json_add_null(json_object *parent, const char *key);

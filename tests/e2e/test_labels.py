@@ -1,0 +1,181 @@
+"""A customer is known by their label, and a command changes only what it names."""
+import random
+import re
+
+import pytest
+
+from harness.frames import udp
+from harness.sandbox import ROOT
+from harness.zones import SLOW
+
+pytestmark = [pytest.mark.host_only, pytest.mark.reuses_tap]
+
+BOTH = "198.51.100.7,2001:db8:7::/48"
+BOB = f"--name down --burst 2MB --for {BOTH} --under north --min 5mbit --label bob"
+SITE = ["set-parent uplink 1gbit", "set-parent north 40mbit --under uplink",
+        "set-rate dst 1mbit --egress --name down --under uplink", f"set-rate dst 30mbit {BOB}"]
+
+
+@pytest.fixture
+def lbctl(tap):
+    tap.attach().lbctl("apply -", input="\n".join(SITE))
+    return tap.lbctl
+
+
+def customers(lbctl):
+    return [line for line in lbctl.policy().splitlines() if "--for" in line]
+
+
+@pytest.mark.parametrize("who", ["--label bob", f"--for {BOTH}"])
+def test_a_change_of_plan_keeps_the_rest_and_prints_the_line_as_it_was(lbctl, who):
+    said = lbctl(f"set-rate dst 50mbit --name down {who}").stdout
+    assert customers(lbctl) == [f"set-rate dst 50mbit {BOB}"]
+    assert f"  it was: {SITE[-1]}\n" in said and "shares the rate of north" in said
+    assert lbctl.json(f"set-rate dst 50mbit --name down {who} --under uplink")["was"] == [
+        f"set-rate dst 50mbit {BOB}"]
+    assert customers(lbctl) == [f"set-rate dst 50mbit {BOB}".replace("north", "uplink")]
+    assert lbctl(f"set-rate dst 50mbit --name down {who}").stdout == "eth0: unchanged\n"
+
+
+def test_after_a_change_of_plan_the_site_still_holds_and_billing_goes_on(tap, lbctl):
+    lbctl(f"set-rate dst 100mbit --name down --for {BOTH}")
+    sent = tap.egress.traffic(udp(dst="198.51.100.7", size=1400), rate=10_000, seconds=2).wait()
+    (usage,) = lbctl.json("usage bob")["customers"]
+    assert usage["passed"]["packets"] == lbctl.counts()[0] > 0
+    assert usage["passed"]["bytes"] < 40e6 / 8 * (sent.seconds + 0.5) + 2e6
+
+
+def test_a_suspension_stops_both_families_and_loses_nothing(tap, lbctl):
+    lbctl("set-rate dst 0/s --name down --label bob")
+    assert tap.egress.passed([udp(dst="198.51.100.7"), udp(dst="2001:db8:7::1")]) == 0
+    assert customers(lbctl) == [f"set-rate dst 0/s {BOB}"]
+    assert not lbctl.json("apply -", input=lbctl("show").stdout)["changed"]
+    lbctl("set-rate dst 30mbit --name down --label bob")
+    assert customers(lbctl) == SITE[-1:]
+
+
+@pytest.mark.parametrize("extra", ["", "--expire 1h", "--label bob"])
+def test_a_part_of_a_customer_is_refused_with_both_readings(lbctl, extra):
+    said = lbctl(f"set-rate dst 0/s --name down --for 198.51.100.7 {extra}", status=2).stderr
+    assert all(part in said for part in ["leaves out 2001:db8:7::/48", "--force", "--label 'bob'"])
+    assert customers(lbctl) == SITE[-1:]
+
+
+def test_both_readings_work(lbctl):
+    lbctl(f"set-rate dst 9mbit --name down --for {BOTH} --replace")
+    assert customers(lbctl) == [f"set-rate dst 9mbit --name down --for {BOTH}"]
+    part = "set-rate dst 0/s --name down --for 198.51.100.7"
+    assert f"give --for {BOTH}\n" in lbctl(part, status=2).stderr
+    assert f"it was: set-rate dst 9mbit --name down --for {BOTH}" in lbctl(f"{part} --force").stdout
+    assert customers(lbctl) == [part, "set-rate dst 9mbit --name down --for 2001:db8:7::/48"]
+
+
+def test_a_customer_gains_an_address_and_loses_one(lbctl):
+    lbctl(f"set-rate dst 30mbit --name down --for {BOTH},198.51.100.9")
+    assert ".7,198.51.100.9," in lbctl("unset-rate down --for 198.51.100.7").stdout
+    assert customers(lbctl) == [SITE[-1].replace(".7,", ".9,")]
+
+
+def test_a_line_in_a_file_still_says_everything(lbctl):
+    plain = f"set-rate dst 50mbit --name down --for {BOTH}"
+    lbctl("apply -", input="\n".join([*SITE, plain]))
+    assert customers(lbctl) == [plain]
+    assert "needs --for in a file" in lbctl("apply -", status=2, input="\n".join(
+        [*SITE, "set-rate dst 50mbit --name down --label bob"])).stderr
+
+
+def test_a_boost_begins_and_ends_by_label(lbctl):
+    lbctl("set-rate dst 35mbit --name down --label bob --until 2099-01-01T00:00:00Z")
+    boost = f"set-rate dst 35mbit --name down --for {BOTH} --until 2099-01-01T00:00:00Z"
+    assert customers(lbctl) == [SITE[-1], boost]
+    assert "--label --boost" in lbctl("set-rate dst 20mbit --name down --label bob").stderr
+    assert lbctl.json("unset-rate down --label bob --boost")["was"] == [boost]
+    assert customers(lbctl) == [f"set-rate dst 20mbit {BOB}"]
+    assert "has no boost" in lbctl("unset-rate down --label bob --boost", status=2).stderr
+
+
+def test_all_lines_of_a_label_change_and_go_together(lbctl):
+    pool = "--name down --for 203.0.113.0/24 --each --label bob"
+    other = "set-rate dst 7mbit --name down --for 198.51.100.8 --label ann"
+    for command in f"set-rate dst 8mbit {pool}", other:
+        lbctl(command)
+    assert "1 more line" in lbctl("set-rate dst 20mbit --name down --label bob").stdout
+    assert sorted(customers(lbctl)) == sorted(
+        [other, f"set-rate dst 20mbit {pool}", f"set-rate dst 20mbit {BOB}"])
+    lbctl("set-rate dst 25mbit --name down --label bob --expire 1h")
+    assert len(lbctl.json("unset-rate down --label bob")["was"]) == 4
+    assert customers(lbctl) == [other]
+    assert not lbctl.json("unset-rate down --label bob --if-exists")["changed"]
+
+
+@pytest.mark.parametrize("command, cause", [
+    ("set-rate dst 9mbit --name down --label Bob", "no customer with the label 'Bob'"),
+    ("unset-rate down --label eve", "no customer with the label 'eve'"),
+    ("set-rate dst 9mbit --name up --label bob", "no limit named 'up'"),
+    ("set-rate src 9mbit --name down --label bob", "has the scope dst"),
+    ("set-rate dst 9mbit --name down --label bob --delay", "on the limit itself"),
+    ("set-rate dst 2mbit --name down --label bob", "--min 5mbit must be"),
+    (f"set-rate dst 9mbit --name down --for {BOTH},198.51.100.8", "differ in --burst"),
+    ("unset-rate down --label bob --for 198.51.100.7", "--for"),
+    ("set-rate dst 9mbit --egress --name down --replace", "--for"),
+    ("why eve", "nor a label or an interface")])
+def test_refusals_name_the_cause_and_change_nothing(lbctl, command, cause):
+    lbctl("set-rate dst 7mbit --name down --for 198.51.100.8")
+    before = lbctl.policy()
+    assert cause in lbctl(command, status=2).stderr
+    assert lbctl.policy() == before
+
+
+def test_labels_are_found_as_the_table_grows_and_as_prefixes_change_hands(tap):
+    chance, lbctl = random.Random(1), tap.attach().lbctl
+    owners = {f"10.0.{n >> 8}.{n & 255}": f"c{n % 300 if n > 40 else 'many'}" for n in range(900)}
+    lbctl("apply -", input="set-rate src 1/s\n" + "".join(
+        f"set-rate src 2/s --for {address} --label {label}\n" for address, label in owners.items()))
+    for step in range(24):
+        label = chance.choice(["cmany", "c7", "c8"])
+        given = (chance.sample(sorted(owners), 3) if step % 4 else
+                 [f"10.1.{step}.{n}" for n in range(120)])
+        lbctl(f"set-rate src 2/s --each --for {','.join(given)} --label "
+              + (taker := label if step % 4 else f"new{step}"))
+        owners.update(dict.fromkeys(given, taker))
+        for wanted in label, owners[chance.choice(sorted(owners))]:
+            was = lbctl.json(f"set-rate src {3 + step}/s --label {wanted}").get("was")
+            assert was is None or {re.search(r"--for (\S+)", line)[1] for line in was} == {
+                address for address in owners if owners[address] == wanted}
+
+
+def test_the_labels_of_a_release_are_found_after_an_upgrade(tap):
+    old = tap.lbctl.released()
+    old("attach eth0")
+    old("apply -", input="\n".join(SITE))
+    tap.lbctl("attach eth0")
+    assert not tap.lbctl.json("apply -", input="\n".join(SITE))["changed"]
+    tap.lbctl("set-rate dst 50mbit --name down --label bob")
+    assert customers(tap.lbctl) == [f"set-rate dst 50mbit {BOB}"]
+
+
+def test_why_explains_a_label_in_every_limit(tap):
+    label = "Zoë & co"
+    lbctl = tap.attach(
+        f"set-rate src {SLOW} 5 --name up", f"set-rate dst {SLOW} 5 --egress --name down",
+        f"set-rate src {SLOW} 9 --name up --for {BOTH} --label '{label}'",
+        f"set-rate dst 0/s --name down --for {BOTH} --label '{label}'", "ban 2001:db8:6::/47").lbctl
+    tap.ingress.send([udp("198.51.100.7")] * 12 + [udp("198.51.100.8")] * 12)
+    found = lbctl.json(["why", label])
+    assert (found["label"], sorted(found["lines"])) == (label, sorted(customers(lbctl)))
+    assert [ban["src"] for ban in found["bans"]] == ["2001:db8:6::/47"]
+    assert sorted((limit["name"], limit["rate"], [bucket["dropped"]["packets"] for bucket in
+                                                  limit["buckets"]])
+                  for limit in found["limits"]) == [("down", "0/s", []), ("up", "1/h", [3])]
+    said = lbctl(["why", label], env={"LC_ALL": "C.UTF-8"}).stdout
+    assert said.startswith(f"{label} on eth0:\n  It has the line: set-rate")
+
+
+def test_the_commands_in_the_guides_table_run_in_order(tap):
+    page = (ROOT / "docs/isp.md").read_text()
+    tap.attach(*re.findall(r"^lbctl (set-.*)", page, re.M))
+    commands = re.findall(r"^\| .* \| `lbctl (.*)` \|$", page, re.M)
+    assert len(commands) > 5
+    for command in commands:
+        assert tap.lbctl(command).stderr == ""
+    assert all("bob" not in line for line in customers(tap.lbctl) if "down" in line)

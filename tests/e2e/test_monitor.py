@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness.frames import SYN, ether, tcp, udp
+from harness.frames import CLIENT_MAC, SYN, ether, tcp, udp
 from harness.host import OWNER, PATIENCE, let_pass, wait_until
 from harness.lifecycle import PINS
 
@@ -58,6 +58,7 @@ def test_two_listeners_both_see_everything_and_one_may_leave(tap):
     drops = [json.loads(line) for line in finish(second)[0]]
     assert [each["reason"] for each in drops] == ["full", "banned", "banned"]
     assert drops[2] == {
+        "mac": CLIENT_MAC,
         "schema": 1, "time": drops[2]["time"], "interface": "eth0", "direction": "ingress",
         "limit": "src", "reason": "banned", "dry_run": True, "src": "192.0.2.1", "dst": "192.0.2.2",
         "proto": "udp", "sport": 1000, "dport": 9000, "vlan": 7, "bytes": 68, "truncated": False}

@@ -89,7 +89,8 @@ def run_together(lbctl, commands, chance):
 
 def churn(host, peer, zone, count, together=5, seed=1):
     """Makes, attaches and deletes `count` veths, under the same few names and indexes. The zone has
-    the limit `from-container`, whose rates go with their members. Returns how many commands were killed."""
+    the limit `from-container`, whose rates go with their members. Returns how many commands were
+    killed."""
     chance, lbctl, killed = random.Random(seed), host.lbctl, 0
     names = [f"veth{number}" for number in range(together)]
     for _ in range(count // together):

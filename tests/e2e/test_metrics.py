@@ -217,8 +217,13 @@ def test_idle_clients_cannot_use_up_its_descriptors(tap):
     assert clients[-1].recv(100).startswith(b"HTTP/1.0 200")
 
 
-def test_busy_clients_share_pages_and_do_not_hold_up_a_scrape(tap):
-    server, _, port = serve(tap.attach(LIMIT, options="--flows 2M").lbctl)
+# As on a host so busy that the server spends most of its time waiting for a CPU.
+SLOWED = ("strace", "-D", "-o", "/dev/null", "-e", "trace=bpf", "-e", "inject=bpf:delay_enter=2ms")
+
+
+@pytest.mark.parametrize("prefix", [(), SLOWED], ids=["unhindered", "slowed"])
+def test_busy_clients_share_pages_and_do_not_hold_up_a_scrape(tap, prefix):
+    server, _, port = serve(tap.attach(LIMIT, options="--flows 2M").lbctl.under(*prefix))
     for _ in range(10):
         get(tap.host, port)
     ten_pages = cpu_seconds(server)

@@ -53,8 +53,9 @@ static void page_refresh(struct page *page)
 	page_free(page);
 	page->text = allocated(evbuffer_new());
 	evbuffer_add(page->text, text, size);
-	page->rested_at = MAX(page->rested_at, start) +
-			  REST_PER_WORK * (clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_at_start);
+	/* Waiting for a CPU is no rest, or a busy host would make a page for every request. */
+	page->rested_at = MAX(page->rested_at, start) + (clock_ns(CLOCK_MONOTONIC) - start) +
+			  (REST_PER_WORK - 1) * (clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_at_start);
 }
 
 #define LOOPBACK "127.0.0.1"

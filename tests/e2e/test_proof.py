@@ -44,7 +44,7 @@ def clients_get_through(site, mode, answer, **flood):
     start_nginx(site.server)
     lbctl = site.protect(SMALL_RECIPE, mode)
     start = time.monotonic()
-    forged = site.flood(FLOOD, **flood)
+    forged = site.flood(FLOOD, realtime=True, **flood)  # in a pause, clients would need no proof
     until_answering(lbctl, "https")
     wait_until(lambda: answers_seen(lbctl) == {answer})
     if flood.get("repeats"):

@@ -43,7 +43,7 @@ struct lb_catalog_parent {
 /* Sums over each parent's children, from the last check of the whole policy. With them, a new child
  * can be checked without reading the others. Only user space reads it. A child that leaves takes
  * only its minimum away, so the rest may name limits that have no children any more. */
-struct lb_families {
+struct lb_child_sums {
 	__u64 is_known;
 	__u64 limits[LB_DIRECTIONS]; /* that have children: by direction, a bit for each section */
 	/* These two are by the parent's index. */

@@ -275,7 +275,7 @@ struct lb_policy { /* NOLINT(clang-analyzer-optin.performance.Padding): cache li
 	struct lb_prefix_index prefixes __attribute__((aligned(64)));
 	struct lb_lists lists;
 	struct lb_catalog catalog;
-	struct lb_families families;
+	struct lb_child_sums child_sums;
 };
 
 _Static_assert(sizeof(struct lb_limit) == 256 && sizeof(struct lb_prefix) == 64, "layout");

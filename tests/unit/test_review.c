@@ -108,10 +108,11 @@ static void a_new_customer_is_judged_as_a_full_review_would(void **state)
 				refused++;
 				continue;
 			}
-			if (policy->families.is_known)
-				assert_memory_equal(
-					policy->families.minimums, whole->families.minimums,
-					policy->parents.count * sizeof(*whole->families.minimums));
+			if (policy->child_sums.is_known)
+				assert_memory_equal(policy->child_sums.minimums,
+						    whole->child_sums.minimums,
+						    policy->parents.count *
+							    sizeof(*whole->child_sums.minimums));
 			quick += policy->new_customers.count && !policy->needs_review;
 			assert_int_equal(engine_load(engine, policy, START, START_DATE), 0);
 		}

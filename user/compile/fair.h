@@ -1,9 +1,12 @@
-/* The profiles in which --drop fair learns: setting them up for a policy, and reading a limit's. */
+/* Sets up the maps that --drop fair needs: the profiles in which it learns, and the secret of its
+ * proofs. It also reads a limit's profile. */
 #pragma once
 
 #include "lb_fair.h"
 #include "lb_policy.h"
+#include "lb_proof.h"
 #include "policy/policy.h"
+#include "policy/value/limit.h"
 
 enum fair_state {
 	FAIR_CALM,  /* it has dropped nothing for two seconds, and learns */
@@ -37,3 +40,10 @@ enum lb_class fair_class_of(const struct fair_sources *sources, const struct lim
 
 /* "calm", "busy" or "flood". */
 const char *fair_state_name(enum fair_state state);
+
+/* Draws the secret, unless there is one, and says whether the image has a use for services. */
+void proof_provide(struct lb_proofs *proofs, const struct lb_policy *image);
+
+/* Replaces the addresses that get no answer. */
+void proof_set_own_addresses(struct lb_proofs *proofs, const struct prefix *addresses,
+			     size_t count);

@@ -364,7 +364,7 @@ void image_build(const struct policy *policy, const struct image_setting *settin
 	image->clock_offset = setting->wall_clock - setting->now;
 	parents_compile(policy, image);
 	if (policy->parents.count && policy->reviewed == policy->new_customers.count)
-		image->families = policy->families;
+		image->child_sums = policy->child_sums;
 	compile_limits(&build);
 	compile_allows(policy, image);
 	instances_pick(image, build.pooled);

@@ -47,7 +47,7 @@ void image_copy_for_reading(struct lb_policy *to, const struct lb_policy *from)
 		UNUSED_SLOTS(from->catalog.limits, limits),
 		UNUSED_SLOTS(from->catalog.allows, allows),
 		UNUSED_SLOTS(from->catalog.parents, parents),
-		{&from->families, &from->families + 1},
+		{&from->child_sums, &from->child_sums + 1},
 		{from + 1, from + 1},
 	};
 	const char *next = (const char *)from;
@@ -103,8 +103,8 @@ int image_open(const struct lb_policy *image, struct page_store pages, struct po
 	prefix_table_free(policy->prefixes);
 	policy->prefixes = prefixes;
 	if (policy->parents.count)
-		policy->families = image->families;
+		policy->child_sums = image->child_sums;
 	else
-		policy->families.is_known = true;
+		policy->child_sums.is_known = true;
 	return 0;
 }

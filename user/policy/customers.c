@@ -169,7 +169,7 @@ static int leave_families(struct policy *policy, const struct limit *limit,
 	uint64_t groups[PREFIX_LIST_MAX];
 	size_t group_count = 0;
 
-	for (size_t i = 0; policy->families.is_known && i < prefixes->count; i++) {
+	for (size_t i = 0; policy->child_sums.is_known && i < prefixes->count; i++) {
 		int found = prefix_table_get(policy->prefixes, limit->section,
 					     &prefixes->prefixes[i], &old);
 		size_t seen = 0;
@@ -184,7 +184,8 @@ static int leave_families(struct policy *policy, const struct limit *limit,
 			parents_find(policy, old.under ?: parent_key(limit->child.under));
 
 		if (parent && seen == group_count)
-			policy->families.minimums[parent - policy->parents.items] -= old.min.amount;
+			policy->child_sums.minimums[parent - policy->parents.items] -=
+				old.min.amount;
 		if (old.group && seen == group_count)
 			groups[group_count++] = old.group;
 	}
@@ -205,7 +206,7 @@ static int note_for_review(struct policy *policy, const struct limit *limit,
 		rule.prefix = customer->prefixes[i];
 		matters = needs_review(policy, &rule);
 	}
-	if (matters && !policy->families.is_known)
+	if (matters && !policy->child_sums.is_known)
 		policy_want_review(policy);
 	if (!matters || policy->needs_review)
 		return 0;
@@ -263,7 +264,7 @@ int customers_remove(struct policy *policy, const struct limit *limit,
 		split = splits_a_group(policy, limit->section, customer);
 	TRY(split);
 	if (split && policy->parents.count)
-		policy->families.is_known = false;
+		policy->child_sums.is_known = false;
 	if (!boost_alone)
 		TRY(leave_families(policy, limit, customer));
 	for (size_t i = 0; i < customer->count; i++) {

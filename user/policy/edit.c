@@ -62,7 +62,7 @@ int rate_request_from_args(const struct args *args, uint64_t wall_clock,
 static int remove_limit(struct policy *policy, struct limit *limit)
 {
 	if (*limit->child.under || customers_count(policy, limit))
-		policy->families.is_known = false;
+		policy->child_sums.is_known = false;
 	TRY(prefix_table_remove_section(policy->prefixes, limit->section));
 	TRY(prefix_table_remove_section(policy->prefixes, boosts_of(limit)));
 	policy->limit_count--;

@@ -21,11 +21,11 @@ struct policy {
 	struct parents GROWING(struct parent) parents; /* in the order of their keys */
 
 	/* What policy_review() has to look at: everything, or else only the customers that were put
-	 * since the policy was opened. Those are noted only while `families` is known. */
+	 * since the policy was opened. Those are noted only while `child_sums` is known. */
 	bool needs_review;
 	struct new_customers GROWING(struct new_customer) new_customers;
-	size_t reviewed; /* how many of those are in `families` */
-	struct lb_families families;
+	size_t reviewed; /* how many of those are in `child_sums` */
+	struct lb_child_sums child_sums;
 };
 
 struct policy *policy_new(void);
@@ -43,7 +43,7 @@ const struct limit *policy_limit_of(const struct policy *policy, uint8_t section
 static inline void policy_want_review(struct policy *policy)
 {
 	policy->needs_review = true;
-	policy->families.is_known = false;
+	policy->child_sums.is_known = false;
 }
 
 /* Finds a section's longest entry that covers `address` and has one of `flags`, or any flags if

@@ -15,7 +15,7 @@
 
 struct review {
 	const struct policy *policy;
-	struct lb_families *families;
+	struct lb_child_sums *child_sums;
 	int status;
 };
 
@@ -26,7 +26,7 @@ static size_t index_of(const struct review *review, const struct parent *parent)
 
 static bool has_children(const struct review *review, const struct limit *limit)
 {
-	return review->families->limits[match_hook(&limit->match)] >> limit->section & 1;
+	return review->child_sums->limits[match_hook(&limit->match)] >> limit->section & 1;
 }
 
 /* `limit` is NULL for a child that is itself a parent. */
@@ -47,7 +47,7 @@ static int add_child(struct review *review, const char *what, const struct limit
 		return refuse(
 			"%s is in another unit than its parent '%s'; use packets or bytes for both",
 			what, parent->name);
-	review->families->minimums[index_of(review, parent)] += min->amount;
+	review->child_sums->minimums[index_of(review, parent)] += min->amount;
 	if (!limit)
 		return 0;
 	if (limit->dry_run || *limit->pool || limit->count_dropped)
@@ -58,9 +58,9 @@ static int add_child(struct review *review, const char *what, const struct limit
 		return refuse(
 			"%s cannot have a parent, since limit '%s' has --ban, and a busy parent would get senders banned below their own rate; put --ban on a limit of its own",
 			what, limit->name);
-	review->families->limits[match_hook(&limit->match)] |= UINT64_C(1) << limit->section;
+	review->child_sums->limits[match_hook(&limit->match)] |= UINT64_C(1) << limit->section;
 	for (; parent; parent = parents_find(review->policy, parent_key(parent->child.under))) {
-		uint8_t *noted = &review->families->first_limit[index_of(review, parent)];
+		uint8_t *noted = &review->child_sums->first_limit[index_of(review, parent)];
 		const struct limit *first =
 			*noted ? policy_limit_of(review->policy, *noted - 1) : NULL;
 
@@ -128,7 +128,7 @@ static void add_customer(void *context, const struct limit *limit, const struct 
 static int check_limit_count(const struct review *review)
 {
 	for (enum lb_direction direction = 0; direction < LB_DIRECTIONS; direction++)
-		if (__builtin_popcountll(review->families->limits[direction]) >
+		if (__builtin_popcountll(review->child_sums->limits[direction]) >
 		    MOST_LIMITS_UNDER_PARENTS)
 			return refuse(
 				"at most %d limits in one direction can have parents; give customers their own with --for",
@@ -141,7 +141,7 @@ static int review_all(struct review *review)
 	const struct policy *policy = review->policy;
 	AUTO_LISTING struct listing listing = {0};
 
-	memset(review->families, 0, sizeof(*review->families));
+	memset(review->child_sums, 0, sizeof(*review->child_sums));
 	for (size_t i = 0; i < policy->parents.count; i++) {
 		const struct parent *parent = &policy->parents.items[i];
 
@@ -197,11 +197,11 @@ static void warn_of_minimums(const struct policy *policy)
 	for (size_t i = 0; i < policy->parents.count; i++) {
 		const struct parent *parent = &policy->parents.items[i];
 
-		if (policy->families.minimums[i] > parent->rate.amount)
+		if (policy->child_sums.minimums[i] > parent->rate.amount)
 			complain(
 				"warning: the minimums under '%s' add up to %.0f%% of its %s, so they shrink together when all are busy",
 				parent->name,
-				100 * (double)policy->families.minimums[i] /
+				100 * (double)policy->child_sums.minimums[i] /
 					(double)parent->rate.amount,
 				rate_text(&parent->rate).text);
 	}
@@ -209,16 +209,16 @@ static void warn_of_minimums(const struct policy *policy)
 
 int policy_review(struct policy *policy)
 {
-	struct review review = {.policy = policy, .families = &policy->families};
+	struct review review = {.policy = policy, .child_sums = &policy->child_sums};
 
 	if (prefix_table_count_labels(policy->prefixes) > LB_LABELS)
 		return refuse("an interface holds at most 100,000 labels");
 	if (!policy->needs_review && policy->reviewed == policy->new_customers.count)
 		return 0;
-	if (policy->needs_review || !policy->families.is_known || !new_customers_fit(&review)) {
+	if (policy->needs_review || !policy->child_sums.is_known || !new_customers_fit(&review)) {
 		policy_want_review(policy);
 		TRY(review_all(&review));
-		policy->families.is_known = true;
+		policy->child_sums.is_known = true;
 	}
 	policy->reviewed = policy->new_customers.count;
 	warn_of_minimums(policy);

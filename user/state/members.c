@@ -117,7 +117,7 @@ static int take_rule(const struct zone_member *member, uint8_t section, struct p
 		return found;
 	TRY(prefix_table_remove(policy->prefixes, section, &name));
 	if (rule.min.amount)
-		policy->families.is_known = false;
+		policy->child_sums.is_known = false;
 	rule.prefix = member_name_of(member->name);
 	if (!member->is_gone)
 		APPEND(moving, rule);

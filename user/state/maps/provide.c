@@ -1,7 +1,7 @@
 #include "state/maps/provide.h"
 
 #include "advice/own_addresses.h"
-#include "compile/proof.h"
+#include "compile/fair.h"
 #include "policy/listing.h"
 #include "state/maps/usage.h"
 

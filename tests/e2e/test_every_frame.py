@@ -127,6 +127,35 @@ def test_real_hosts_find_each_other_while_the_guest_floods(veth):
     assert flood.running()
 
 
+@pytest.mark.fq  # Debian's kernels have bonding, as they have fq
+def test_a_real_bond_comes_up_while_the_guest_floods_with_frames_like_lacp(veth):
+    for host in veth.host, veth.peer:
+        host.ip("link add bond0 type bond mode 802.3ad lacp_rate fast miimon 100",
+                "link set dev eth0 down", "link set dev eth0 master bond0")
+    veth.lbctl("attach eth0 --zone z --flows 1000 --mode tc")
+    veth.lbctl("set-rate dev 0/s")
+    veth.peer.ip("link set dev bond0 up")
+    flood = veth.ingress.traffic(claiming(SLOW_PROTOCOLS, 1400), claiming(SLOW_PROTOCOLS, 60),
+                                 rate=1000)
+    wait_until(lambda: veth.lbctl.counts()[1] > 200)
+    veth.host.ip("link set dev bond0 up")
+    wait_until(lambda: "distributing" in veth.peer.json("ip -json -details link show dev eth0")[0][
+        "linkinfo"]["info_slave_data"]["ad_partner_oper_port_state_str"])
+    assert flood.running()
+
+
+@pytest.mark.fq
+@pytest.mark.parametrize("way", ["ingress", "egress"])
+def test_under_delay_they_are_paced_too(net, way):
+    (link,) = zone_of(net, "a", options="--shape",
+                      policy=[f"set-rate dev 20KB/s --burst 30KB --delay --{way}"])
+    path, arrived = getattr(link, way), []
+    capture = path.capture(EXPERIMENT)
+    path.send([claiming(EXPERIMENT, 1000)] * 11)
+    wait_until(lambda: arrived.extend(capture.arrivals()) or len(arrived) == 11)
+    assert arrived[-1].time - arrived[0].time > 0.25
+
+
 @pytest.mark.host_only
 def test_monitor_names_the_sender_of_a_frame_that_is_not_ip(net):
     link = guest(net, "set-rate dev 0/s")

@@ -40,9 +40,9 @@ def test_a_change_of_plan_keeps_the_rest_and_prints_the_line_as_it_was(lbctl, wh
 def test_after_a_change_of_plan_the_site_still_holds_and_billing_goes_on(tap, lbctl):
     lbctl(f"set-rate dst 100mbit --name down --for {BOTH}")
     sent = tap.egress.traffic(udp(dst="198.51.100.7", size=1400), rate=10_000, seconds=2).wait()
-    (usage,) = lbctl.json("usage bob")["customers"]
-    assert usage["passed"]["packets"] == lbctl.counts()[0] > 0
-    assert usage["passed"]["bytes"] < 40e6 / 8 * (sent.seconds + 0.5) + 2e6
+    passed, _ = lbctl.counts(unit="bytes")
+    assert 0 < passed < 40e6 / 8 * (sent.seconds + 0.5) + 2e6
+    assert [row["passed"]["bytes"] for row in lbctl.json("usage")["customers"]] == [passed]
 
 
 def test_a_suspension_stops_both_families_and_loses_nothing(tap, lbctl):

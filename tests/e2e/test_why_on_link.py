@@ -44,6 +44,15 @@ def test_each_way_of_naming_a_guest_gives_its_own_buckets(lbctl):
     assert "a has its own rate" in said and "the customer ann" in said
 
 
+def test_an_address_gets_only_its_own_members_bucket(net):
+    links = zone_of(net, "a", "b", policy=[f"set-rate dev {SLOW} 5"])
+    for link in links:
+        link.host.ip(f"route add {GUESTS[link.dev]} dev {link.dev}")
+        link.ingress.send([udp(GUESTS[link.dev])] * 9)
+    assert [buckets(link.lbctl, GUESTS[link.dev]) for link in links] == [{"dev": ["a"]},
+                                                                         {"dev": ["b"]}]
+
+
 def test_a_stranger_is_given_nobody_elses_bucket(net):
     (a,) = zone_of(net, "a", policy=[f"set-rate dev {SLOW} 5"])
     a.ingress.send([udp()] * 9)

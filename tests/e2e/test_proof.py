@@ -10,7 +10,7 @@ import pytest
 
 from harness import bpf, frames
 from harness.frames import SERVER, SYN
-from harness.host import OWNER, sleep_until, wait_until
+from harness.host import CPUS, OWNER, on_cpu, sleep_until, wait_until
 from harness.sandbox import EMULATED
 from harness.site import (HAS_COOKIES, ITS_ADDRESS, LINUX_OPTIONS, NAME, Site, await_listener,
                           folder_for, recipe, share_served, start_nginx, start_nsd)
@@ -44,12 +44,15 @@ def clients_get_through(site, mode, answer, **flood):
     start_nginx(site.server)
     lbctl = site.protect(SMALL_RECIPE, mode)
     start = time.monotonic()
-    forged = site.flood(FLOOD, realtime=True, **flood)  # in a pause, clients would need no proof
+    # The flood must take all the room for which no proof is needed. So it never pauses, and shares
+    # the clients' CPU, since another may see that room a tick sooner.
+    forged = site.flood(FLOOD, realtime=True, cpu=CPUS[0], **flood)
     until_answering(lbctl, "https")
     wait_until(lambda: answers_seen(lbctl) == {answer})
     if flood.get("repeats"):
         sleep_until(start + 1.2)  # by when the forged SYNs are repeats
-    visits = site.visits(site.fetch, 20, RATE / 4)
+    with on_cpu(CPUS[0]):
+        visits = site.visits(site.fetch, 20, RATE / 4)
     forged.stop()
     limit = lbctl.limit("https")
     assert share_served(visits) == 1

@@ -12,7 +12,7 @@ KERNEL_RUNS := features-6.1 loading-6.12 datapath-6.1 hooks-6.12 datapath-rt
 kernels:
 	tests/vm/fetch-kernel 6.1 && tests/vm/fetch-kernel 6.12
 
-# Every change gets these three.
+# Every change gets the first of these, and the others if the code under them has changed.
 e2e-host: all tools released
 	$(PYTEST) $(TESTS) -m 'not ($(DEBIAN_ONLY))' --durations=20
 

@@ -9,7 +9,8 @@ export PYTHONDONTWRITEBYTECODE := 1
 # --- The build under AddressSanitizer and UndefinedBehaviorSanitizer ---
 
 SANITIZED := $(BUILD)/sanitized
-SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE := -O1 $(or $(filter -g%,$(CFLAGS)),-g) -fno-omit-frame-pointer \
+	-fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZED_OBJECTS := $(SOURCES:%.c=$(SANITIZED)/%.o)
 
 sanitized: $(SANITIZED)/lbctl

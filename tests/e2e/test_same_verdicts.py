@@ -18,7 +18,9 @@ ADDRESSES = {4: ["198.51.100.1", "198.51.100.2", "198.51.100.129", "203.0.113.1"
 PREFIXES = ["198.51.100.0/24", "198.51.100.0/25", "203.0.113.1", "2001:db8:1::/48",
             "2001:db8:1::/64", "2001:db8:2::1"]
 PORTS = [53, 443, 1000]
-SCOPES = ["flow", "src", "dst", "total", "src/24,48", "src/32,128+dport", "dst+proto", "sport"]
+SCOPES = ["flow", "src", "dst", "total", "src/24,48", "src/32,128+dport", "dst+proto", "sport",
+          "mac", "mac+src"]
+MACS = ["02:00:00:00:00:01", "02:00:00:00:01:01", "06:00:00:00:00:01"]
 MATCHES = ["", "", "--proto tcp", "--proto icmp", "--syn", "--dport 53", "--sport 400-1000",
            "--fragments", "--dscp 46", "--vlan 7", *(f"--from {prefix}" for prefix in PREFIXES),
            *(f"--to {prefix} --proto udp" for prefix in PREFIXES)]
@@ -58,7 +60,7 @@ def random_packet(rng):
 def random_frame(rng):
     wrapping = rng.choice([{}, {}, {}, {}, {"vlans": [7]}, {"vlans": [(DOT1AD, 8), 7]},
                            {"mpls": [16, 17]}, {"pppoe": True}, {"ethertype": ARP}])
-    frame = frames.ether(random_packet(rng), dst=ELSEWHERE, **wrapping)
+    frame = frames.ether(random_packet(rng), src=rng.choice(MACS), dst=ELSEWHERE, **wrapping)
     return frame[:rng.randint(24, 70)] if rng.random() < 0.1 else frame
 
 

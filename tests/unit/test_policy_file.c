@@ -177,7 +177,7 @@ static void a_replaced_limit_keeps_its_customers(void **state)
 		ONE_CUSTOMER "set-rate dst 0/s --name dns",
 		"set-rate dst 0/s --name dns\nset-rate dst 9/s --name dns --for 192.0.2.1\n");
 	assert_bad(ONE_CUSTOMER "set-rate src 1mbit --name dns", "entries in packets");
-	assert_bad(ONE_CUSTOMER "set-rate total 5/s --name dns", "need src, dst, mac or dev");
+	assert_bad(ONE_CUSTOMER "set-rate total 5/s --name dns", "need src or dst");
 }
 
 static void a_customer_must_suit_the_limit(void **state)

@@ -88,10 +88,20 @@ def test_a_boost_begins_and_ends_by_label(lbctl):
     lbctl("set-rate dst 35mbit --name down --label bob --until 2099-01-01T00:00:00Z")
     boost = f"set-rate dst 35mbit --name down --for {BOTH} --until 2099-01-01T00:00:00Z"
     assert customers(lbctl) == [SITE[-1], boost]
-    assert "--label --boost" in lbctl("set-rate dst 20mbit --name down --label bob").stderr
+    assert "lbctl unset-rate down --label 'bob' --boost" in lbctl(
+        "set-rate dst 20mbit --name down --label bob").stderr
     assert lbctl.json("unset-rate down --label bob --boost")["was"] == [boost]
     assert customers(lbctl) == [f"set-rate dst 20mbit {BOB}"]
     assert "has no boost" in lbctl("unset-rate down --label bob --boost", status=2).stderr
+
+
+def test_a_second_line_for_a_label_draws_a_warning_and_a_further_address_does_not(lbctl):
+    plan = "set-rate dst 30mbit --name down --label bob --for"
+    assert lbctl(f"{plan} {BOTH},198.51.100.20").stderr == ""
+    assert "bob has a line already" in lbctl(f"{plan} 198.51.100.21").stderr
+    lbctl("unset-rate down --for 198.51.100.21")
+    assert lbctl(f"{plan} {BOTH},198.51.100.20,198.51.100.21").stderr == ""
+    assert len(customers(lbctl)) == 1
 
 
 def test_all_lines_of_a_label_change_and_go_together(lbctl):
@@ -173,9 +183,10 @@ def test_why_explains_a_label_in_every_limit(tap):
 
 def test_the_commands_in_the_guides_table_run_in_order(tap):
     page = (ROOT / "docs/isp.md").read_text()
-    tap.attach(*re.findall(r"^lbctl (set-.*)", page, re.M))
+    tap.attach(*re.findall(r"^lbctl (set-.*)", page.partition("## Keep latency low")[0], re.M))
     commands = re.findall(r"^\| .* \| `lbctl (.*)` \|$", page, re.M)
-    assert len(commands) > 5
+    assert len(commands) > 4
+    commands += re.findall(r"^lbctl (.*--label bob.*)", page.partition("## Suspend")[2], re.M)
     for command in commands:
         assert tap.lbctl(command).stderr == ""
-    assert all("bob" not in line for line in customers(tap.lbctl) if "down" in line)
+    assert all("bob" not in line for line in customers(tap.lbctl))

@@ -46,6 +46,9 @@ def test_children_share_their_parents_in_proportion(tap, mode, way):
     assert rates == approx([333, 667, 2000], rel=0.1)
     link, site = lbctl.stats()["parents"]
     assert (link["factor"], site["factor"]) == approx((0.5, 0.33), abs=0.1)
+    # A full bucket holds its burst of 250 ms, at the rate that it is squeezed to.
+    levels = sorted(flow["level"] for flow in lbctl.json("flows")["flows"])
+    assert levels == approx([rate / 4 for rate in rates], rel=0.4)
     # It is the use of the last second, in which the sender may have been held up.
     wait_until(lambda: 0.9 < lbctl.stats()["parents"][0]["use"] <= 1)
     assert "`- site" in lbctl("stats").stdout and "parent site" in lbctl(f"why {A}").stdout
@@ -105,7 +108,7 @@ def test_show_prints_a_tree_that_reads_back_and_simulate_runs_it(tap):
     ("set-parent new unlimited", "cannot be shared"),
     ("set-rate dst 5/s --egress --under site", "both directions"),
     ("set-rate total unlimited --under link", "give it a rate"),
-    (f"set-rate src unlimited --name plans --for {A} --under link", "give it a rate"),
+    (f"set-rate src unlimited --name plans --label a --under link", "give it a rate"),
     ("set-rate total 5/s --min 1/s", "no parent"),
     ("set-rate total 5/s --under link --min 6/s", "no more than"),
     ("set-rate total 5/s --under link --dry-run", "--dry-run"),
@@ -182,7 +185,7 @@ def test_usage_loses_no_byte_through_resets_changes_and_a_new_attach(tap):
     sender = tap.ingress.traffic(udp(A, size=1000), udp("2001:db8:7::1", size=333), rate=5000)
     readings = []
     for command, text in [("apply -", UP + "set-rate dst 1mbit --egress\n"),
-                          (f"set-rate src 1500/s --name plans --for {A} --label a", None),
+                          (f"set-rate src 1500/s --name plans --for {A} --label a --force", None),
                           ("attach eth0 --flows 5000", None), ("stats --reset", None),
                           (f"unset-rate plans --for {B}", None)]:
         wait_until(lambda: usage(tap.lbctl).get("a", {}).get("passed", {}).get("packets"))

@@ -166,7 +166,8 @@ int policy_find_customers_limit(const struct policy *policy, const struct rate_r
 			"--for works within a limit, and there is none named '%s'; first set one without --for (its rate may be unlimited)",
 			given->name);
 	if (memcmp(&given->scope, &limit->scope, sizeof(limit->scope)) != 0)
-		return refuse("limit '%s' has the scope %s; give --for the same", limit->name,
+		return refuse("limit '%s' has the scope %s; for its customers, write `set-rate %s`",
+			      limit->name, scope_text(&limit->scope).text,
 			      scope_text(&limit->scope).text);
 	if (!match_equal(&given->match, &limit->match) &&
 	    !match_equal(&given->match, &(struct match){0}))

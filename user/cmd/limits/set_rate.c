@@ -39,6 +39,32 @@ static int edit_limit(struct policy *policy, void *context)
 	return policy_set_rate(policy, &setting->request, setting->amendment.wall_clock);
 }
 
+static void warn_of_boost(const struct setting *setting, const struct prefix_rule *boost)
+{
+	const char *prefixes = setting->amendment.args->value[OPT_FOR];
+
+	complain(
+		"warning: the boost to %s holds until %s; to end it, run: lbctl unset-rate %s --%s '%s' --boost",
+		rate_text(&boost->rate).text, date_text(boost->until).text, setting->before.name,
+		prefixes ? "for" : "label", prefixes ?: setting->amendment.args->value[OPT_LABEL]);
+}
+
+/* Whoever gives a known label with a new address most likely means to add that to the customer. */
+static int warn_of_further_line(const struct policy *policy, const struct setting *setting)
+{
+	const struct rate_request *given = &setting->request;
+	AUTO_GROWING struct prefix_rules lines = {0};
+
+	if (!given->label || given->limit.until || setting->amendment.plans.count)
+		return 0;
+	TRY(customer_lines_with_label(policy, &setting->before, given->label, &lines));
+	if (lines.count)
+		complain(
+			"warning: %s has a line already, and this one has a rate and a bucket of its own; to add addresses to that line, unset this one, and give --for the old ones too, such as %s",
+			given->label, prefix_text(&lines.items->prefix).text);
+	return 0;
+}
+
 static int set_line(struct policy *policy, struct setting *setting, const struct rate_request *line)
 {
 	const uint64_t wall_clock = setting->amendment.wall_clock;
@@ -48,10 +74,7 @@ static int set_line(struct policy *policy, struct setting *setting, const struct
 	    customers_find(policy, &setting->before, line->customer.prefixes, wall_clock, &rule) >
 		    0 &&
 	    rule.until)
-		complain(
-			"warning: the boost to %s holds until %s; `unset-rate --%s --boost` ends it",
-			rate_text(&rule.rate).text, date_text(rule.until).text,
-			setting->amendment.args->value[OPT_FOR] ? "for" : "label");
+		warn_of_boost(setting, &rule);
 	if (!*setting->doubt)
 		TRY(customers_doubt(policy, line, setting->doubt));
 	if (!setting->lines++)
@@ -74,6 +97,7 @@ static int edit_customer(struct policy *policy, void *context)
 			limit->name, date_text(limit->until).text);
 	setting->before = *limit;
 	TRY(amendment_begin(&setting->amendment, policy, &given));
+	TRY(warn_of_further_line(policy, setting));
 	setting->former = customer_lines_text(policy, &setting->amendment.replaced);
 	while ((more = amendment_next(&setting->amendment, policy, &given, &line)) > 0) {
 		int split = set_line(policy, setting, &line);

@@ -4,6 +4,7 @@
 #include "compile/host.h"
 #include "policy/customers.h"
 #include "policy/match/member_name.h"
+#include "policy/parents.h"
 #include "policy/scope.h"
 #include "policy/value/mac.h"
 #include "policy/value/terms.h"
@@ -103,6 +104,18 @@ static bool was_charged_by(const struct flow *flow, const struct lb_terms *terms
 	return scale_of(flow) == terms->scale && flow->tag.depth == terms->depth;
 }
 
+/* Under a busy parent each packet costs more time, so the same backlog is fewer packets. */
+static void allow_for_parent(struct flow *flow, uint64_t under, const struct rate *rate,
+			     const struct rate *min)
+{
+	const struct snapshot *snapshot = flow->snapshot;
+
+	for (size_t i = 0; under && rate->amount && i < snapshot->parent_count; i++)
+		if (snapshot->parents[i].parent.key == under)
+			flow->level *= MIN(1, MAX(snapshot->parents[i].factor,
+						  (double)min->amount / (double)rate->amount));
+}
+
 /* A tag with other terms than the limit's is a --for customer's, or else a change of rate
  * has not reached it yet. That one is converted as the change will convert it. */
 static void measure_level(struct flow *flow, uint64_t now)
@@ -123,6 +136,9 @@ static void measure_level(struct flow *flow, uint64_t now)
 
 		set_level(flow, MIN(converted, capacity) - elapsed, cost, capacity);
 	}
+	if (*limit->limit.child.under)
+		allow_for_parent(flow, parent_key(limit->limit.child.under), &limit->limit.rate,
+				 &limit->limit.child.min);
 }
 
 /* What --for goes by in the flow's limit. */
@@ -150,8 +166,10 @@ static void measure_customer(struct flow *flow, const struct policy *policy)
 	struct lb_terms terms = terms_make(&rule.rate, burst_time(&rule.rate, &rule.burst));
 
 	flow->in_bytes = rule.rate.kind == RATE_BYTES;
-	if (was_charged_by(flow, &terms))
-		set_level(flow, (double)flow->backlog, terms_cost(&terms), (double)terms.capacity);
+	if (!was_charged_by(flow, &terms))
+		return;
+	set_level(flow, (double)flow->backlog, terms_cost(&terms), (double)terms.capacity);
+	allow_for_parent(flow, rule.under ?: parent_key(limit->child.under), &rule.rate, &rule.min);
 }
 
 /* Returns when the level ends. The word of a banned bucket holds the ban's end if that is later. */

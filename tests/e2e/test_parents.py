@@ -108,7 +108,7 @@ def test_show_prints_a_tree_that_reads_back_and_simulate_runs_it(tap):
     ("set-parent new unlimited", "cannot be shared"),
     ("set-rate dst 5/s --egress --under site", "both directions"),
     ("set-rate total unlimited --under link", "give it a rate"),
-    (f"set-rate src unlimited --name plans --label a --under link", "give it a rate"),
+    ("set-rate src unlimited --name plans --label a --under link", "give it a rate"),
     ("set-rate total 5/s --min 1/s", "no parent"),
     ("set-rate total 5/s --under link --min 6/s", "no more than"),
     ("set-rate total 5/s --under link --dry-run", "--dry-run"),

@@ -50,8 +50,7 @@ that is left out.
 
 *--flows* _N_
 	How many buckets the table holds: 262144 by default, 16M at most. Another
-	size keeps the policy and the counters, and empties all buckets but those
-	of *total* limits.
+	size keeps the policy, the counters, and as many buckets as fit.
 
 *--owner* _USER_, *--group* _GROUP_
 	Who may manage the interface without root, by name or number. The default
@@ -79,7 +78,8 @@ that is left out.
 
 Removes all that *attach* set up, with the policy and the counters, whichever
 version made it. Other programs and qdiscs stay. It also forgets a deleted
-interface of that name. A member of a zone leaves it, and loses its own rates.
+interface of that name. A member of a zone leaves it, and its own rates stay
+for the next member of that name.
 Usage that has not been read stays on disk, for *usage* or the next *attach*.
 
 *--keep*

@@ -3,6 +3,7 @@
  * one nothing. What is found goes into the limit's step, for charge.h to use. */
 #pragma once
 
+#include "bpf/feature/every_frame.h"
 #include "bpf/features.h"
 #include "bpf/refresh.h"
 #include "bpf/table/table.h"
@@ -226,7 +227,15 @@ LB_INLINE __u32 check_step(const struct lb_way *way, const struct lb_limit *limi
 {
 	__u32 stop = check_begin(way, limit, step);
 
-	return LB_UNLIKELY(stop) ? stop : check_finish(way, limit, step, bucket);
+	if (LB_UNLIKELY(stop))
+		return stop;
+
+	__u32 reason = check_finish(way, limit, step, bucket);
+
+	if (way_is_general(way) && reason && LB_UNLIKELY(way->packet->exempt) &&
+	    every_frame_is_rescued(way->memory, way->packet, limit, step))
+		return LB_STEP_LAPSED;
+	return reason;
 }
 
 /* `reason` is what check_step() returned, but not LB_STEP_HANDED_OVER. */

@@ -125,14 +125,15 @@ change holds from the next packet. See *lbctl.conf*(5).
 
 With *--for*, or with *--label* alone, it changes a customer within the limit.
 The burst, parent, minimum, label and *--each* that are left out stay as they
-are, and the line is printed as it was.
+are, and the line is printed as it was. A rate of 0/s ends the customer's boost.
 
 *--replace*
 	Keep none of those, as a line in a file does.
 
 *--force*
-	Go ahead although *--for* names only a part of a customer, or although a
-	blocked list would then cut off the default gateway, or all of IPv4 or IPv6.
+	Go ahead although *--for* names only a part of a customer, or gives a label a
+	further line, or although a blocked list would then cut off the default
+	gateway, or all of IPv4 or IPv6.
 
 ## unset-rate NAME
 

@@ -91,7 +91,7 @@ def labels(tap, count):
         f"set-rate src 9mbit --for {address} --label c{address}" for address in customers)]))
     yield "set-rate --for", [f"set-rate src 8mbit --for {address} --label c{address}"
                              for address in customers[:RUNS]], 50
-    yield "a shared label", [f"set-rate src 8mbit --for {address} --label c{customers[0]}"
+    yield "a shared label", [f"set-rate src 8mbit --for {address} --label c{customers[0]} --force"
                              for address in addresses(RUNS, count)], 30
     for address in customers[-RUNS:]:  # to make room
         tap.lbctl(f"unset-rate src --for {address}")

@@ -35,15 +35,15 @@ def test_a_boost_lapses_by_itself_and_leaves_the_plan(tap):
 
 def test_a_boost_can_be_ended_without_the_plan_beneath_it(tap):
     tap.attach("set-rate src 1000/s", f"set-rate src 200/s --for {A},{B} --expire 2h")
-    suspend = f"set-rate src 0/s --for {A} --label a"
-    remedy = tap.lbctl(suspend).stderr.partition("to end it, run: ")[2]
+    plan = f"set-rate src 1/h --burst 2 --for {A} --label a"
+    remedy = tap.lbctl(plan).stderr.partition("to end it, run: ")[2]
     assert f"removed the boost for {A}" in tap.host.run(["sh", "-c", remedy]).stdout
-    assert [tap.ingress.passed([udp(each)] * 5) for each in (A, B)] == [0, 5]
-    assert only_customer(tap.lbctl)["dropped"]["packets"] == 5
+    assert [tap.ingress.passed([udp(each)] * 5) for each in (A, B)] == [2, 5]
+    assert only_customer(tap.lbctl)["dropped"]["packets"] == 3
     assert "no boost" in tap.lbctl(f"unset-rate src --for {A} --boost", status=2).stderr
     assert "unchanged" in tap.lbctl(f"unset-rate src --for {A} --boost --if-exists").stdout
     assert "--for" in tap.lbctl("unset-rate src --boost", status=2).stderr
-    assert suspend in tap.lbctl.policy()
+    assert plan in tap.lbctl.policy()
 
 
 @pytest.mark.parametrize("boost, change", [

@@ -110,6 +110,23 @@ def test_a_flood_of_well_formed_frames_takes_nothing_from_another_guest(net, sco
     assert passed(b if scope == "dev" else a, [REAL[ARP]] * 3, ARP) == 3
 
 
+@pytest.mark.datapath
+@pytest.mark.parametrize("victim", ["customer", "full bucket", "member"])
+def test_a_flood_from_made_up_addresses_takes_nothing_from_other_guests(net, victim):
+    a, b = zone_of(net, "a", "b", policy=[
+        f"set-rate mac {SLOWEST if victim == 'full bucket' else '0/s'} --name mac --on a",
+        "set-rate dev 0/s --on b"])
+    if victim == "customer":
+        a.lbctl(f"set-rate mac 0/s --name mac --for {CLIENT_MAC}")
+    flood = [ether(ARP_START + bytes(228), ARP, src=f"06:00:00:00:{n >> 8:02x}:{n & 255:02x}")
+             for n in range(30_000)]
+    start = time.monotonic()
+    spared = passed(a, flood, ARP)
+    assert victim == "full bucket" or spared <= 130 + 64 * (time.monotonic() - start)
+    a.ingress.send([udp(size=1000)] * 25 + [udp(size=42)] * 50)
+    assert passed(b if victim == "member" else a, [REAL[ARP]] * 5, ARP) == 5
+
+
 @pytest.mark.host_only
 def test_real_hosts_find_each_other_while_the_guest_floods(veth):
     veth.lbctl("attach eth0 --zone z --flows 1000")

@@ -95,19 +95,47 @@ def test_a_boost_begins_and_ends_by_label(lbctl):
     assert "has no boost" in lbctl("unset-rate down --label bob --boost", status=2).stderr
 
 
-def test_a_second_line_for_a_label_draws_a_warning_and_a_further_address_does_not(lbctl):
+def test_a_second_line_for_a_label_is_refused_and_a_further_address_is_not(lbctl):
     plan = "set-rate dst 30mbit --name down --label bob --for"
     assert lbctl(f"{plan} {BOTH},198.51.100.20").stderr == ""
-    assert "bob has a line already" in lbctl(f"{plan} 198.51.100.21").stderr
-    lbctl("unset-rate down --for 198.51.100.21")
+    said = lbctl(f"{plan} 198.51.100.21", status=2).stderr
+    assert "--force" in said and said.endswith("2001:db8:7::/48,198.51.100.21\n")
     assert lbctl(f"{plan} {BOTH},198.51.100.20,198.51.100.21").stderr == ""
     assert len(customers(lbctl)) == 1
+
+
+@pytest.mark.parametrize("who", ["--label bob", f"--for {BOTH}"])
+def test_a_suspension_ends_the_customers_boosts_and_no_others(tap, lbctl, who):
+    neighbour = "set-rate dst 7mbit --name down --for 2001:db8:7:9::/64"
+    for command in [neighbour, f"{neighbour} --expire 1h",
+                    "set-rate dst 35mbit --name down --label bob --expire 1h",
+                    "set-rate dst 36mbit --name down --for 2001:db8:7:1::/64 --expire 1h"]:
+        lbctl(command)
+    said = lbctl(f"set-rate dst 0/s --name down {who}")
+    assert (said.stdout.count("it was"), said.stderr) == (3, "")
+    assert tap.egress.passed([udp(dst=address) for address in [
+        "198.51.100.7", "2001:db8:7::1", "2001:db8:7:1::1"]]) == 0
+    assert [line.startswith(neighbour) for line in customers(lbctl)] == [True, False, True]
+
+
+def test_a_customer_who_is_removed_leaves_no_boost_within_their_prefix(lbctl):
+    lbctl("set-rate dst 36mbit --name down --for 2001:db8:7:1::/64 --expire 1h")
+    lbctl("unset-rate down --label bob")
+    assert customers(lbctl) == []
+
+
+def test_a_boost_covers_an_address_that_its_customer_gains(tap, lbctl):
+    lbctl("set-rate dst 0/s --name down --label bob --expire 1h")
+    lbctl(f"set-rate dst 30mbit --name down --for {BOTH},198.51.100.9")
+    assert tap.egress.passed([udp(dst="198.51.100.9"), udp(dst="198.51.100.7")]) == 0
+    lbctl("unset-rate down --label bob --boost")
+    assert tap.egress.passed([udp(dst="198.51.100.9")]) == 1
 
 
 def test_all_lines_of_a_label_change_and_go_together(lbctl):
     pool = "--name down --for 203.0.113.0/24 --each --label bob"
     other = "set-rate dst 7mbit --name down --for 198.51.100.8 --label ann"
-    for command in f"set-rate dst 8mbit {pool}", other:
+    for command in f"set-rate dst 8mbit {pool} --force", other:
         lbctl(command)
     assert "1 more line" in lbctl("set-rate dst 20mbit --name down --label bob").stdout
     assert sorted(customers(lbctl)) == sorted(

@@ -43,6 +43,29 @@ static int refuse_part(const struct prefix_rules *plans, const struct prefix_lis
 		*left_out->label ? "' in place of --for" : "");
 }
 
+/* Whoever gives a known label with only new addresses most likely means to add them to its line. */
+static int check_label_is_new(const struct policy *policy, const struct limit *limit,
+			      const struct rate_request *given)
+{
+	AUTO_GROWING struct prefix_rules lines = {0};
+	char all[PREFIX_LIST_TEXT_MAX + 1] = "";
+	struct prefix_list first;
+
+	TRY(customer_lines_with_label(policy, limit, given->label, &lines));
+	if (!lines.count)
+		return 0;
+	prefix_rules_first_line(lines.items, lines.count, &first);
+	for (size_t i = 0; i < first.count + given->customer.count; i++)
+		text_append(all, sizeof(all), "%s%s", i ? "," : "",
+			    prefix_text(i < first.count
+						? &first.prefixes[i]
+						: &given->customer.prefixes[i - first.count])
+				    .text);
+	return refuse(
+		"the customer '%s' has a line already; for a further one with a rate of its own, add --force; to add to the line that there is, give --for %s",
+		given->label, all);
+}
+
 static int find_plans(struct amendment *amendment, const struct policy *policy,
 		      const struct limit *limit, const struct rate_request *given)
 {
@@ -54,9 +77,12 @@ static int find_plans(struct amendment *amendment, const struct policy *policy,
 	int is_part =
 		customer_lines_at(policy, limit->section, &given->customer, &amendment->plans);
 
-	if (is_part > 0 && !args->value[OPT_FORCE] && !args->value[OPT_REPLACE])
+	if (is_part < 0 || args->value[OPT_FORCE] || args->value[OPT_REPLACE])
+		return MIN(is_part, 0);
+	if (is_part)
 		return refuse_part(&amendment->plans, &given->customer);
-	return MIN(is_part, 0);
+	return given->label && !amendment->plans.count ? check_label_is_new(policy, limit, given)
+						       : 0;
 }
 
 int amendment_begin(struct amendment *amendment, const struct policy *policy,
@@ -161,4 +187,59 @@ int amendment_next(struct amendment *amendment, const struct policy *policy,
 	TRY(complete(amendment, policy, &plans->items[first], 1, line));
 	line->customer = customer;
 	return 1;
+}
+
+/* Whether the boosts are one running line, for the very prefixes of the plans. */
+static bool boost_all(const struct prefix_rules *boosts, const struct prefix_rules *plans,
+		      uint64_t wall_clock)
+{
+	for (size_t i = 0; boosts->count == plans->count && i < plans->count; i++)
+		if (prefix_compare(&boosts->items[i].prefix, &plans->items[i].prefix) != 0 ||
+		    boosts->items[i].until != boosts->items->until ||
+		    boosts->items[i].group != boosts->items->group ||
+		    (plans->count > 1 && !boosts->items[i].group))
+			return false;
+	return plans->count && boosts->count == plans->count && boosts->items->until > wall_clock;
+}
+
+static int widen_boost(struct amendment *amendment, struct policy *policy,
+		       const struct limit *limit, const struct rate_request *given)
+{
+	AUTO_GROWING struct prefix_rules boosts = {0};
+	struct rate_request boost = {.customer = given->customer};
+
+	for (size_t i = 0; i < amendment->plans.count; i++)
+		if (!is_among(&amendment->plans.items[i].prefix, &given->customer))
+			return 0;
+	TRY(customer_lines_find_boosts(policy, limit, &amendment->plans, &boosts));
+	if (!boost_all(&boosts, &amendment->plans, amendment->wall_clock))
+		return 0;
+	for (size_t i = 0; i < boosts.count; i++)
+		APPEND(&amendment->replaced, boosts.items[i]);
+	boost.limit.rate = boosts.items->rate;
+	boost.limit.burst = boosts.items->burst;
+	boost.limit.until = boosts.items->until;
+	boost.each = boosts.items->flags & LB_PREFIX_EACH;
+	return customers_put(policy, limit, &boost);
+}
+
+int amendment_mind_boosts(struct amendment *amendment, struct policy *policy,
+			  const struct rate_request *given)
+{
+	const struct limit *limit = policy_find(policy, given->limit.name);
+	AUTO_GROWING struct prefix_rules named = {0};
+	AUTO_GROWING struct prefix_rules boosts = {0};
+
+	if (given->limit.until)
+		return 0;
+	if (given->limit.rate.kind != RATE_BLOCK)
+		return amendment->plans.count && given->customer.count > amendment->plans.count
+			       ? widen_boost(amendment, policy, limit, given)
+			       : 0;
+	TRY(given->customer.count
+		    ? customer_lines_at(policy, limit->section, &given->customer, &named)
+		    : customer_lines_with_label(policy, limit, given->label, &named));
+	TRY(customer_lines_add_boosts(policy, limit, &named, &amendment->replaced));
+	TRY(customer_lines_find_boosts(policy, limit, &named, &boosts));
+	return customer_lines_remove(policy, limit, &boosts, true);
 }

@@ -17,10 +17,16 @@ struct amendment {
 
 void amendment_free(struct amendment *amendment);
 
-/* `given` is what the command itself says. It refuses a part of a customer without --force. */
+/* `given` is what the command itself says. Without --force, it refuses a part of a customer,
+ * and a further line for a label. */
 int amendment_begin(struct amendment *amendment, const struct policy *policy,
 		    const struct rate_request *given);
 
 /* Makes the next line to set. Returns 1, or 0 after the last. */
 int amendment_next(struct amendment *amendment, const struct policy *policy,
 		   const struct rate_request *given, struct rate_request *line);
+
+/* After the last. A suspension ends the customer's boosts, and a boost that covered all of a
+ * customer's addresses covers those that they gain. Returns what policy_set_rate() does. */
+int amendment_mind_boosts(struct amendment *amendment, struct policy *policy,
+			  const struct rate_request *given);

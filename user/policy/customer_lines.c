@@ -93,13 +93,81 @@ int customer_lines_at(const struct policy *policy, uint8_t section,
 	return make_whole(policy, lines);
 }
 
+static bool may_cover_a_boost(const struct lb_prefix_census *boosts, const struct prefix *plan)
+{
+	for (unsigned length = plan->length + 1U; length <= prefix_full_length(plan->family);
+	     length++)
+		if (boosts->by_length[MIN(plan->family, LB_IPV6)][length])
+			return true;
+	return false;
+}
+
+/* A boost within a plan's prefix may belong to another customer, who has a longer one. */
+static int add_inner_boosts(const struct policy *policy, const struct limit *limit,
+			    const struct prefix_rules *plans, struct prefix_rules *boosts)
+{
+	AUTO_FREE struct prefix_rule *all = NULL;
+	struct prefix_rule plan;
+	size_t count;
+
+	TRY(prefix_table_list(policy->prefixes, &all, &count));
+	for (size_t i = 0; i < count; i++) {
+		int found = all[i].section == boosts_of(limit)
+				    ? policy_find_longest(policy, limit->section, &all[i].prefix, 0,
+							  &plan)
+				    : 0;
+
+		TRY(found);
+		if (found &&
+		    bsearch(&plan, plans->items, plans->count, sizeof(plan), prefix_rule_compare))
+			APPEND(boosts, all[i]);
+	}
+	return 0;
+}
+
+int customer_lines_find_boosts(const struct policy *policy, const struct limit *limit,
+			       const struct prefix_rules *plans, struct prefix_rules *boosts)
+{
+	const struct lb_prefix_census *census =
+		prefix_table_census(policy->prefixes, boosts_of(limit));
+	bool looks_within = false;
+
+	for (size_t i = 0; i < plans->count; i++) {
+		TRY(add_rule(policy, boosts_of(limit), plans->items[i].prefix, boosts));
+		looks_within |= may_cover_a_boost(census, &plans->items[i].prefix);
+	}
+	if (looks_within)
+		TRY(add_inner_boosts(policy, limit, plans, boosts));
+	return put_in_order(boosts);
+}
+
 int customer_lines_add_boosts(const struct policy *policy, const struct limit *limit,
 			      const struct prefix_rules *plans, struct prefix_rules *lines)
 {
-	for (size_t i = 0, count = plans->count; i < count; i++)
-		TRY(add_rule(policy, boosts_of(limit), plans->items[i].prefix, lines));
-	TRY(make_whole(policy, lines));
+	AUTO_GROWING struct prefix_rules boosts = {0};
+
+	TRY(customer_lines_find_boosts(policy, limit, plans, &boosts));
+	TRY(make_whole(policy, &boosts));
+	for (size_t i = 0; i < boosts.count; i++)
+		APPEND(lines, boosts.items[i]);
 	return 0;
+}
+
+int customer_lines_remove(struct policy *policy, const struct limit *limit,
+			  const struct prefix_rules *lines, bool boost_alone)
+{
+	struct prefix_list customer;
+	int any_split = false;
+
+	for (size_t first = 0; first < lines->count; first += customer.count) {
+		prefix_rules_first_line(&lines->items[first], lines->count - first, &customer);
+
+		int split = customers_remove(policy, limit, &customer, boost_alone);
+
+		TRY(split);
+		any_split |= split;
+	}
+	return any_split;
 }
 
 char *customer_lines_text(const struct policy *policy, const struct prefix_rules *lines)

@@ -16,9 +16,17 @@ int customer_lines_need_label(const struct policy *policy, const struct limit *l
 int customer_lines_at(const struct policy *policy, uint8_t section,
 		      const struct prefix_list *prefixes, struct prefix_rules *lines);
 
-/* Adds the boosts that have any prefix of `plans`, which may be `lines` itself. */
+/* Fills an empty array with the rules of the boosts that lie over `plans`, which are in order. It
+ * reads the whole table if the limit has a boost with a longer prefix than one of them. */
+int customer_lines_find_boosts(const struct policy *policy, const struct limit *limit,
+			       const struct prefix_rules *plans, struct prefix_rules *boosts);
+/* Adds the whole lines of those. `plans` may be `lines` itself. */
 int customer_lines_add_boosts(const struct policy *policy, const struct limit *limit,
 			      const struct prefix_rules *plans, struct prefix_rules *lines);
+
+/* Returns 1 if that took a prefix away from others that it shared a bucket with. */
+int customer_lines_remove(struct policy *policy, const struct limit *limit,
+			  const struct prefix_rules *lines, bool boost_alone);
 
 /* As `show` prints them, each with its newline. For the caller to free. */
 char *customer_lines_text(const struct policy *policy, const struct prefix_rules *lines);

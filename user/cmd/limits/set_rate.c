@@ -49,28 +49,12 @@ static void warn_of_boost(const struct setting *setting, const struct prefix_rul
 		prefixes ? "for" : "label", prefixes ?: setting->amendment.args->value[OPT_LABEL]);
 }
 
-/* Whoever gives a known label with a new address most likely means to add that to the customer. */
-static int warn_of_further_line(const struct policy *policy, const struct setting *setting)
-{
-	const struct rate_request *given = &setting->request;
-	AUTO_GROWING struct prefix_rules lines = {0};
-
-	if (!given->label || given->limit.until || setting->amendment.plans.count)
-		return 0;
-	TRY(customer_lines_with_label(policy, &setting->before, given->label, &lines));
-	if (lines.count)
-		complain(
-			"warning: %s has a line already, and this one has a rate and a bucket of its own; to add addresses to that line, unset this one, and give --for the old ones too, such as %s",
-			given->label, prefix_text(&lines.items->prefix).text);
-	return 0;
-}
-
 static int set_line(struct policy *policy, struct setting *setting, const struct rate_request *line)
 {
 	const uint64_t wall_clock = setting->amendment.wall_clock;
 	struct prefix_rule rule;
 
-	if (!line->limit.until &&
+	if (!line->limit.until && line->limit.rate.kind != RATE_BLOCK &&
 	    customers_find(policy, &setting->before, line->customer.prefixes, wall_clock, &rule) >
 		    0 &&
 	    rule.until)
@@ -97,15 +81,18 @@ static int edit_customer(struct policy *policy, void *context)
 			limit->name, date_text(limit->until).text);
 	setting->before = *limit;
 	TRY(amendment_begin(&setting->amendment, policy, &given));
-	TRY(warn_of_further_line(policy, setting));
-	setting->former = customer_lines_text(policy, &setting->amendment.replaced);
 	while ((more = amendment_next(&setting->amendment, policy, &given, &line)) > 0) {
 		int split = set_line(policy, setting, &line);
 
 		TRY(split);
 		any_split |= split;
 	}
-	return more ?: any_split;
+	TRY(more);
+
+	int split = amendment_mind_boosts(&setting->amendment, policy, &given);
+
+	setting->former = customer_lines_text(policy, &setting->amendment.replaced);
+	return split ?: any_split;
 }
 
 static void print_terms(const struct limit *limit)

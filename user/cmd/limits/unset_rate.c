@@ -3,7 +3,6 @@
 #include "policy/customer_lines.h"
 #include "policy/customers.h"
 #include "policy/edit.h"
-#include "policy/listing.h"
 #include "policy/match/member_name.h"
 #include "policy/value/address_text.h"
 #include "policy/value/mac.h"
@@ -44,45 +43,10 @@ static int narrow_to_existing(const struct policy *policy, struct removal *remov
 	return kept > 0;
 }
 
-static int remove_lines(struct policy *policy, const struct limit *limit,
-			const struct prefix_rules *lines, bool boost_alone)
-{
-	struct prefix_list customer;
-	int any_split = false;
-
-	for (size_t first = 0; first < lines->count; first += customer.count) {
-		prefix_rules_first_line(&lines->items[first], lines->count - first, &customer);
-
-		int split = customers_remove(policy, limit, &customer, boost_alone);
-
-		TRY(split);
-		any_split |= split;
-	}
-	return any_split;
-}
-
-/* Of a boost that covers other customers too, only the label's part ends. */
-static int keep_boosted(const struct policy *policy, const struct limit *limit,
-			struct prefix_rules *plans)
-{
-	struct prefix_rule boost;
-	size_t kept = 0;
-
-	for (size_t i = 0; i < plans->count; i++) {
-		int found = prefix_table_get(policy->prefixes, boosts_of(limit),
-					     &plans->items[i].prefix, &boost);
-
-		TRY(found);
-		if (found)
-			plans->items[kept++] = plans->items[i];
-	}
-	plans->count = kept;
-	return 0;
-}
-
 static int remove_label(struct policy *policy, const struct limit *limit, struct removal *removal)
 {
 	AUTO_GROWING struct prefix_rules plans = {0};
+	AUTO_GROWING struct prefix_rules boosts = {0};
 	AUTO_GROWING struct prefix_rules former = {0};
 
 	TRY((removal->if_exists ? customer_lines_with_label : customer_lines_need_label)(
@@ -91,12 +55,16 @@ static int remove_label(struct policy *policy, const struct limit *limit, struct
 		APPEND(&former, plans.items[i]);
 	TRY(customer_lines_add_boosts(policy, limit, &plans, &former));
 	removal->former = customer_lines_text(policy, &former);
-	if (removal->boost_alone)
-		TRY(keep_boosted(policy, limit, &plans));
-	if (!plans.count && !removal->if_exists)
+	TRY(customer_lines_find_boosts(policy, limit, &plans, &boosts));
+	if (removal->boost_alone && !boosts.count && !removal->if_exists)
 		return refuse("in limit '%s', the customer '%s' has no boost", limit->name,
 			      removal->label);
-	return remove_lines(policy, limit, &plans, removal->boost_alone);
+
+	int split = customer_lines_remove(policy, limit, &boosts, true);
+
+	if (split < 0 || removal->boost_alone)
+		return split;
+	return customer_lines_remove(policy, limit, &plans, false) ?: split;
 }
 
 static int note_former(const struct policy *policy, const struct limit *limit,

@@ -60,7 +60,7 @@ static int make_whole(const struct policy *policy, struct prefix_rules *lines)
 	size_t count;
 
 	TRY(put_in_order(lines));
-	if (are_whole(lines))
+	if (!lines->count || are_whole(lines))
 		return false;
 
 	const size_t known = lines->count;

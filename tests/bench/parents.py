@@ -86,6 +86,9 @@ def main():
         ratio = added["lbctl"] / added["lbctl, no parents"]
         print(f"  Parents make it {ratio:.2f} times as dear; target 2: "
               + ("met" if ratio <= 2 else "MISSED"))
+        ratio = added["lbctl"] / added["htb"]
+        print(f"  That is {ratio:.2f} of htb's; target 0.6: "
+              + ("met" if ratio <= 0.6 else "MISSED"))
 
         one = {"no limiter": bare, "lbctl": Side(net, lbctl, 1), "htb": Side(net, htb, 1)}
         single, double = (medians(one, lambda side: side.throughput(cpus)) for cpus in (1, 2))

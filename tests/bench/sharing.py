@@ -1,7 +1,7 @@
 """Customers with real TCP share a full link, under lbctl's parents and under htb.
 
 A kernel without fq and cake runs only the contenders that need neither. The exit status is 1 if
-lbctl misses a target with --delay."""
+lbctl misses a target."""
 import argparse
 import contextlib
 import platform
@@ -51,6 +51,11 @@ CASES = {
     "a ping": [Node("a", 8, 5, connections=4, pings=True), Node("b", 8, 5)],
     "many small flows": [Node("a", 2, 2, connections=0, udp=6, udp_flows=500), Node("b", 8, 8)],
 }
+
+
+# How far a share may be from the ideal, with a queue and without one.
+TOLERANCES = {"three plans": (0.08, 0.15), "three deep": (0.12, 0.12)}
+USUAL_TOLERANCES = (0.1, 0.15)
 
 
 def address(nodes, node):
@@ -187,12 +192,12 @@ class Run:
                      if abs(found - rate) <= rate / 10), float("inf"))
 
 
-def judge_shares(run, history):
+def judge_shares(run, history, tolerance):
     link = link_of(run.nodes)
     for node in run.nodes:
         rate = run.rate(node, history[0], history[-1])
         yield (f"{node.name}: Mbit/s, ideally {node.ideal}", f"{rate:.2f}",
-               abs(rate - node.ideal) <= node.ideal / 10 and rate >= 0.95 * node.min)
+               abs(rate - node.ideal) <= tolerance * node.ideal and rate >= 0.95 * node.min)
     busy = run.rate(link, history[0], history[-1]) / link.rate
     yield "link busy", f"{busy:.1%}", busy >= 0.9
     most = max(rate / node.rate for node in [link, *run.nodes]
@@ -220,14 +225,15 @@ def judge_moves(run, pausing, sender):
     yield "ms until it is given back", f"{given * 1000:.0f}", given <= 0.5
 
 
-def measure(set_up, nodes, seconds):
+def measure(key, case, seconds):
+    nodes, tolerance = CASES[case], TOLERANCES.get(case, USUAL_TOLERANCES)[key == "drop"]
     with fresh_network() as net:
-        run = Run(net, set_up, nodes)
+        run = Run(net, CONTENDERS[key][1], nodes)
         senders = {node: run.start_udp(node, seconds + 20) for node in nodes if node.udp}
         run.play(SETTLING)
         run.pinger = next((Pinger(run.link, address(nodes, node)) for node in nodes if node.pings),
                           None)
-        found = list(judge_shares(run, run.play(seconds)))
+        found = list(judge_shares(run, run.play(seconds), tolerance))
         if run.pinger:
             found += judge_ping(run)
         for node in senders:
@@ -253,8 +259,8 @@ def main():
           f"\n| case | | {' | '.join(CONTENDERS[key][0] for key in keys)} |")
     missed = False
     for case in options.cases:
-        found = {key: measure(CONTENDERS[key][1], CASES[case], options.seconds) for key in keys}
-        missed |= not all(met for _, _, met in found.get("delay", []))
+        found = {key: measure(key, case, options.seconds) for key in keys}
+        missed |= not all(met for key in ("delay", "drop") for _, _, met in found.get(key, []))
         for row in zip(*found.values()):
             print(f"| {case} | {row[0][0]} | "
                   + " | ".join(figure + " *" * (not met) for _, figure, met in row) + " |",

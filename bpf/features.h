@@ -106,6 +106,8 @@ LB_FUNCTION int features_at_pass(lb_memory memory, struct lb_lane *lane,
 		return 0;
 	if (limit->flags & LB_LIMIT_FAIR)
 		fair_passed(memory, lane, limit, step);
+	if ((limit->flags & LB_LIMIT_DELAY) && (limit->flags & LB_LIMIT_EARLY))
+		turn_passed(memory, &lane->packet, step);
 	if (limit->flags & LB_LIMIT_DRY_RUN)
 		return 0;
 	if (limit->flags & LB_LIMIT_PROVES)
@@ -114,8 +116,6 @@ LB_FUNCTION int features_at_pass(lb_memory memory, struct lb_lane *lane,
 		tally_cell(memory, limit)->counters.marked += lane->packet.segments;
 		lane->outcome.mark = true;
 	}
-	if ((limit->flags & LB_LIMIT_DELAY) && (limit->flags & LB_LIMIT_EARLY))
-		turn_passed(memory, &lane->packet, step);
 	if (limit->flags & LB_LIMIT_DELAY)
 		delay_schedule(memory, lane, limit, step);
 	return 0;

@@ -210,8 +210,9 @@ bench-one-flow: all tools
 	$(if $(KERNEL),tests/vm/run $(KERNEL)) env $(HARNESS) -B tests/bench/shaping.py $(BENCH)
 
 .PHONY: bench-calls bench-sharing bench-parents
+# With two CPUs the kernel itself reorders packets on their way from a qdisc through a veth.
 bench-calls: all tools
-	$(if $(KERNEL),tests/vm/run $(KERNEL)) env $(HARNESS) -B tests/bench/calls.py $(BENCH)
+	$(if $(KERNEL),VM_CPUS=1 tests/vm/run $(KERNEL)) env $(HARNESS) -B tests/bench/calls.py $(BENCH)
 
 bench-sharing: all tools
 	$(if $(KERNEL),tests/vm/run $(KERNEL)) env $(HARNESS) -B tests/bench/sharing.py $(BENCH)

@@ -236,8 +236,8 @@ no *allow*.
 	that look like a flood. On ingress it answers the SYNs and DNS queries that it
 	drops, with a cookie, a challenge or a truncated answer, and clients that so
 	prove their address go first. *early* signals before the bucket is full, by an ECN
-	mark or a spaced drop. With *--delay*, it also lets light flows, such as a
-	ping or a call, pass the queue.
+	mark or a spaced drop. With *--delay*, the flows of a bucket also share it
+	equally, so a ping or a call does not wait behind downloads.
 
 *--overhead* _BYTES_
 	Charge so many more bytes for each frame, from -256 to 256. The frame

@@ -13,7 +13,7 @@ import time
 from dataclasses import dataclass
 
 from harness import frames, sandbox, transfer
-from harness.capture import SO_TIMESTAMPNS
+from harness.capture import SO_TIMESTAMPNS, SourceCounter
 from harness.network import fresh_network
 
 LINK = 10  # Mbit/s, in most cases. All rates here are in that unit.
@@ -139,7 +139,7 @@ class Pinger:
 
 
 class Run:
-    """Notes, at each tick, how many bytes of each customer have come through so far."""
+    """Notes, at each tick, how many bytes of each customer have come through in full packets."""
 
     def __init__(self, net, set_up, nodes):
         self.link, self.nodes = transfer.LongLink(net, ROUND_TRIP), nodes
@@ -151,8 +151,9 @@ class Run:
         sources = [address(nodes, node) for node in self.customers for _ in range(node.connections)]
         self.transfers = [transfer.Transfer(self.link, port=5001 + at, source=source)
                           for at, source in enumerate(sources)]
-        self.capture, self.pinger = self.link.ingress.capture(frames.IPV4), None
-        self.history, self._bytes, self.round_trips = [], [0] * len(nodes), []
+        self.counters = [SourceCounter(self.link.host, "eth0", address(nodes, node), FULL_PACKET)
+                         for node in nodes]
+        self.history, self.pinger, self.round_trips = [], None, []
 
     def start_udp(self, node, seconds):
         return self.link.ingress.traffic(
@@ -160,10 +161,8 @@ class Run:
             rate=node.udp * 1e6 / 8 / FULL_PACKET, flows=node.udp_flows, addresses=1)
 
     def _tick(self):
-        for arrival in self.capture.arrivals():
-            if arrival.frame[12] == 198:
-                self._bytes[arrival.frame[15] - 1] += len(arrival.frame)
-        self.history.append((time.monotonic(), list(self._bytes)))
+        self.history.append((time.monotonic(),
+                             [counter.total() * FULL_PACKET for counter in self.counters]))
         if self.pinger:
             self.round_trips += self.pinger.round_trips()
             self.pinger.send()

@@ -142,6 +142,17 @@ static void a_flow_with_nothing_in_the_queue_gets_no_signal(void **state)
 	assert_true(bulk_marks > 10);
 }
 
+static void a_dry_run_counts_the_signals_that_it_would_give(void **state)
+{
+	AUTO_ENGINE struct engine *engine = engine_with(
+		"set-rate src 1000/s --burst 250 --delay --drop early --dry-run --name trial");
+
+	offer(engine, 1, 50, START);
+	for (uint64_t time = MS; time < SECOND; time += MS)
+		assert_int_equal(offer(engine, 1, 1, START + time), 1);
+	assert_true(counters_of(engine, "trial", START + SECOND).would_drop.packets > 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -151,6 +162,7 @@ int main(void)
 		cmocka_unit_test(many_small_flows_gain_no_rate_and_keep_their_order),
 		cmocka_unit_test(new_flows_that_come_together_leave_at_the_rate),
 		cmocka_unit_test(a_ping_passes_a_burst),
+		cmocka_unit_test(a_dry_run_counts_the_signals_that_it_would_give),
 		cmocka_unit_test(a_flow_with_nothing_in_the_queue_gets_no_signal),
 	};
 

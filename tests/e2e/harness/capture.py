@@ -6,7 +6,7 @@ import socket
 import struct
 from collections import namedtuple
 
-ETH_P_ALL = 3
+ETH_P_ALL, ETH_P_IP = 3, 0x800
 SOL_PACKET, PACKET_STATISTICS = 263, 6
 SO_ATTACH_FILTER, SO_SNDBUFFORCE, SO_RCVBUFFORCE, SO_TIMESTAMPNS = 26, 32, 33, 35
 BUFFER_BYTES = 32 << 20
@@ -18,7 +18,10 @@ def _keep_only(sock, packet_types):
     load_packet_type, jump_if_equal, give = (0x20, 0, 0, 0xFFFFF004), 0x15, 0x06
     tests = [(jump_if_equal, len(packet_types) - at, 0, kind)
              for at, kind in enumerate(packet_types)]
-    program = [load_packet_type, *tests, (give, 0, 0, 0), (give, 0, 0, 1 << 20)]
+    _filter(sock, [load_packet_type, *tests, (give, 0, 0, 0), (give, 0, 0, 1 << 20)])
+
+
+def _filter(sock, program):
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
     sock.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER,
                     struct.pack("HP", len(program), ctypes.addressof(code)))
@@ -68,6 +71,24 @@ class Capture:
                 raise
             seconds, nanoseconds = struct.unpack("qq", stamp)
             yield Arrival(seconds + nanoseconds / 1e9, frame)
+
+
+class SourceCounter:
+    """Counts the IPv4 packets of one source and size that TC ingress has passed, on a device with
+    no link header. It reads none of them, which an emulated kernel could not keep up with."""
+
+    def __init__(self, host, dev, source, size):
+        load_source, load_size, jump_if_equal, give = (0x20, 0, 0, 12), (0x80, 0, 0, 0), 0x15, 0x06
+        self._socket, self._count = host.socket(socket.AF_PACKET, socket.SOCK_RAW, 0), 0
+        _filter(self._socket, [
+            load_source, (jump_if_equal, 0, 3, int.from_bytes(socket.inet_aton(source), "big")),
+            load_size, (jump_if_equal, 0, 1, size), (give, 0, 0, 1), (give, 0, 0, 0)])
+        self._socket.bind((dev, ETH_P_IP))
+
+    def total(self):
+        self._count += struct.unpack("I4x", self._socket.getsockopt(SOL_PACKET, PACKET_STATISTICS,
+                                                                    8))[0]
+        return self._count
 
 
 class Sink:

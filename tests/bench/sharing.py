@@ -157,8 +157,9 @@ class Run:
 
     def start_udp(self, node, seconds):
         return self.link.ingress.traffic(
-            frames.udp(address(self.nodes, node), size=FULL_PACKET), seconds=seconds,
-            rate=node.udp * 1e6 / 8 / FULL_PACKET, flows=node.udp_flows, addresses=1)
+            frames.udp(address(self.nodes, node), size=FULL_PACKET + frames.ETHERNET_HEADER),
+            seconds=seconds, rate=node.udp * 1e6 / 8 / FULL_PACKET, flows=node.udp_flows,
+            addresses=1)
 
     def _tick(self):
         self.history.append((time.monotonic(),

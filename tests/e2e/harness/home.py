@@ -13,7 +13,7 @@ from .host import sleep_until
 ROUND_TRIP = 0.020
 ROUTER, DEVICE = "203.0.113.1", "203.0.113.2"
 FLOOD_PORT = 9000
-FULL_PACKET = 1500
+FULL_FRAME = 1514
 
 
 class Home:
@@ -40,8 +40,8 @@ class Home:
 
     def flood(self, rate, seconds):
         """One UDP flow of so many bits a second."""
-        return self.line.ingress.traffic(frames.udp(dst=DEVICE, dport=FLOOD_PORT, size=FULL_PACKET),
-                                         rate=rate / 8 / FULL_PACKET, seconds=seconds)
+        packet = frames.udp(dst=DEVICE, dport=FLOOD_PORT, size=FULL_FRAME)
+        return self.line.ingress.traffic(packet, rate=rate / 8 / len(packet), seconds=seconds)
 
 
 class Call:

@@ -102,7 +102,7 @@ static inline size_t sender_react(struct sender *sender, uint64_t now)
 		sender_back_off(sender, now);
 	else if (first >= sender->recovered)
 		sender_grow(sender, now);
-	sender->window = sender->held_at ?: fmin(sender->window, SENDER_RING / 2);
+	sender->window = sender->held_at ?: fmin(sender->window, SENDER_RING / 2.0);
 	sender->oldest = first + 1;
 	sender->timeouts = 0;
 	return (size_t)fmin(2, fmax(0, sender->window - (double)(sender->newest - sender->oldest)));

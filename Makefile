@@ -3,7 +3,6 @@ BUILD ?= build
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
 CFLAGS ?= -O2 -g
-CC_FOR_BUILD ?= cc
 
 LIBRARIES := libbpf libxdp libmnl json-c libpcap libevent ncursesw hiredis zlib libzstd
 # WERROR=1 is for development and CI. A newer compiler's warning must not stop a user's build.
@@ -50,14 +49,13 @@ define compile_bpf
 @mkdir -p $(@D)
 $(CLANG) $(BPF_FLAGS) $(WARNINGS) -fdebug-prefix-map=$(CURDIR)=. -c -o $@.debug $<
 $(BPFTOOL) gen object $@ $@.debug
-@$(BUILD)/stack_use $@
 endef
 
 # These rules are patterns, since the tests build with each clang in a folder of its own.
-%/lbctl.bpf.o: bpf/hooks.bpf.c $(BPF_SOURCES) | $(BUILD)/stack_use
+%/lbctl.bpf.o: bpf/hooks.bpf.c $(BPF_SOURCES)
 	$(compile_bpf)
 
-%/accept.bpf.o: bpf/accept.bpf.c $(BPF_SOURCES) | $(BUILD)/stack_use
+%/accept.bpf.o: bpf/accept.bpf.c $(BPF_SOURCES)
 	$(compile_bpf)
 
 # The datapath again, with the lookups in conntrack: see bpf/standing/tracked.h.
@@ -75,10 +73,6 @@ endef
 	$(BPFTOOL) gen skeleton $< name lbctl_bpf > $@
 	@echo "#define LBCTL_BPF_COMPILER \"clang $$($(CLANG) -dumpversion)\"" >> $@
 	@echo "#define LBCTL_BUILD 0x$$(cat $(BPF_SOURCES) | sha256sum | cut -c1-16)" >> $@
-
-$(BUILD)/stack_use: tools/stack_use.c
-	@mkdir -p $(@D)
-	$(CC_FOR_BUILD) $(WARNINGS) -O1 -o $@ $<
 
 clean:
 	rm -rf $(BUILD)

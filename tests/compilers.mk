@@ -21,9 +21,10 @@ compilers: compilers-stack $(COMPILER_RUNS)
 
 compilers-build: $(COMPILED_BINARIES)
 
-compilers-stack: $(CLANGS:%=$(COMPILED)/%/tracking.bpf.o) $(CLANGS:%=$(COMPILED)/%/accept.bpf.o)
+compilers-stack: $(CLANGS:%=$(COMPILED)/%/tracking.bpf.o) $(CLANGS:%=$(COMPILED)/%/accept.bpf.o) \
+		| $(BUILD)/tests/stack_use
 	@status=0; for object in $^; do \
-		echo $$object; $(BUILD)/stack_use $$object $(MOST_STACK_BYTES) || status=1; \
+		echo $$object; $(BUILD)/tests/stack_use $$object $(MOST_STACK_BYTES) || status=1; \
 	done; exit $$status
 
 # What a program does is the same on every kernel, so the emulated ones only have to accept it.

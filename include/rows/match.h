@@ -7,7 +7,7 @@
  *   field   the LB_FIELD_ that it tests
  *   name    without the dashes; with _ for -, it is also the key in JSON
  *   value   what help calls its value, or NULL for a flag
- *   syntax  how that value is read, printed and tested: a SYNTAX_ of user/policy/match/match_table.c
+ *   syntax  how that value is read, printed and tested: a SYNTAX_ of match_table.c
  *   help    its line in `lbctl help`
  *   manual  its entry in docs/policy.md and in lbctl.conf(5), in Markdown
  *

@@ -1,4 +1,4 @@
-"""The build's count of the BPF stack, on programs whose frames are known."""
+"""The tests' count of the BPF stack, on programs whose frames are known."""
 import subprocess
 
 import pytest
@@ -27,7 +27,7 @@ PROGRAM looping(void) { return helper(callback); }
 
 @pytest.fixture(scope="module")
 def stack_use(tmp_path_factory):
-    tool, path = built("stack_use"), tmp_path_factory.mktemp("stack") / "known.o"
+    tool, path = built("tests/stack_use"), tmp_path_factory.mktemp("stack") / "known.o"
     subprocess.run(["clang", "-target", "bpf", "-O2", "-xc", "-c", "-", "-o", path],
                    input=SOURCE, text=True, check=True)
     return lambda *most: subprocess.run([tool, path, *most], capture_output=True, text=True)

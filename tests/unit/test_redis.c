@@ -98,7 +98,8 @@ static int renew_with(const char *reply, struct grant *grant)
 	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
 
 	AUTO_CLOSE int far_end = ends[1];
-	CLEANUP(redis_disconnect) struct redis redis = {.endpoint = &endpoint, .context = redisConnectFd(ends[0])};
+	CLEANUP(redis_disconnect)
+	struct redis redis = {.endpoint = &endpoint, .context = redisConnectFd(ends[0])};
 
 	dprintf(far_end, "%s", reply);
 	pool_queue_renewal(&redis, &shared);

@@ -9,6 +9,6 @@ bool left_usage_exists(const char *name);
 /* All such names, in order. */
 void left_usage_list(struct store_names *names);
 
-/* These two are as their namesakes in state/maps/usage.h. Each fails if the name is attached by now. */
+/* These two are like those in state/maps/usage.h. Each fails if the name is attached by now. */
 int left_usage_close_reading(const char *name, struct usage_book *book, bool *was_closed);
 int left_usage_note_printed(const char *name, const struct usage_book *book);

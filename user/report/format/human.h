@@ -1,4 +1,4 @@
-/* Measured values, rounded for people. What users type is echoed exactly, by policy/value/units.h. */
+/* Measured values, rounded for people. What users type is echoed exactly, by units.h. */
 #pragma once
 
 #include "util/text.h"

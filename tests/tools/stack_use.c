@@ -4,8 +4,6 @@
  * Prints the stack that the longest call chain of each program in a BPF object takes, and exits
  * with 1 if one takes more than MOST_BYTES. It counts as Linux 6.1 does, which is the strictest:
  * each frame is rounded up to 32 bytes, and even an empty one takes that much.
- *
- * It runs during the build, so it uses no library that a cross build would lack.
  */
 #include <elf.h>
 #include <err.h>

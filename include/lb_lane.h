@@ -87,7 +87,7 @@ struct lb_booking {
 	__u64 pressure;
 	__u64 costs[LB_PARENT_DEPTH];
 	__u32 units;
-	__u8 is_refused, waits, may_borrow, keeps_its_time;
+	__u8 is_refused, waits, may_borrow, may_go_ahead, is_beyond_calendar;
 };
 
 #define LB_VISITED_PARENTS (4 * LB_PARENT_DEPTH)

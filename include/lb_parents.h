@@ -67,6 +67,7 @@ struct lb_parent_state {
 	__u64 repaid;	       /* when the time that was lent will have been made up */
 	__u64 dropped;	       /* packets that it had no room for */
 	__s64 unpoured;	       /* what its children have sent, and `word` does not hold yet */
+	__u64 gone_ahead;      /* a bucket's word, for the packets that need no free slot */
 	__u64 marks[LB_SLOTS]; /* what had passed when each slot began */
 	/* The low half of the slot's number, and then how much of it is booked. */
 	__u64 calendar[LB_SLOTS];

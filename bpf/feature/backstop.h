@@ -103,3 +103,15 @@ LB_INLINE bool backstop_lends(struct lb_parent_state *state, __u64 cost, __u64 s
 	LB_WRITE(state->repaid, repaid + cost * slots);
 	return true;
 }
+
+/* A flow with next to no queue need not wait for a free slot. When many such flows start at once,
+ * only the parent's rate of them is let by, and two slots more. */
+LB_INLINE bool backstop_lets_ahead(struct lb_parent_state *state, __u64 cost, __u64 now)
+{
+	__u64 level = bucket_level(LB_READ(state->gone_ahead), now);
+
+	if (level > 2 * LB_SLOT_LENGTH)
+		return false;
+	LB_WRITE(state->gone_ahead, now + level + cost);
+	return true;
+}

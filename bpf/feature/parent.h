@@ -223,10 +223,10 @@ LB_FUNCTION int parent_pour(lb_memory memory, const struct lb_parents *parents,
 	if (LB_READ(state->slot) != step->now >> LB_SLOT_SHIFT)
 		parent_begin_slot(state, step->now, (own << (parent->shift & 63)) + LB_PARENT_SLACK,
 				  booking->waits);
-	if (!booking->is_refused && !booking->keeps_its_time) {
+	if (!booking->is_refused && !booking->is_beyond_calendar) {
 		if (!booking->waits)
 			booking->is_refused = backstop_window_is_full(state, step);
-		else
+		else if (!booking->may_go_ahead || !backstop_lets_ahead(state, cost, step->now))
 			parent_put_off(state, booking, cost, step->now);
 		if (booking->is_refused)
 			__sync_fetch_and_add(&state->dropped, lane->packet.segments);
@@ -281,12 +281,10 @@ LB_FUNCTION __u32 parent_admit(lb_memory memory, const struct lb_parents *parent
 	booking->pressure = booking->is_refused = 0;
 	booking->waits = (limit->flags & LB_LIMIT_DELAY) && step->cost;
 	booking->slot = step->start >> LB_SLOT_SHIFT;
-	/* A queue may be longer than the calendar. Beyond that, only the pressure holds the rate.
-	 */
-	booking->keeps_its_time =
-		booking->waits &&
-		(booking->slot >= (step->now >> LB_SLOT_SHIFT) + LB_SLOTS_AHEAD ||
-		 ((step->extras & LB_STEP_AHEAD) && step->until_turn < LB_SLOT_LENGTH));
+	/* A queue may be longer than the calendar. There only the pressure holds the rate. */
+	booking->is_beyond_calendar =
+		booking->waits && booking->slot >= (step->now >> LB_SLOT_SHIFT) + LB_SLOTS_AHEAD;
+	booking->may_go_ahead = (step->extras & LB_STEP_AHEAD) && step->until_turn < LB_SLOT_LENGTH;
 	booking->may_borrow = booking->slot <= (step->now >> LB_SLOT_SHIFT) + 1 &&
 			      !(step->extras & LB_STEP_BEHIND);
 	LB_NO_UNROLL

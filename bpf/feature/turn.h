@@ -16,6 +16,7 @@
 #pragma once
 
 #include "bpf/feature/early.h"
+#include "bpf/table/table.h"
 
 /* The share halves with each 32 full frames of the second level, within these times. With fewer,
  * single packets shake it, and a call that is close to its share has to wait. */
@@ -30,6 +31,8 @@
 #define LB_TURN_SHORT (8 * LB_MILLISECOND)
 #define LB_TURN_TOO_FAR 0xffffffffU
 #define LB_TURN_TIME_SHIFT 6
+/* Another CPU may have stored a time that is this much later than the packet's. */
+#define LB_TURN_MOST_SKEW (LB_SECOND >> LB_TURN_TIME_SHIFT)
 
 struct lb_turn_cells {
 	struct lb_turn *own;   /* the earlier, which is nearer the truth */
@@ -102,6 +105,9 @@ LB_FUNCTION __u32 turn_check(lb_memory memory, const struct lb_packet *packet, s
 	if (wait < bits_min(bits_max(level, LB_TURN_SHORT), LB_TURN_TOO_FAR)) {
 		step->extras |= LB_STEP_AHEAD;
 		step->until_turn = (__u32)bits_max(bits_min(wait, level), queue);
+	} else {
+		/* The packet before it may have taken a turn that was later than its place. */
+		step->until_turn = (__u32)bits_min(queue, LB_TURN_SHORT);
 	}
 	return early_for_flow(&cells.own->early_state, step, bits_min(queue, level));
 }
@@ -110,7 +116,9 @@ LB_FUNCTION __u32 turn_check(lb_memory memory, const struct lb_packet *packet, s
  * half is the second level at that time. It may hold any value, since a ban uses the same field. */
 LB_INLINE __u64 turn_elapsed(__u64 state, __u64 now)
 {
-	return (__u64)(__u32)((now >> LB_TURN_TIME_SHIFT) - (state >> 32)) << LB_TURN_TIME_SHIFT;
+	__u64 units = (__u32)((now >> LB_TURN_TIME_SHIFT) - (state >> 32));
+
+	return units > ~0U - LB_TURN_MOST_SKEW ? 0 : units << LB_TURN_TIME_SHIFT;
 }
 
 LB_INLINE __u64 turn_second_level(__u64 state, __u64 now)
@@ -144,18 +152,22 @@ LB_FUNCTION int turn_read_bucket(lb_memory memory, const struct lb_packet *packe
 LB_FUNCTION int turn_pour(lb_memory memory, const struct lb_step *step, __u64 busy)
 {
 	struct lb_record *record = step ? record_of(memory, step) : NULL;
+	const struct lb_bucket *bucket = step ? table_bucket(memory, step->slot) : NULL;
 
-	if (!step || !record)
+	if (!step || !record || !bucket)
 		return 0;
 
+	__u64 state = LB_READ(record->early_state);
 	__u64 used =
 		busy * LB_PRESSURE_STEPS / cost_squeezed(LB_PRESSURE_STEPS, step->share_pressure);
-	__u64 level = turn_second_level(LB_READ(record->early_state), step->now) + used +
-		      used / LB_TURN_HEADROOM;
+	__u64 level = turn_second_level(state, step->now) + used + used / LB_TURN_HEADROOM;
 	__u64 most = turn_level_of_a_step(step) * LB_TURN_HALVINGS * LB_PRESSURE_STEPS;
+	__u64 time = (state >> 32) + (turn_elapsed(state, step->now) >> LB_TURN_TIME_SHIFT);
 
-	LB_WRITE(record->early_state,
-		 step->now >> LB_TURN_TIME_SHIFT << 32 | bits_min(level, most));
+	/* Another CPU may have begun a ban since the packet was charged. */
+	if (!(LB_READ(LB_AFTER(state, bucket)->word) & LB_WORD_BANNED))
+		__sync_val_compare_and_swap(&record->early_state, state,
+					    time << 32 | bits_min(level, most));
 	return 0;
 }
 
@@ -197,6 +209,8 @@ LB_INLINE void turn_passed(lb_memory memory, const struct lb_packet *packet, str
 {
 	if (step->extras & LB_STEP_AHEAD)
 		step->start = step->now + step->until_turn;
+	else if (step->extras & LB_STEP_HAS_TURN)
+		step->start = bits_max(step->start, step->now + step->until_turn);
 
 	__u64 busy = turn_note(memory, packet, step);
 

@@ -1,4 +1,6 @@
 /* The flows of one bucket under --delay --drop early, alone and under a parent. */
+#include "bpf/feature/turn.h"
+#include "compile/host.h"
 #include "senders.h"
 
 #define MS NS_PER_MS
@@ -153,6 +155,76 @@ static void a_dry_run_counts_the_signals_that_it_would_give(void **state)
 	assert_true(counters_of(engine, "trial", START + SECOND).would_drop.packets > 0);
 }
 
+/* Each CPU reads the clock before it comes to the bucket, so two can come in the other order. */
+static void a_packet_with_an_earlier_time_leaves_the_share_as_it_is(void **state)
+{
+	const uint64_t level = 50 * MS, stored = START >> LB_TURN_TIME_SHIFT << 32 | level;
+
+	assert_int_equal(turn_second_level(stored, START - 1000), level);
+	assert_in_range(turn_second_level(stored, START + MS), level - MS - 64, level - MS + 64);
+}
+
+static void a_flow_whose_cells_others_hold_keeps_its_order(void **state)
+{
+	AUTO_ENGINE struct engine *engine = line_of(5, false);
+	struct lb_turns *turns = engine_host(engine)->turns;
+	struct lb_packet packet = packet_from(1);
+	uint64_t latest = 0;
+
+	assert_false(engine_decide(engine, &packet, START - 100 * MS).drop);
+	for (size_t i = 0; i < LB_TURN_CELLS; i++)
+		turns->flows[i].leaves = START + 6 * MS;
+	for (size_t i = 0; i < 4; i++) {
+		packet.bytes = packet.segment_bytes = i % 2 ? 1514 : 100;
+
+		uint64_t departure = engine_decide(engine, &packet, START).departure;
+
+		assert_true(departure >= latest);
+		latest = departure;
+	}
+}
+
+/* One CPU finishes a packet that has passed, after another has banned its bucket. */
+static void a_packet_that_finishes_late_leaves_a_ban_in_force(void **state)
+{
+	for (uint64_t now = START; now < START + 300 * SECOND; now += 10 * SECOND) {
+		AUTO_ENGINE struct engine *engine =
+			engine_with("set-rate src 100/s --burst 10 --delay --drop early --ban 1h");
+		AUTO_FREE struct lb_lane *lane = allocate_aligned(sizeof(*lane));
+		struct host *cpu = (struct host *)engine_host(engine);
+		const struct lb_packet packet = packet_from(1);
+
+		assert_int_equal(offer(engine, 1, 2, now), 2);
+		assert_false(engine_decide_on(engine, cpu, lane, &packet).drop);
+		assert_true(offer(engine, 1, 20, now) < 20);
+		turn_pour(cpu, &lane->last, MS);
+		assert_int_equal(offer(engine, 1, 1, now + 600 * SECOND), 0);
+	}
+}
+
+static void children_that_start_together_leave_at_their_parents_rate(void **state)
+{
+	AUTO_ENGINE struct engine *engine = engine_with(
+		"set-parent line 100mbit\nset-rate src 1mbit --delay --drop early --under line");
+	uint64_t soon = 0;
+
+	for (uint32_t i = 0; i < 1000; i++)
+		offer(engine, 1 + i, 1, START + i * MS);
+	/* Each sends at its own rate, which together is ten times the parent's. */
+	for (uint32_t i = 0; i < 4000; i++) {
+		struct lb_packet packet = packet_from(1 + i % 1000);
+
+		packet.bytes = packet.segment_bytes = 1250;
+
+		struct lb_outcome outcome =
+			engine_decide(engine, &packet, START + 2 * SECOND + i * 10000ULL);
+
+		soon += !outcome.drop && outcome.departure < START + 2 * SECOND + 40 * MS;
+	}
+	/* The rate is 400 in that time. A slot may be lent, and two may go ahead. */
+	assert_in_range(soon, 300, 2 * 400);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -162,6 +234,10 @@ int main(void)
 		cmocka_unit_test(many_small_flows_gain_no_rate_and_keep_their_order),
 		cmocka_unit_test(new_flows_that_come_together_leave_at_the_rate),
 		cmocka_unit_test(a_ping_passes_a_burst),
+		cmocka_unit_test(a_packet_with_an_earlier_time_leaves_the_share_as_it_is),
+		cmocka_unit_test(a_flow_whose_cells_others_hold_keeps_its_order),
+		cmocka_unit_test(a_packet_that_finishes_late_leaves_a_ban_in_force),
+		cmocka_unit_test(children_that_start_together_leave_at_their_parents_rate),
 		cmocka_unit_test(a_dry_run_counts_the_signals_that_it_would_give),
 		cmocka_unit_test(a_flow_with_nothing_in_the_queue_gets_no_signal),
 	};

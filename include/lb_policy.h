@@ -57,13 +57,6 @@ struct lb_prefix_extras {
 	__u16 most_pressure; /* at which it has its minimum */
 };
 
-#define LB_LABEL_PAGES 16
-
-struct lb_label_uses {
-	__u64 count;		     /* of prefixes */
-	__u16 pages[LB_LABEL_PAGES]; /* of their extras, plus one, as far as there is room */
-};
-
 union lb_prefix_id {
 	struct {
 		__u8 used;
@@ -91,7 +84,6 @@ struct lb_prefix {
 			__u64 burst;
 		};
 		struct lb_prefix_extras extras;
-		struct lb_label_uses uses;
 		char label_part[LB_LABEL_PART_SIZE];
 	};
 };

@@ -264,8 +264,9 @@ def commands_of_udev(link, action="add"):
 def triggered_by(unit, host):
     """The interfaces for which the unit has udev run its rules again."""
     (trigger,) = re.findall(r"udevadm trigger(?: --\S+)*", unit.settings["ExecStartPost"])
+    # In a chroot, udevadm would refuse even a dry run.
     paths = host.run(f"ip netns exec {host.name} {trigger.replace(' --settle', '')} "
-                     "--dry-run --verbose").stdout
+                     "--dry-run --verbose", env={"SYSTEMD_IGNORE_CHROOT": "1"}).stdout
     return [Path(path).name for path in paths.split()]
 
 

@@ -1,5 +1,5 @@
 /* Each label has an entry that counts its prefixes, and names the pages that hold their extras. So
- * a customer is found by reading those few pages. It has room for LB_LABEL_PAGES of them, and a
+ * a customer is found by reading those few pages. It has room for LABEL_PAGES of them, and a
  * label with more prefixes is found by reading the whole table. */
 #include "policy/prefixes/prefix_labels.h"
 
@@ -8,23 +8,38 @@
 
 #include <string.h>
 
+#define LABEL_PAGES 16
+
+/* An entry of the kind LB_PART_LABEL_USES, which has these in place of a prefix's rate. */
+union label_entry {
+	struct lb_prefix whole;
+	struct {
+		uint8_t address_and_id[offsetof(struct lb_prefix, group)];
+		uint64_t count; /* of prefixes */
+		uint16_t
+			pages[LABEL_PAGES]; /* of their extras, plus one, as far as there is room */
+	};
+};
+
+_Static_assert(sizeof(union label_entry) == sizeof(struct lb_prefix), "it fits an entry");
+
 static int read_uses(struct prefix_table *table, uint8_t section, uint64_t label_key,
-		     struct lb_prefix *entry)
+		     union label_entry *entry)
 {
 	const struct lb_prefix *found;
 
-	*entry = (struct lb_prefix){.address.halves = {label_key},
-				    .id = {.used = LB_PART_LABEL_USES, .section = section}};
-	TRY(prefix_pages_find(table, &entry->address, entry->id, &found));
+	entry->whole = (struct lb_prefix){.address.halves = {label_key},
+					  .id = {.used = LB_PART_LABEL_USES, .section = section}};
+	TRY(prefix_pages_find(table, &entry->whole.address, entry->whole.id, &found));
 	if (found)
-		*entry = *found;
+		entry->whole = *found;
 	return 0;
 }
 
 /* Both are a page's number plus one, or 0 for an empty cell. */
-static void replace_page(struct lb_label_uses *uses, uint32_t old, uint32_t page)
+static void replace_page(union label_entry *uses, uint32_t old, uint32_t page)
 {
-	for (size_t i = 0; i < LB_LABEL_PAGES; i++)
+	for (size_t i = 0; i < LABEL_PAGES; i++)
 		if (uses->pages[i] == old) {
 			uses->pages[i] = (uint16_t)page;
 			return;
@@ -34,16 +49,16 @@ static void replace_page(struct lb_label_uses *uses, uint32_t old, uint32_t page
 static int count_use(struct prefix_table *table, uint8_t section, uint64_t label_key, uint32_t page,
 		     bool added)
 {
-	struct lb_prefix entry;
+	union label_entry entry;
 
 	if (!label_key)
 		return 0;
 	TRY(read_uses(table, section, label_key, &entry));
-	if (!added && entry.uses.count <= 1)
-		return prefix_pages_remove(table, &entry.address, entry.id);
-	entry.uses.count += added ? 1 : UINT64_MAX;
-	replace_page(&entry.uses, added ? 0 : page + 1, added ? page + 1 : 0);
-	return prefix_pages_put(table, entry);
+	if (!added && entry.count <= 1)
+		return prefix_pages_remove(table, &entry.whole.address, entry.whole.id);
+	entry.count += added ? 1 : UINT64_MAX;
+	replace_page(&entry, added ? 0 : page + 1, added ? page + 1 : 0);
+	return prefix_pages_put(table, entry.whole);
 }
 
 static uint64_t label_key_in(const struct lb_prefix *entry)
@@ -98,24 +113,24 @@ static uint32_t page_before(size_t cursor)
 int prefix_labels_note_pages(struct prefix_table *table)
 {
 	const struct lb_prefix *entry;
-	struct lb_prefix label;
+	union label_entry label;
 	int more;
 
 	for (size_t cursor = 0; (more = prefix_pages_next(table, &cursor, &entry)) > 0;) {
 		if (entry->id.used != LB_PART_LABEL_USES)
 			continue;
-		label = *entry;
-		memset(label.uses.pages, 0, sizeof(label.uses.pages));
-		TRY(prefix_pages_put(table, label));
+		label.whole = *entry;
+		memset(label.pages, 0, sizeof(label.pages));
+		TRY(prefix_pages_put(table, label.whole));
 	}
 	TRY(more);
 	for (size_t cursor = 0; (more = prefix_pages_next(table, &cursor, &entry)) > 0;) {
 		if (!label_key_in(entry))
 			continue;
 		TRY(read_uses(table, entry->id.section, label_key_in(entry), &label));
-		replace_page(&label.uses, 0, page_before(cursor) + 1);
-		if (label.uses.count)
-			TRY(prefix_pages_put(table, label));
+		replace_page(&label, 0, page_before(cursor) + 1);
+		if (label.count)
+			TRY(prefix_pages_put(table, label.whole));
 	}
 	return more;
 }
@@ -149,7 +164,7 @@ static int search_pages(struct prefix_table *table, uint32_t first, uint32_t las
 	return MIN(more, 0);
 }
 
-static bool is_named_earlier(const struct lb_label_uses *uses, size_t cell)
+static bool is_named_earlier(const union label_entry *uses, size_t cell)
 {
 	for (size_t i = 0; i < cell; i++)
 		if (uses->pages[i] == uses->pages[cell])
@@ -160,15 +175,15 @@ static bool is_named_earlier(const struct lb_label_uses *uses, size_t cell)
 int prefix_table_find_label(struct prefix_table *table, uint8_t section, uint64_t label_key,
 			    struct prefix_rules *rules)
 {
-	struct lb_prefix entry;
+	union label_entry entry;
 
 	TRY(read_uses(table, section, label_key, &entry));
-	for (size_t i = 0; i < LB_LABEL_PAGES; i++)
-		if (entry.uses.pages[i] && !is_named_earlier(&entry.uses, i))
-			TRY(search_pages(table, entry.uses.pages[i] - 1U, entry.uses.pages[i] - 1U,
-					 &entry, rules));
-	if (rules->count == entry.uses.count)
+	for (size_t i = 0; i < LABEL_PAGES; i++)
+		if (entry.pages[i] && !is_named_earlier(&entry, i))
+			TRY(search_pages(table, entry.pages[i] - 1U, entry.pages[i] - 1U,
+					 &entry.whole, rules));
+	if (rules->count == entry.count)
 		return 0;
 	rules->count = 0;
-	return search_pages(table, 0, LB_PREFIX_PAGES, &entry, rules);
+	return search_pages(table, 0, LB_PREFIX_PAGES, &entry.whole, rules);
 }

@@ -67,7 +67,7 @@ uninstall:
 deb:
 	rm -rf $(BUILD)/deb
 	mkdir -p $(BUILD)/deb/lbctl
-	cp -R Makefile bpf docs include packaging packaging/debian tools user $(BUILD)/deb/lbctl
+	cp -R Makefile bpf docs include packaging packaging/debian user $(BUILD)/deb/lbctl
 	cd $(BUILD)/deb/lbctl && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign \
 		--ignore-builtin-builddeps
 	rm -rf $(BUILD)/deb/lbctl

@@ -36,10 +36,10 @@ $(COMPILER_RUNS): compilers-%: $(COMPILED_BINARIES) tools
 $(COMPILED)/%: override CLANG = $(call clang_path,$(notdir $(@D)))
 
 # Only program.c holds the BPF objects, so every other file is compiled once for all.
+ALL_BUT_PROGRAM := $(filter-out $(BUILD)/user/state/maps/program.o,$(OBJECTS))
 $(COMPILED)/%/lbctl: user/state/maps/program.c $(COMPILED)/%/lbctl.skel.h $(COMPILED)/%/accept.skel.h \
-		$(COMPILED)/%/tracking.skel.h $(OBJECTS)
-	$(CC) -isystem $(@D) $(USER_FLAGS) $(WARNINGS) -o $@ $< \
-		$(filter-out $(BUILD)/user/state/maps/program.o,$(OBJECTS)) $(USER_LIBS)
+		$(COMPILED)/%/tracking.skel.h $(ALL_BUT_PROGRAM)
+	$(CC) -isystem $(@D) $(USER_FLAGS) $(WARNINGS) -o $@ $< $(ALL_BUT_PROGRAM) $(USER_LIBS)
 
 $(foreach version,$(CONDA_CLANGS), \
 	$(eval $(COMPILED)/$(version)/lbctl.bpf.o $(COMPILED)/$(version)/accept.bpf.o: \

@@ -62,7 +62,7 @@ def measure(lbctl: Lbctl, lines: int) -> None:
     report(lines, "one more --for, slowest", times[-1], ONE_MORE_TARGET)
     assert lbctl.limit()["for_prefixes"] == lines
 
-    lbctl(f"{customer(lines)},{prefix(lines + 1)}")
+    lbctl(f"{customer(lines)},{prefix(lines + 1)} --replace")
     report(lines, "splitting a customer", timed(lbctl, f"{customer(lines)} --force"))
 
 

@@ -182,11 +182,12 @@ static void random_bytes_give_valid_output(void **state)
 	for (size_t i = 0; i < list.count; i++)
 		assert_true(list.flows[i].fill >= 0 && list.flows[i].fill <= 1);
 	collect(100);
-	assert_contains(PRINTED(flows_print(&list, &(struct flows_layout){.width = 80}, out)),
+	assert_contains(PRINTED(flows_print(&list, false, NULL, &(struct output){out, NULL, 80})),
 			"the worst 100 of");
 
-	AUTO_JSON json_object *document =
-		json_tokener_parse(PRINTED(flows_print_json(&list, NULL, out)));
+	AUTO_JSON json_object *head = json_document();
+	AUTO_JSON json_object *document = json_tokener_parse(PRINTED(
+		flows_print(&list, false, NULL, &(struct output){out, head, GRID_ANY_WIDTH})));
 
 	assert_int_equal(json_object_array_length(json_object_object_get(document, "flows")), 100);
 }

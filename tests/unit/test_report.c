@@ -55,9 +55,10 @@ static void give_lease(struct limit_snapshot *limit, uint64_t share, uint64_t en
 
 static const char *printed_at(const char *path)
 {
-	AUTO_JSON json_object *document = stats_json(&snapshot, 1);
+	AUTO_JSON json_object *document = json_document();
 	json_object *member;
 
+	stats_add_json(document, &snapshot, 1);
 	assert_int_equal(json_pointer_getf(document, &member, "/interfaces/0%s", path), 0);
 	return PRINTED(fputs(json_text(member), out));
 }

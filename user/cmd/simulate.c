@@ -1,4 +1,5 @@
 #include "cmd/common/command.h"
+#include "live/watch.h"
 #include "policy/edit.h"
 #include "policy/file/file.h"
 #include "policy/match/match.h"
@@ -8,7 +9,6 @@
 #include "report/simulation/simulation.h"
 #include "report/stats/counters.h"
 
-#include <string.h>
 #include <sys/stat.h>
 
 #define DEFAULT_SIZE 64
@@ -17,20 +17,15 @@
 #define SMALLEST_MTU 68
 
 struct settings {
-	uint64_t interval, size, mtu, flows, top;
+	uint64_t interval, size, mtu, flows;
+	size_t top;
 };
 
 static int read_settings(const struct args *args, struct settings *settings)
 {
-	const char *top = args->value[OPT_TOP];
-
-	*settings = (struct settings){
-		.size = DEFAULT_SIZE, .flows = TABLE_DEFAULT_FLOWS, .top = DEFAULT_TOP};
+	*settings = (struct settings){.size = DEFAULT_SIZE, .flows = TABLE_DEFAULT_FLOWS};
 	TRY(option_time(args, OPT_INTERVAL, 1000, TIME_LONGEST, &settings->interval));
-	if (top && strcasecmp(top, "all") == 0)
-		settings->top = LEDGER_CAPACITY;
-	else
-		TRY(option_count(args, OPT_TOP, 1, UINT32_MAX, &settings->top));
+	TRY(watch_read_top(args, DEFAULT_TOP, &settings->top));
 	TRY(option_count(args, OPT_SIZE, SMALLEST_SIZE, UINT16_MAX, &settings->size));
 	TRY(option_count(args, OPT_MTU, SMALLEST_MTU, UINT16_MAX, &settings->mtu));
 	return option_count(args, OPT_FLOWS, 1, TABLE_MAX_FLOWS, &settings->flows);
@@ -101,7 +96,7 @@ static void warn_of_members(const struct policy *policy)
 			"warning: the traffic is taken as that of one interface that the policy does not name, so --on matches nothing, and no --for DEV applies");
 }
 
-static void warn_of_standing(const struct policy *policy)
+static void warn_of_unsolicited(const struct policy *policy)
 {
 	const struct match *match;
 
@@ -132,7 +127,7 @@ static int open_traffic(const struct args *args, const struct settings *settings
 		return traffic_from_counts(
 			args->value[OPT_ARRIVALS], settings->interval ?: NS_PER_SECOND,
 			(uint32_t)settings->size, &policy->limits[0].match, traffic);
-	warn_of_standing(policy);
+	warn_of_unsolicited(policy);
 	if (args->value[OPT_LOCAL])
 		TRY(prefix_list_parse("--local", args->value[OPT_LOCAL], &options.local));
 	else if (count_egress_limits(policy) == policy->limit_count)

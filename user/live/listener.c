@@ -97,14 +97,16 @@ int listener_keep_asking(struct listener *listener)
 	return 0;
 }
 
-/* One that has joined since the last snapshot is asked for its name. */
+/* A member that joined after the last snapshot is not in it, so its name comes from the kernel. */
 static const char *member_of(struct listener *listener, int ifindex)
 {
 	const struct zone_member *member = members_at_index(&listener->snapshot.members, ifindex);
 
 	if (!listener->snapshot.is_zone)
 		return NULL;
-	return member ? member->name : if_indextoname((unsigned int)ifindex, listener->newcomer) ?: MEMBER_DELETED;
+	if (member)
+		return member->name;
+	return if_indextoname((unsigned int)ifindex, listener->newcomer) ?: MEMBER_DELETED;
 }
 
 int listener_next(struct listener *listener, struct drop *drop)
@@ -118,13 +120,14 @@ int listener_next(struct listener *listener, struct drop *drop)
 		TRY(count_drops(listener));
 
 	const struct limit_snapshot *limit = limit_with_id(&listener->snapshot, sample->limit_id);
+	const bool has_class = limit && limit->limit.drop == DROP_FAIR &&
+			       sample->reason != LB_REASON_BLOCKED &&
+			       sample->reason != LB_REASON_FRAGMENT;
 
 	drop->date = sample->time + listener->clock_offset;
 	drop->interface = listener->snapshot.name;
 	drop->limit = limit ? limit->limit.name : NULL;
-	drop->has_class = limit && limit->limit.drop == DROP_FAIR &&
-			  sample->reason != LB_REASON_BLOCKED &&
-			  sample->reason != LB_REASON_FRAGMENT;
+	drop->source_class = has_class ? class_word(sample->source_class) : NULL;
 	drop->has_ethernet = sample->has_ethernet;
 	drop->member = member_of(listener, (int)sample->ifindex);
 	return 1;

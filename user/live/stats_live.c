@@ -39,7 +39,6 @@ static const struct field fields[] = {
 
 void stats_live_note(struct trends *trends, const struct snapshot *snapshots, size_t count)
 {
-	trends_begin(trends, count * LB_LIMITS);
 	for (const struct snapshot *snapshot = snapshots; snapshot < snapshots + count; snapshot++)
 		for (size_t i = 0; i < snapshot->limit_count; i++) {
 			const struct limit_snapshot *limit = &snapshot->limits[i];
@@ -52,7 +51,7 @@ void stats_live_note(struct trends *trends, const struct snapshot *snapshots, si
 			trends_note(trends, trend_subject_of(snapshot, limit, NULL), snapshot->now,
 				    counts);
 		}
-	trends_end(trends);
+	trends_end_interval(trends);
 }
 
 static void set_rates(struct sheet *sheet, const struct trend *trend, bool dry_run, bool with_bars)

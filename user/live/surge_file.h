@@ -2,7 +2,7 @@
  * and the folder only so many files, so no flood can fill the disk. */
 #pragma once
 
-#include "report/samples/drop_file.h"
+#include "report/samples/drop.h"
 #include "report/samples/kinds.h"
 #include "state/find/attachment.h"
 

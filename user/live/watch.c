@@ -2,7 +2,6 @@
 
 #include "live/screen.h"
 #include "policy/value/units.h"
-#include "report/format/grid.h"
 #include "report/format/human.h"
 #include "report/stats/facts.h"
 #include "util/error.h"
@@ -46,34 +45,32 @@ int watch_read_top(const struct args *args, size_t otherwise, size_t *top)
 	return 0;
 }
 
-static int draw(const struct session *session)
+static void draw(const struct session *session)
 {
 	struct phrase title =
 		phrase_of("%s  %s  every %s", session->view->title, human_clock(session->date).text,
 			  time_text(session->watch->interval).text);
 	AUTO_FREE char *text = NULL;
 	size_t size;
-	FILE *page = open_memstream(&text, &size);
+	FILE *page = allocated(open_memstream(&text, &size));
 
-	if (!page)
-		return fail("cannot draw: %m");
-	session->view->print(session->context, screen_width(), page);
+	session->view->print(session->context, &(struct output){page, NULL, screen_width()});
 	fclose(page);
 	screen_draw(title.text, text);
-	return 0;
 }
 
 static int print_record(const struct session *session)
 {
 	struct phrase date = date_text(session->date - session->date % NS_PER_MS);
+	AUTO_JSON json_object *document = session->watch->json ? json_document() : NULL;
 
-	if (session->watch->json) {
-		session->view->print_json(session->context, date.text, stdout);
-	} else {
+	if (document)
+		json_add_text(document, "time", date.text);
+	else
 		printf("time: %s\n", date.text);
-		session->view->print(session->context, GRID_ANY_WIDTH, stdout);
+	session->view->print(session->context, &(struct output){stdout, document, GRID_ANY_WIDTH});
+	if (!document)
 		putchar('\n');
-	}
 	return flush_output();
 }
 
@@ -91,7 +88,7 @@ static int wait_until(const struct session *session, uint64_t deadline)
 		if (!left)
 			return 1;
 		if (event == SCREEN_CHANGED)
-			TRY(draw(session));
+			draw(session);
 		stop_nap(MIN(left, on_screen ? KEY_POLL : NS_PER_SECOND));
 	}
 	return 0;
@@ -104,7 +101,10 @@ static int repeat(struct session *session)
 
 	for (uint64_t shown = 1;; shown++) {
 		session->date = clock_ns(CLOCK_REALTIME);
-		TRY(watch->on_screen ? draw(session) : print_record(session));
+		if (watch->on_screen)
+			draw(session);
+		else
+			TRY(print_record(session));
 		if (shown == watch->count)
 			return 0;
 		deadline = MAX(deadline + (session->view->listens ? 0 : watch->interval),
@@ -137,8 +137,7 @@ int watch_run(const struct watch *watch, const struct view *view, void *context)
 
 void watch_print_once(const struct watch *watch, const struct view *view, void *context)
 {
-	if (watch->json)
-		view->print_json(context, NULL, stdout);
-	else
-		view->print(context, GRID_ANY_WIDTH, stdout);
+	AUTO_JSON json_object *document = watch->json ? json_document() : NULL;
+
+	view->print(context, &(struct output){stdout, document, GRID_ANY_WIDTH});
 }

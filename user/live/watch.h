@@ -1,6 +1,7 @@
 /* --watch: a live view on a terminal, and anywhere else one record an interval. */
 #pragma once
 
+#include "report/format/sheet.h"
 #include "util/args.h"
 
 #define OPTIONS_WATCH (OPTION(WATCH) | OPTION(INTERVAL) | OPTION(COUNT))
@@ -15,10 +16,8 @@ struct watch {
 struct view {
 	const char *title;
 	int (*update)(void *context);
-	/* `width` is GRID_ANY_WIDTH for a plain record. */
-	void (*print)(void *context, size_t width, FILE *out);
-	void (*print_json)(void *context, const char *time, FILE *out);
-	bool listens; /* update() itself takes the interval */
+	void (*print)(void *context, const struct output *output);
+	bool listens; /* update() samples for a whole interval, so no pause is needed */
 };
 
 /* Call it without --watch too, so that it refuses the options that need it. */

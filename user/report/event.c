@@ -21,7 +21,7 @@ static const char *const kind_words[] = {
 	[EVENT_LOST_COMMANDS] = "lost",
 };
 
-/* Without its limit, a key still shows its scope: the other fields are zero. */
+/* If the limit has been removed, its scope is taken to be the fields of the key that are not 0. */
 static unsigned int fields_of(const struct event *event)
 {
 	const struct lb_key *key = &event->key;
@@ -37,152 +37,111 @@ static unsigned int fields_of(const struct event *event)
 	       (event->member ? SCOPE_DEV : 0U);
 }
 
-static struct phrase date_of(const struct event *event)
-{
-	return date_text(event->date - event->date % NS_PER_MS);
-}
-
-static void describe(const struct event *event, char *text, size_t size)
-{
-	const char *limit = event->limit ? event->limit->name : "a removed limit";
-	const char *dry_run = event->limit && event->limit->dry_run ? " (dry run)" : "";
-
-	switch (event->kind) {
-	case EVENT_BAN:
-		text_append(text, size, ": %s for %s, by %s%s",
-			    key_describe_on(event->member, &event->key, fields_of(event)).text,
-			    time_text(event->length).text, limit, dry_run);
-		break;
-	case EVENT_BAN_BY_HAND:
-		text_append(text, size, ": %s %s%s, by user %u",
-			    key_describe_on(event->member, &event->key, fields_of(event)).text,
-			    event->length ? "for " : "until it is lifted",
-			    event->length ? human_time(event->length).text : "", event->user);
-		break;
-	case EVENT_UNBAN:
-	case EVENT_POLICY:
-	case EVENT_LIST:
-		text_append(text, size, ": user %u ran: %s", event->user, event->command);
-		break;
-	case EVENT_STARTED_DROPPING:
-	case EVENT_EXPIRED:
-		text_append(text, size, ": %s%s", limit, dry_run);
-		break;
-	case EVENT_STOPPED_DROPPING:
-		text_append(text, size, ": %s%s, after %s in %s", limit, dry_run,
-			    text_count(event->count, "drop", "drops").text,
-			    human_time(event->length).text);
-		break;
-	case EVENT_SURGE:
-		text_append(text, size, ": %s, where %s is usual%s%s",
-			    human_rate(event->rate, false).text,
-			    human_rate(event->usual_rate, false).text,
-			    event->command ? "; try: lbctl " : "", event->command ?: "");
-		break;
-	case EVENT_SURGE_OVER:
-		text_append(text, size, ": after %s in %s, at up to %s%s%s",
-			    text_count(event->count, "packet", "packets").text,
-			    human_time(event->length).text, human_rate(event->rate, false).text,
-			    event->file ? "; samples are in " : "", event->file ?: "");
-		break;
-	case EVENT_LOST_BANS:
-		text_append(text, size, ": %s", text_count(event->count, "ban", "bans").text);
-		break;
-	case EVENT_LOST_COMMANDS:
-		text_append(text, size, ": %s",
-			    text_count(event->count, "command", "commands").text);
-		break;
-	case EVENT_ATTACHED:
-	case EVENT_DETACHED:
-		break;
-	}
-}
-
-void event_print(const struct event *event, FILE *out)
-{
+/* Each kind of event is described once, for both of its forms. */
+struct description {
 	char line[1024];
+	json_object *json;
+};
 
-	snprintf(line, sizeof(line), "%s %s %s", date_of(event).text, event->interface,
-		 kind_words[event->kind]);
-	describe(event, line, sizeof(line));
+#define SAY(description, ...) \
+	text_append((description)->line, sizeof((description)->line), __VA_ARGS__)
 
-	AUTO_FREE char *harmless = text_harmless(line);
+static void describe_limit(struct description *told, const struct limit *limit)
+{
+	const bool dry_run = limit && limit->dry_run;
 
-	fprintf(out, "%s\n", harmless);
+	SAY(told, "%s%s", limit ? limit->name : "a removed limit", dry_run ? " (dry run)" : "");
+	json_add_text(told->json, "limit", limit ? limit->name : NULL);
+	json_add_flag(told->json, "dry_run", dry_run);
 }
 
-static void add_limit(json_object *object, const struct limit *limit)
+static void describe_ban(struct description *told, const struct event *event)
 {
-	if (limit)
-		json_add_text(object, "limit", limit->name);
-	else
-		json_add_null(object, "limit");
-	json_add_flag(object, "dry_run", limit && limit->dry_run);
-}
-
-static void add_ban(json_object *object, const struct event *event)
-{
-	add_limit(object, event->limit);
-	key_add_json(object, event->member, &event->key, fields_of(event));
-	if (event->length)
-		json_add_seconds(object, "seconds", event->length);
-	else
-		json_add_null(object, "seconds");
-	if (event->kind == EVENT_BAN_BY_HAND)
-		json_add_count(object, "user", event->user);
-}
-
-static void add_text_or_null(json_object *object, const char *key, const char *text)
-{
-	if (text)
-		json_add_text(object, key, text);
-	else
-		json_add_null(object, key);
-}
-
-static void add_surge(json_object *object, const struct event *event)
-{
-	json_add_count(object, "packets_per_second", (uint64_t)event->rate);
-	if (event->kind == EVENT_SURGE) {
-		json_add_count(object, "usual_packets_per_second", (uint64_t)event->usual_rate);
-		add_text_or_null(object, "suggestion", event->command);
+	SAY(told, "%s ", key_describe_on(event->member, &event->key, fields_of(event)).text);
+	if (event->kind == EVENT_BAN) {
+		SAY(told, "for %s, by ", time_text(event->length).text);
+		describe_limit(told, event->limit);
 	} else {
-		json_add_count(object, "packets", event->count);
-		json_add_seconds(object, "seconds", event->length);
+		SAY(told, "%s%s, by user %u", event->length ? "for " : "until it is lifted",
+		    event->length ? human_time(event->length).text : "", event->user);
+		json_add_null(told->json, "limit");
+		json_add_flag(told->json, "dry_run", false);
 	}
-	add_text_or_null(object, "file", event->file);
+	key_add_json(told->json, event->member, &event->key, fields_of(event));
+	if (event->length)
+		json_add_seconds(told->json, "seconds", event->length);
+	else
+		json_add_null(told->json, "seconds");
+	if (event->kind == EVENT_BAN_BY_HAND)
+		json_add_count(told->json, "user", event->user);
 }
 
-static void add_details(json_object *object, const struct event *event)
+/* "after 45 drops in 3s" */
+static void describe_end(struct description *told, const struct event *event, const char *one,
+			 const char *several)
+{
+	SAY(told, "after %s in %s", text_count(event->count, one, several).text,
+	    human_time(event->length).text);
+	json_add_count(told->json, "packets", event->count);
+	json_add_seconds(told->json, "seconds", event->length);
+}
+
+static void describe_surge(struct description *told, const struct event *event)
+{
+	json_add_count(told->json, "packets_per_second", (uint64_t)event->rate);
+	if (event->kind == EVENT_SURGE) {
+		SAY(told, "%s, where %s is usual%s%s", human_rate(event->rate, false).text,
+		    human_rate(event->usual_rate, false).text,
+		    event->command ? "; try: lbctl " : "", event->command ?: "");
+		json_add_count(told->json, "usual_packets_per_second", (uint64_t)event->usual_rate);
+		json_add_text(told->json, "suggestion", event->command);
+	} else {
+		describe_end(told, event, "packet", "packets");
+		SAY(told, ", at up to %s%s%s", human_rate(event->rate, false).text,
+		    event->file ? "; samples are in " : "", event->file ?: "");
+	}
+	json_add_text(told->json, "file", event->file);
+}
+
+static void describe_lost(struct description *told, uint64_t count, const char *one,
+			  const char *several)
+{
+	SAY(told, "%s", text_count(count, one, several).text);
+	json_add_count(told->json, several, count);
+}
+
+static void describe_details(struct description *told, const struct event *event)
 {
 	switch (event->kind) {
 	case EVENT_BAN:
 	case EVENT_BAN_BY_HAND:
-		add_ban(object, event);
+		describe_ban(told, event);
 		break;
 	case EVENT_UNBAN:
 	case EVENT_POLICY:
 	case EVENT_LIST:
-		json_add_count(object, "user", event->user);
-		json_add_text(object, "command", event->command);
+		SAY(told, "user %u ran: %s", event->user, event->command);
+		json_add_count(told->json, "user", event->user);
+		json_add_text(told->json, "command", event->command);
 		break;
 	case EVENT_STARTED_DROPPING:
 	case EVENT_EXPIRED:
-		add_limit(object, event->limit);
+		describe_limit(told, event->limit);
 		break;
 	case EVENT_STOPPED_DROPPING:
-		add_limit(object, event->limit);
-		json_add_count(object, "packets", event->count);
-		json_add_seconds(object, "seconds", event->length);
+		describe_limit(told, event->limit);
+		SAY(told, ", ");
+		describe_end(told, event, "drop", "drops");
 		break;
 	case EVENT_SURGE:
 	case EVENT_SURGE_OVER:
-		add_surge(object, event);
+		describe_surge(told, event);
 		break;
 	case EVENT_LOST_BANS:
+		describe_lost(told, event->count, "ban", "bans");
+		break;
 	case EVENT_LOST_COMMANDS:
-		json_add_count(object, event->kind == EVENT_LOST_BANS ? "bans" : "commands",
-			       event->count);
+		describe_lost(told, event->count, "command", "commands");
 		break;
 	case EVENT_ATTACHED:
 	case EVENT_DETACHED:
@@ -190,13 +149,23 @@ static void add_details(json_object *object, const struct event *event)
 	}
 }
 
-void event_print_json(const struct event *event, FILE *out)
+void event_print(const struct event *event, bool as_json, FILE *out)
 {
-	AUTO_JSON json_object *object = json_document();
+	const struct phrase date = date_text(event->date - event->date % NS_PER_MS);
+	AUTO_JSON json_object *json = json_document();
+	struct description told = {.json = json};
 
-	json_add_text(object, "time", date_of(event).text);
-	json_add_text(object, "interface", event->interface);
-	json_add_text(object, "event", kind_words[event->kind]);
-	add_details(object, event);
-	json_print(object, out);
+	json_add_text(json, "time", date.text);
+	json_add_text(json, "interface", event->interface);
+	json_add_text(json, "event", kind_words[event->kind]);
+	describe_details(&told, event);
+
+	AUTO_FREE char *interface = text_harmless(event->interface);
+	AUTO_FREE char *details = text_harmless(told.line);
+
+	if (as_json)
+		json_print(json, out);
+	else
+		fprintf(out, "%s %s %s%s%s\n", date.text, interface, kind_words[event->kind],
+			*details ? ": " : "", details);
 }

@@ -27,9 +27,9 @@ struct event {
 	const struct limit *limit; /* NULL for a ban whose limit has been removed since */
 	struct lb_key key;	   /* who is banned */
 	const char *member;	   /* and on which member of a zone, if the scope has `dev` */
-	uint64_t
-		length; /* of a ban, the dropping or a surge, in nanoseconds; 0 for a lasting ban */
-	uint64_t count; /* of packets dropped or in a surge, or of events lost */
+	/* Of a ban, the dropping or a surge, in nanoseconds. 0 for a ban without an end. */
+	uint64_t length;
+	uint64_t count;	     /* of packets dropped or in a surge, or of events lost */
 	const char *command; /* that was run; for a surge, the one to try, or NULL */
 	uint32_t user;
 	/* Of a surge, in packets a second. At its end, `rate` is the highest that it reached. */
@@ -37,8 +37,7 @@ struct event {
 	const char *file; /* its capture, or NULL */
 };
 
-void event_print(const struct event *event, FILE *out);
-void event_print_json(const struct event *event, FILE *out);
+void event_print(const struct event *event, bool as_json, FILE *out);
 
 /* Where events go. */
 struct event_sink {

@@ -10,7 +10,7 @@
 
 struct follower {
 	struct event_sink sink; /* first, so that the sink's address is the follower's */
-	void (*print)(const struct event *event, FILE *out);
+	bool as_json;
 	const char *dev;
 	struct event_stream *streams;
 	uint64_t wanted, shown, lost;
@@ -31,11 +31,12 @@ static void take(struct event_sink *sink, const struct event *event)
 	follower->shown++;
 	if (event->kind == EVENT_LOST_BANS || event->kind == EVENT_LOST_COMMANDS)
 		follower->lost += event->count;
-	follower->print(event, stdout);
+	event_print(event, follower->as_json, stdout);
 }
 
-/* An attachment is known by its map of counters, which lasts as long as its rings of events. This
- * swaps the stream's for the one in `found`, which may have other hooks or another table by now. */
+/* Returns whether the stream goes on. If `found` has the stream's attachment, the stream takes that
+ * newer copy, since hooks or the flow table may have changed. The same map of counters means the
+ * same attachment, because that map lasts as long as the rings of events. */
 static bool renew(struct event_stream *stream, struct attachment **found)
 {
 	const struct attachment *old = stream->attachment;
@@ -132,7 +133,7 @@ static int run(const struct args *args)
 	CLEANUP(follower_free)
 	struct follower follower = {
 		.sink = {take, DEFAULT_CALM_AFTER, args->value[OPT_WRITE]},
-		.print = args->value[OPT_JSON] ? event_print_json : event_print,
+		.as_json = args->value[OPT_JSON],
 		.dev = args->value[OPT_DEV],
 		.wanted = UINT64_MAX,
 	};

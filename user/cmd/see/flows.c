@@ -3,7 +3,6 @@
 #include "live/filter.h"
 #include "live/watch.h"
 #include "report/flows/flows_print.h"
-#include "report/format/grid.h"
 #include "state/maps/page_maps.h"
 #include "state/observe.h"
 #include "state/survey.h"
@@ -11,7 +10,7 @@
 #define TOP_IN_A_TABLE 20
 #define TOP_ON_SCREEN 100
 
-struct state {
+struct viewer {
 	const char *dev;
 	bool watching;
 	struct filter filter;
@@ -20,17 +19,17 @@ struct state {
 	struct trends trends;
 };
 
-static void state_free(struct state *state)
+static void viewer_free(struct viewer *viewer)
 {
-	flows_free(&state->list);
-	survey_free(&state->survey);
-	filter_free(&state->filter);
-	trends_free(&state->trends);
+	flows_free(&viewer->list);
+	survey_free(&viewer->survey);
+	filter_free(&viewer->filter);
+	trends_free(&viewer->trends);
 }
 
 static int collect(struct attachment *attachment, const struct snapshot *snapshot, void *context)
 {
-	struct state *state = context;
+	struct viewer *viewer = context;
 	AUTO_POLICY struct policy *policy = policy_new();
 	AUTO_FREE struct lb_policy *image = NULL;
 	struct table_view table;
@@ -38,47 +37,39 @@ static int collect(struct attachment *attachment, const struct snapshot *snapsho
 	TRY(observe_image(attachment, &image));
 	TRY(image_open(image, maps_pages(&attachment->maps), policy));
 	TRY(maps_table(&attachment->maps, true, &table));
-	TRY(filter_turn_to(&state->filter, attachment));
-	flows_collect(&state->list, snapshot, &table, policy);
+	TRY(filter_turn_to(&viewer->filter, attachment));
+	flows_collect(&viewer->list, snapshot, &table, policy);
 	return 0;
 }
 
 static int update(void *context)
 {
-	struct state *state = context;
-	struct survey *survey = &state->survey;
+	struct viewer *viewer = context;
+	struct survey *survey = &viewer->survey;
 
-	flows_free(&state->list);
-	TRY(survey_visit(state->dev, false, collect, state, survey));
-	TRY(filter_check_name(&state->filter, survey->snapshots, survey->count));
-	if (state->watching)
-		flows_note_trends(&state->trends, &state->list);
+	flows_free(&viewer->list);
+	TRY(survey_visit(viewer->dev, false, collect, viewer, survey));
+	TRY(filter_check_name(&viewer->filter, survey->snapshots, survey->count));
+	if (viewer->watching)
+		flows_note_trends(&viewer->trends, &viewer->list);
 	return 0;
 }
 
-static void print(void *context, size_t width, FILE *out)
+static void print(void *context, const struct output *output)
 {
-	const struct state *state = context;
-	const struct flows_layout layout = {
-		.with_interface = state->survey.count > 1,
-		.width = width,
-		.trends = state->watching ? &state->trends : NULL,
-	};
+	const struct viewer *viewer = context;
 
-	if (state->watching)
-		survey_print_warning(&state->survey, out);
-	flows_print(&state->list, &layout, out);
-}
-
-static void print_json(void *context, const char *time, FILE *out)
-{
-	flows_print_json(&((struct state *)context)->list, time, out);
+	if (viewer->watching && !output->document)
+		survey_print_warning(&viewer->survey, output->file);
+	flows_print(&viewer->list, viewer->survey.count > 1,
+		    viewer->watching ? &viewer->trends : NULL, output);
 }
 
 static int run(const struct args *args)
 {
-	static const struct view view = {"lbctl flows", update, print, print_json, false};
-	CLEANUP(state_free) struct state state = {.dev = args->value[OPT_DEV], .list.live = true};
+	static const struct view view = {"lbctl flows", update, print, false};
+	CLEANUP(viewer_free)
+	struct viewer viewer = {.dev = args->value[OPT_DEV], .list.live = true};
 	struct watch watch;
 
 	TRY(watch_from_args(args, &watch));
@@ -86,16 +77,16 @@ static int run(const struct args *args)
 			   watch.json	     ? FLOWS_ALL
 			   : watch.on_screen ? TOP_ON_SCREEN
 					     : TOP_IN_A_TABLE,
-			   &state.list.top));
-	TRY(filter_from_args(args, &state.filter));
-	state.list.takes = filter_takes_flow;
-	state.list.context = &state.filter;
-	state.watching = args->value[OPT_WATCH];
-	if (state.watching)
-		return watch_run(&watch, &view, &state);
-	TRY(update(&state));
-	watch_print_once(&watch, &view, &state);
-	return survey_check(&state.survey);
+			   &viewer.list.top));
+	TRY(filter_from_args(args, &viewer.filter));
+	viewer.list.takes = filter_takes_flow;
+	viewer.list.context = &viewer.filter;
+	viewer.watching = args->value[OPT_WATCH];
+	if (viewer.watching)
+		return watch_run(&watch, &view, &viewer);
+	TRY(update(&viewer));
+	watch_print_once(&watch, &view, &viewer);
+	return survey_check(&viewer.survey);
 }
 
 const struct command command_flows = {

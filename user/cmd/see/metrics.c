@@ -13,8 +13,9 @@ static int write_metrics(const void *context, FILE *out)
 
 	TRY(survey_take(args->value[OPT_DEV], true, &survey));
 	if (args->value[OPT_JSON]) {
-		AUTO_JSON json_object *document = stats_json(survey.snapshots, survey.count);
+		AUTO_JSON json_object *document = json_document();
 
+		stats_add_json(document, survey.snapshots, survey.count);
 		json_print(document, out);
 		return survey_check(&survey);
 	}

@@ -2,7 +2,7 @@
 #include "live/filter.h"
 #include "live/listener.h"
 #include "policy/value/units.h"
-#include "report/samples/drop_file.h"
+#include "report/samples/drop.h"
 #include "report/stats/facts.h"
 #include "sim/engine.h"
 #include "state/survey.h"

@@ -2,81 +2,72 @@
 #include "cmd/common/command.h"
 #include "live/stats_live.h"
 #include "live/watch.h"
-#include "report/stats/facts.h"
+#include "report/stats/limits.h"
 #include "state/change.h"
 #include "state/observe.h"
 #include "state/survey.h"
 #include "store/saved.h"
 
-struct sight {
+struct viewer {
 	const char *dev;
 	struct survey survey;
 	struct trends trends;
-	bool is_watched; /* then the saved file is not read, over and over */
+	bool is_watched; /* a live view does not read the saved policy at each update */
 	bool has_followed_clock;
 };
 
-static void sight_free(struct sight *sight)
+static void viewer_free(struct viewer *viewer)
 {
-	survey_free(&sight->survey);
-	trends_free(&sight->trends);
+	survey_free(&viewer->survey);
+	trends_free(&viewer->trends);
 }
 
 /* stats takes the lock only after the clock was stepped: change_begin() then corrects the ends of
  * limits. */
 static int visit(struct attachment *attachment, const struct snapshot *snapshot, void *context)
 {
-	struct sight *sight = context;
+	struct viewer *viewer = context;
 	AUTO_CHANGE struct change *change = NULL;
 
-	if (!sight->is_watched)
-		sight->survey.snapshots[sight->survey.count - 1].saved = saved_compare(attachment);
+	if (!viewer->is_watched)
+		viewer->survey.snapshots[viewer->survey.count - 1].saved =
+			saved_compare(attachment);
 	if (snapshot->missed_clock_step && change_begin(attachment, &change) == 0)
-		sight->has_followed_clock = true;
+		viewer->has_followed_clock = true;
 	return 0;
 }
 
-static int take_survey(struct sight *sight)
+static int take_survey(struct viewer *viewer)
 {
-	sight->has_followed_clock = false;
-	TRY(survey_visit(sight->dev, true, visit, sight, &sight->survey));
-	return sight->has_followed_clock
-		       ? survey_visit(sight->dev, true, visit, sight, &sight->survey)
+	viewer->has_followed_clock = false;
+	TRY(survey_visit(viewer->dev, true, visit, viewer, &viewer->survey));
+	return viewer->has_followed_clock
+		       ? survey_visit(viewer->dev, true, visit, viewer, &viewer->survey)
 		       : 0;
 }
 
 static int update(void *context)
 {
-	struct sight *sight = context;
+	struct viewer *viewer = context;
 
-	TRY(take_survey(sight));
-	stats_live_note(&sight->trends, sight->survey.snapshots, sight->survey.count);
+	TRY(take_survey(viewer));
+	stats_live_note(&viewer->trends, viewer->survey.snapshots, viewer->survey.count);
 	return 0;
 }
 
-static void print_live(void *context, size_t width, FILE *out)
+static void print_live(void *context, const struct output *output)
 {
-	const struct sight *sight = context;
+	const struct viewer *viewer = context;
+	const struct survey *survey = &viewer->survey;
 
-	survey_print_warning(&sight->survey, out);
-	stats_live_print(&sight->trends, sight->survey.snapshots, sight->survey.count, width, out);
-}
-
-static void print_document(const struct snapshot *snapshots, size_t count, const char *time,
-			   FILE *out)
-{
-	AUTO_JSON json_object *document = stats_json(snapshots, count);
-
-	if (time)
-		json_add_text(document, "time", time);
-	json_print(document, out);
-}
-
-static void print_json(void *context, const char *time, FILE *out)
-{
-	const struct sight *sight = context;
-
-	print_document(sight->survey.snapshots, sight->survey.count, time, out);
+	if (output->document) {
+		stats_add_json(output->document, survey->snapshots, survey->count);
+		json_print(output->document, output->file);
+		return;
+	}
+	survey_print_warning(survey, output->file);
+	stats_live_print(&viewer->trends, survey->snapshots, survey->count, output->width,
+			 output->file);
 }
 
 /* `last` gets all that was counted up to the reset. */
@@ -94,10 +85,14 @@ static int reset_counters(const struct args *args, struct snapshot *last)
 
 static void print_once(const struct snapshot *snapshots, size_t count, bool json)
 {
-	if (json)
-		print_document(snapshots, count, NULL, stdout);
-	else
+	AUTO_JSON json_object *document = json_document();
+
+	if (json) {
+		stats_add_json(document, snapshots, count);
+		json_print(document, stdout);
+	} else {
 		stats_print(snapshots, count, stdout);
+	}
 }
 
 static int check(const struct snapshot *snapshots, size_t count)
@@ -109,16 +104,11 @@ static int check(const struct snapshot *snapshots, size_t count)
 			return fail("%s: %s", snapshot->name, snapshot->warnings[0]);
 		for (size_t j = 0; j < snapshot->limit_count; j++) {
 			const struct limit *limit = &snapshot->limits[j].limit;
-			struct pool_facts pool =
-				limit_pool_facts(&snapshot->limits[j], snapshot->now);
+			const char *trouble = pool_trouble(&limit->lease, snapshot->now);
 
-			if (*limit->pool && snapshot->limits[j].state != LIMIT_EXPIRED &&
-			    (pool.lease != LEASE_HELD || pool.hosts_disagree))
+			if (*limit->pool && snapshot->limits[j].state != LIMIT_EXPIRED && trouble)
 				return fail("%s: limit '%s' %s; check `lbctl sync`", snapshot->name,
-					    limit->name,
-					    pool.lease == LEASE_HELD
-						    ? "has another rate on other hosts"
-						    : "holds no lease on its pool");
+					    limit->name, trouble);
 		}
 	}
 	return 0;
@@ -126,9 +116,9 @@ static int check(const struct snapshot *snapshots, size_t count)
 
 static int run(const struct args *args)
 {
-	static const struct view view = {"lbctl stats", update, print_live, print_json, false};
-	CLEANUP(sight_free)
-	struct sight sight = {.dev = args->value[OPT_DEV], .is_watched = args->value[OPT_WATCH]};
+	static const struct view view = {"lbctl stats", update, print_live, false};
+	CLEANUP(viewer_free)
+	struct viewer viewer = {.dev = args->value[OPT_DEV], .is_watched = args->value[OPT_WATCH]};
 	AUTO_SNAPSHOT struct snapshot last = {0};
 	struct watch watch;
 
@@ -138,17 +128,17 @@ static int run(const struct args *args)
 	if (args->value[OPT_RESET])
 		TRY(reset_counters(args, &last));
 	if (args->value[OPT_WATCH])
-		return watch_run(&watch, &view, &sight);
+		return watch_run(&watch, &view, &viewer);
 	if (args->value[OPT_RESET]) {
 		print_once(&last, 1, watch.json);
 		if (!watch.json)
 			puts("\nThe counters above now start again from zero.");
 		return 0;
 	}
-	TRY(take_survey(&sight));
-	print_once(sight.survey.snapshots, sight.survey.count, watch.json);
-	TRY(survey_check(&sight.survey));
-	return args->value[OPT_CHECK] ? check(sight.survey.snapshots, sight.survey.count) : 0;
+	TRY(take_survey(&viewer));
+	print_once(viewer.survey.snapshots, viewer.survey.count, watch.json);
+	TRY(survey_check(&viewer.survey));
+	return args->value[OPT_CHECK] ? check(viewer.survey.snapshots, viewer.survey.count) : 0;
 }
 
 const struct command command_stats = {

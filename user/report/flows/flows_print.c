@@ -9,6 +9,7 @@
 
 #define FILL_BAR_CELLS 8
 
+/* These avoid printf(), which would take most of the time of a million rows. */
 static struct phrase whole_text(double number, const char *unit)
 {
 	struct phrase phrase;
@@ -78,11 +79,10 @@ static struct trend_subject subject_of(const struct flow *flow)
 
 void flows_note_trends(struct trends *trends, const struct flow_list *list)
 {
-	trends_begin(trends, list->count);
 	for (const struct flow *flow = list->flows; flow != list->flows + list->count; flow++)
 		trends_note(trends, subject_of(flow), flow->snapshot->now,
 			    (uint64_t[TREND_COUNTERS]){[TREND_DROPS] = flow->drops});
-	trends_end(trends);
+	trends_end_interval(trends);
 }
 
 static void set_state(struct sheet *sheet, const struct flow *flow)
@@ -125,13 +125,11 @@ static void add_flow(struct sheet *sheet, const struct flow *flow)
 }
 
 static void add_live_columns(struct sheet *sheet, const struct flow *flow,
-			     const struct flows_layout *layout)
+			     const struct trends *trends, bool with_bars)
 {
-	const struct trend *trend =
-		layout->trends ? trends_find(layout->trends, subject_of(flow)) : NULL;
-	bool with_bars = layout->width != GRID_ANY_WIDTH;
+	const struct trend *trend = trends ? trends_find(trends, subject_of(flow)) : NULL;
 
-	if (layout->trends)
+	if (trends)
 		sheet_text(sheet, DROPPING,
 			   trend ? human_number(trend->rates[TREND_DROPS]).text : "-");
 	if (with_bars)
@@ -151,34 +149,28 @@ static void print_summary(const struct flow_list *list, FILE *out)
 	fputc('\n', out);
 }
 
-void flows_print(const struct flow_list *list, const struct flows_layout *layout, FILE *out)
+void flows_print(const struct flow_list *list, bool with_interface, const struct trends *trends,
+		 const struct output *output)
 {
 	SHEET(sheet, fields);
 
-	if (!layout->with_interface)
-		sheet_hide(sheet, INTERFACE);
-	for (size_t i = 0; i < list->count; i++) {
-		add_flow(sheet, &list->flows[i]);
-		add_live_columns(sheet, &list->flows[i], layout);
-		set_state(sheet, &list->flows[i]);
+	if (output->document) {
+		json_add_count(output->document, "found", list->found);
+		json_add_count(output->document, "unnamed", list->unnamed);
+		sheet_as_json(sheet, output->document, "flows", output->file);
+	} else {
+		print_summary(list, output->file);
 	}
-	print_summary(list, out);
-	sheet_end_apart(sheet, layout->width, out);
-}
-
-void flows_print_json(const struct flow_list *list, const char *time, FILE *out)
-{
-	AUTO_JSON json_object *head = json_document();
-	SHEET(sheet, fields);
-
-	if (time)
-		json_add_text(head, "time", time);
-	json_add_count(head, "found", list->found);
-	json_add_count(head, "unnamed", list->unnamed);
-	sheet_as_json(sheet, head, "flows", out);
-	for (size_t i = 0; i < list->count; i++)
-		add_flow(sheet, &list->flows[i]);
-	sheet_end(sheet, GRID_ANY_WIDTH, out);
+	if (!with_interface)
+		sheet_hide(sheet, INTERFACE);
+	for (const struct flow *flow = list->flows; flow != list->flows + list->count; flow++) {
+		add_flow(sheet, flow);
+		if (output->document)
+			continue;
+		add_live_columns(sheet, flow, trends, output->width != GRID_ANY_WIDTH);
+		set_state(sheet, flow);
+	}
+	sheet_end_apart(sheet, output->width, output->file);
 }
 
 json_object *flow_json(const struct flow *flow)

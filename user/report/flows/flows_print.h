@@ -5,18 +5,11 @@
 #include "report/flows/trend.h"
 #include "report/format/sheet.h"
 
-struct flows_layout {
-	bool with_interface;
-	size_t width;		     /* GRID_ANY_WIDTH is plain: no bars and no history */
-	const struct trends *trends; /* adds rates; may be NULL */
-};
-
-void flows_print(const struct flow_list *list, const struct flows_layout *layout, FILE *out);
+/* `trends` adds the rates of a live view, and may be NULL. */
+void flows_print(const struct flow_list *list, bool with_interface, const struct trends *trends,
+		 const struct output *output);
 
 void flows_note_trends(struct trends *trends, const struct flow_list *list);
 
-/* `time` may be NULL. */
-void flows_print_json(const struct flow_list *list, const char *time, FILE *out);
-
-/* One element of an array of struct flow. */
+/* The object that `flows --json` has for it. */
 json_object *flow_json(const struct flow *flow);

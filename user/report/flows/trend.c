@@ -22,41 +22,35 @@ static int compare_subjects(const void *one, const void *other)
 
 static const struct trend *find(const struct trends *trends, const struct trend_subject *subject)
 {
-	if (!trends->known)
+	if (!trends->known.count)
 		return NULL;
-	return bsearch(subject, trends->known, trends->known_count, sizeof(struct trend),
+	return bsearch(subject, trends->known.items, trends->known.count, sizeof(struct trend),
 		       compare_subjects);
-}
-
-void trends_begin(struct trends *trends, size_t most)
-{
-	trends->noted = allocate(most, sizeof(*trends->noted));
-	trends->noted_count = 0;
 }
 
 void trends_note(struct trends *trends, struct trend_subject subject, uint64_t now,
 		 const uint64_t counts[TREND_COUNTERS])
 {
 	const struct trend *before = find(trends, &subject);
-	struct trend *trend = &trends->noted[trends->noted_count++];
+	struct trend trend = {.subject = subject, .time = now};
 
-	*trend = (struct trend){.subject = subject, .time = now};
-	memcpy(trend->counts, counts, sizeof(trend->counts));
-	if (!before || now <= before->time)
-		return;
-	for (size_t i = 0; i < TREND_COUNTERS; i++)
-		trend->rates[i] = (double)counter_growth(before->counts[i], counts[i]) *
-				  NS_PER_SECOND / (double)(now - before->time);
-	trend->drops = before->drops;
-	history_add(&trend->drops, trend->rates[TREND_DROPS]);
+	memcpy(trend.counts, counts, sizeof(trend.counts));
+	if (before && now > before->time) {
+		for (size_t i = 0; i < TREND_COUNTERS; i++)
+			trend.rates[i] = (double)counter_growth(before->counts[i], counts[i]) *
+					 NS_PER_SECOND / (double)(now - before->time);
+		trend.drops = before->drops;
+		history_add(&trend.drops, trend.rates[TREND_DROPS]);
+	}
+	APPEND(&trends->noted, trend);
 }
 
-void trends_end(struct trends *trends)
+void trends_end_interval(struct trends *trends)
 {
-	free(trends->known);
-	trends->known = TAKE(trends->noted);
-	trends->known_count = trends->noted_count;
-	qsort(trends->known, trends->known_count, sizeof(struct trend), compare_subjects);
+	free(trends->known.items);
+	trends->known = trends->noted;
+	trends->noted = (struct trend_list){0};
+	SORT(&trends->known, compare_subjects);
 }
 
 const struct trend *trends_find(const struct trends *trends, struct trend_subject subject)
@@ -68,7 +62,6 @@ const struct trend *trends_find(const struct trends *trends, struct trend_subjec
 
 void trends_free(struct trends *trends)
 {
-	free(trends->known);
-	free(trends->noted);
-	*trends = (struct trends){0};
+	free(trends->known.items);
+	free(trends->noted.items);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compile/snapshot.h"
-#include "report/format/bar.h"
+#include "report/format/human.h"
 
 enum trend_counter {
 	TREND_DROPS,
@@ -29,19 +29,18 @@ struct trend {
 
 /* Start with {0}. */
 struct trends {
-	struct trend *known, *noted;
-	size_t known_count, noted_count;
+	struct trend_list GROWING(struct trend) known,
+		noted; /* in the last interval, and in this */
 };
 
 /* `key` is NULL for a limit as a whole. */
 struct trend_subject trend_subject_of(const struct snapshot *snapshot,
 				      const struct limit_snapshot *limit, const struct lb_key *key);
 
-/* An interval: begin, note at most `most` rows, end. Rows that were not noted are forgotten. */
-void trends_begin(struct trends *trends, size_t most);
+/* Note each row, and then end the interval. Rows that were not noted are forgotten. */
 void trends_note(struct trends *trends, struct trend_subject subject, uint64_t now,
 		 const uint64_t counts[TREND_COUNTERS]);
-void trends_end(struct trends *trends);
+void trends_end_interval(struct trends *trends);
 
 /* NULL until it has been noted in two intervals in a row. */
 const struct trend *trends_find(const struct trends *trends, struct trend_subject subject);

@@ -2,32 +2,36 @@
 
 #include "util/text.h"
 
+#include <assert.h>
 #include <string.h>
 #include <wchar.h>
 
 #define GAP 2
-/* Any IPv4 flow fits. */
+/* A longer name may get a line of its own. The name of any IPv4 flow is within this. */
 #define LONGEST_NAME_IN_LINE 49
 
 struct grid {
-	const struct grid_column *columns;
+	struct grid_column columns[GRID_MOST_COLUMNS];
 	size_t count;
+	size_t next; /* the column that grid_put() fills */
 	size_t rows;
 	char *cells; /* of the finished rows, one string after another */
 	size_t used, capacity;
 	size_t short_names_width; /* of the first column, without cells that are too long */
-	size_t longest_name;	  /* in line; a longer one gets a line of its own */
+	size_t longest_name;	  /* a longer one gets a line of its own */
 	struct column {
 		size_t width;		   /* 0 if it is left out */
 		char cell[GRID_CELL_SIZE]; /* of the last row */
-	} state[];
+	} state[GRID_MOST_COLUMNS];
 };
 
 struct grid *grid_new(const struct grid_column *columns, size_t count)
 {
-	struct grid *grid = allocate(1, sizeof(*grid) + count * sizeof(grid->state[0]));
+	struct grid *grid = allocate(1, sizeof(*grid));
 
-	*grid = (struct grid){.columns = columns, .count = count, .longest_name = GRID_CELL_SIZE};
+	for (; grid->count < count; grid->count++)
+		grid->columns[grid->count] = columns[grid->count];
+	grid->longest_name = GRID_CELL_SIZE;
 	return grid;
 }
 
@@ -56,6 +60,7 @@ void grid_add_row(struct grid *grid)
 {
 	if (grid->rows++)
 		finish_row(grid);
+	grid->next = 0;
 }
 
 /* How many columns of a terminal the text takes, or -1 if a terminal would not simply show it. */
@@ -94,6 +99,14 @@ void grid_set_text(struct grid *grid, size_t column, const char *text)
 		grid->short_names_width = MAX(grid->short_names_width, width);
 }
 
+void grid_put(struct grid *grid, struct grid_column column, const char *text)
+{
+	assert(grid->next < GRID_MOST_COLUMNS);
+	if (grid->next == grid->count)
+		grid->columns[grid->count++] = column;
+	grid_set_text(grid, grid->next++, text);
+}
+
 static size_t full_width(const struct grid *grid)
 {
 	size_t width = 0;
@@ -107,7 +120,7 @@ static size_t full_width(const struct grid *grid)
 /* Takes all spare columns out, and puts back each that fits, the least spare first. */
 static void choose_columns(struct grid *grid, size_t width)
 {
-	AUTO_FREE size_t *wanted = allocate(grid->count, sizeof(*wanted));
+	size_t wanted[GRID_MOST_COLUMNS];
 
 	for (size_t i = 0; i < grid->count; i++) {
 		wanted[i] = grid->state[i].width;
@@ -187,7 +200,7 @@ void grid_print(struct grid *grid, size_t width, FILE *out)
 	if (width)
 		fit(grid, width);
 
-	AUTO_FREE const char **cells = allocate(grid->count, sizeof(*cells));
+	const char *cells[GRID_MOST_COLUMNS];
 	AUTO_FREE char *line = allocate(grid->count, 2 * GRID_CELL_SIZE + GAP);
 	char *next = grid->cells;
 

@@ -1,5 +1,7 @@
 #include "report/format/json.h"
 
+#include "policy/value/units.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -57,7 +59,19 @@ json_object *json_new_text(const char *text)
 
 void json_add_text(json_object *parent, const char *key, const char *text)
 {
-	add(parent, key, json_new_text(text));
+	add(parent, key, text ? json_new_text(text) : NULL);
+}
+
+void json_add_text_if_any(json_object *parent, const char *key, const char *text)
+{
+	if (text && *text)
+		json_add_text(parent, key, text);
+}
+
+void json_add_date_if_any(json_object *parent, const char *key, uint64_t date)
+{
+	if (date)
+		json_add_text(parent, key, date_text(date).text);
 }
 
 void json_append_text(json_object *array, const char *text)
@@ -106,14 +120,6 @@ void json_add_seconds(json_object *parent, const char *key, uint64_t nanoseconds
 	json_add_number(parent, key, (double)nanoseconds / NS_PER_SECOND);
 }
 
-void json_add_tally(json_object *parent, const char *key, struct lb_tally tally)
-{
-	json_object *object = json_add_object(parent, key);
-
-	json_add_count(object, "packets", tally.packets);
-	json_add_count(object, "bytes", tally.bytes);
-}
-
 const char *json_text(json_object *object)
 {
 	return json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE);
@@ -159,4 +165,11 @@ const char *json_text_at(json_object *object, const char *path)
 double json_number_at(json_object *object, const char *path)
 {
 	return json_object_get_double(json_at(object, path));
+}
+
+size_t json_length_at(json_object *object, const char *path)
+{
+	json_object *array = json_at(object, path);
+
+	return array ? json_object_array_length(array) : 0;
 }

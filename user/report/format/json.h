@@ -1,7 +1,6 @@
 /* The conventions of every JSON document, on top of json-c. */
 #pragma once
 
-#include "lb_counters.h"
 #include "util/text.h"
 
 #include <json.h>
@@ -28,7 +27,11 @@ json_object *json_append_object(json_object *array);
 json_object *json_new_text(const char *text);
 json_object *json_new_number(double number);
 
+/* A text of NULL is null. */
 void json_add_text(json_object *parent, const char *key, const char *text);
+/* These leave the key out for a text that is NULL or empty, and for a date of 0. */
+void json_add_text_if_any(json_object *parent, const char *key, const char *text);
+void json_add_date_if_any(json_object *parent, const char *key, uint64_t date);
 void json_append_text(json_object *array, const char *text);
 /* An element for each line. */
 void json_append_lines(json_object *array, const char *lines);
@@ -38,20 +41,19 @@ void json_add_null(json_object *parent, const char *key);
 /* A whole number has no decimal point, and one that is not finite is null. */
 void json_add_number(json_object *parent, const char *key, double number);
 void json_add_seconds(json_object *parent, const char *key, uint64_t nanoseconds);
-/* {"packets": 45, "bytes": 2880} */
-void json_add_tally(json_object *parent, const char *key, struct lb_tally tally);
 
-/* By a JSON pointer. They give NULL, or 0, if there is nothing at that place. */
+/* `path` is a JSON pointer, such as "/rate/unit". They give NULL, or 0, if there is nothing at that
+ * place. */
 json_object *json_at(json_object *object, const char *path);
 const char *json_text_at(json_object *object, const char *path);
 double json_number_at(json_object *object, const char *path);
+size_t json_length_at(json_object *object, const char *path); /* of an array */
 
 /* Runs the statement that follows for each element of the array at that place. */
-#define JSON_FOR_EACH(element, object, path)                                           \
-	for (size_t at_ = 0, count_ = json_object_array_length(json_at(object, path)); \
-	     at_ < count_; at_++)                                                      \
-		for (json_object * (element) =                                         \
-			     json_object_array_get_idx(json_at(object, path), at_);    \
+#define JSON_FOR_EACH(element, object, path)                                                       \
+	for (size_t element##_at = 0; element##_at < json_length_at(object, path); element##_at++) \
+		for (json_object * (element) =                                                     \
+			     json_object_array_get_idx(json_at(object, path), element##_at);       \
 		     (element); (element) = NULL)
 
 /* One line, valid until the object changes. */

@@ -27,7 +27,6 @@ struct sheet {
 	enum format format;
 
 	struct grid *grid;
-	struct grid_column columns[MOST_FIELDS];
 	uint8_t column_of[MOST_FIELDS];
 
 	FILE *out;
@@ -43,7 +42,8 @@ struct sheet {
 struct sheet *sheet_new(const struct field *fields, size_t count)
 {
 	struct sheet *sheet = allocate(1, sizeof(*sheet));
-	uint8_t columns = 0;
+	struct grid_column columns[MOST_FIELDS];
+	uint8_t shown = 0;
 
 	assert(count <= MOST_FIELDS);
 	sheet->fields = fields;
@@ -52,12 +52,12 @@ struct sheet *sheet_new(const struct field *fields, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		if (!fields[i].title)
 			continue;
-		columns++;
-		sheet->column_of[i] = (uint8_t)((fields[i].place ?: columns) - 1);
-		sheet->columns[sheet->column_of[i]] =
+		shown++;
+		sheet->column_of[i] = (uint8_t)((fields[i].place ?: shown) - 1);
+		columns[sheet->column_of[i]] =
 			(struct grid_column){fields[i].title, fields[i].right, fields[i].spare};
 	}
-	sheet->grid = grid_new(sheet->columns, columns);
+	sheet->grid = grid_new(columns, shown);
 	return sheet;
 }
 
@@ -68,7 +68,7 @@ void sheet_free(struct sheet **sheet)
 	free(*sheet);
 }
 
-static void become(struct sheet *sheet, enum format format, FILE *out)
+static void set_format(struct sheet *sheet, enum format format, FILE *out)
 {
 	sheet->format = format;
 	sheet->out = out;
@@ -77,20 +77,20 @@ static void become(struct sheet *sheet, enum format format, FILE *out)
 
 void sheet_as_json(struct sheet *sheet, json_object *head, const char *key, FILE *out)
 {
-	become(sheet, JSON, out);
+	set_format(sheet, JSON, out);
 	sheet->closing = json_print_head(head, key, out);
 }
 
 void sheet_as_array(struct sheet *sheet)
 {
-	become(sheet, JSON, allocated(open_memstream(&sheet->array_text, &sheet->array_size)));
+	set_format(sheet, JSON, allocated(open_memstream(&sheet->array_text, &sheet->array_size)));
 	sheet->closing = "]";
 	fputc('[', sheet->out);
 }
 
 void sheet_as_csv(struct sheet *sheet, FILE *out)
 {
-	become(sheet, CSV, out);
+	set_format(sheet, CSV, out);
 	for (const struct field *field = sheet->fields; field < sheet->fields + sheet->count;
 	     field++)
 		fprintf(out, "%s%s%s%c", field->within ?: "", field->within ? "_" : "", field->key,
@@ -195,7 +195,7 @@ static void put_json_text(struct sheet *sheet, const char *text)
 	put(sheet, unusual ? "" : "\"");
 }
 
-/* `parts` is a whole number, and `scale` a power of ten. */
+/* Prints parts / scale, as 1250 / 1000 gives 1.25. `parts` is whole, and `scale` a power of ten. */
 static void put_quotient(struct sheet *sheet, double parts, uint64_t scale)
 {
 	const double number = parts / (double)scale;
@@ -208,8 +208,8 @@ static void put_quotient(struct sheet *sheet, double parts, uint64_t scale)
 		return;
 	}
 
-	/* Adding `scale` keeps the leading zeros of the decimals, behind a 1 for the point to
-	 * replace. */
+	/* Adding `scale` keeps leading zeros: 5 thousandths are written as 1005, and the point then
+	 * replaces the 1. */
 	char *point = text_put_count(digits.text, (uint64_t)parts / scale);
 	char *end = text_put_count(point, scale + (uint64_t)parts % scale);
 

@@ -25,9 +25,16 @@ struct field {
 	bool right;	    /* this and `spare` are as in struct grid_column */
 	uint8_t spare;
 	uint8_t place; /* its column in the table, from 1, if that is not the order of the fields */
-	/* For sheet_number(): JSON rounds to this many parts of 1, and the table calls `show`. */
+	/* For sheet_number(): 1000 parts round JSON to three decimals. The table calls `show`. */
 	uint32_t parts;
 	struct phrase (*show)(double number);
+};
+
+/* Where a report goes, and in which form. */
+struct output {
+	FILE *file;
+	json_object *document; /* the start of its JSON, or NULL for text */
+	size_t width;	       /* of the screen, or GRID_ANY_WIDTH for plain text without bars */
 };
 
 struct sheet;
@@ -51,8 +58,7 @@ void sheet_hide(struct sheet *sheet, size_t field);
 
 void sheet_add_row(struct sheet *sheet);
 
-/* Each sets a field of the last row. Fields that are within one object are set one after another.
- */
+/* Each sets a field of the last row. Set those with the same `within` one after another. */
 void sheet_text(struct sheet *sheet, size_t field, const char *text); /* NULL sets nothing */
 void sheet_count(struct sheet *sheet, size_t field, uint64_t count);
 void sheet_flag(struct sheet *sheet, size_t field, bool flag);

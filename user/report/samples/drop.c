@@ -6,8 +6,12 @@
 #include "policy/value/units.h"
 #include "report/flows/key.h"
 #include "report/format/human.h"
-#include "report/stats/facts.h"
 #include "sim/engine.h"
+#include "util/error.h"
+
+#include <arpa/inet.h>
+#include <net/ethernet.h>
+#include <string.h>
 
 static const char *const reason_words[LB_REASONS] = {
 	[LB_REASON_NONE] = "unknown",	   [LB_REASON_FULL] = "full",
@@ -110,8 +114,8 @@ void drop_print(const struct drop *drop, FILE *out)
 	if (packet.vlan)
 		fprintf(out, ", vlan %u", packet.vlan);
 	fprintf(out, ", %u bytes%s", drop->sample.length, packet.unread ? ", truncated" : "");
-	if (drop->has_class)
-		fprintf(out, ", class %s", class_word(drop->sample.source_class));
+	if (drop->source_class)
+		fprintf(out, ", class %s", drop->source_class);
 	if (answer_of(drop))
 		fprintf(out, ", answer %s", answer_of(drop));
 	fputc('\n', out);
@@ -125,24 +129,76 @@ void drop_print_json(const struct drop *drop, FILE *out)
 	json_add_text(object, "time", date_text(drop->date - drop->date % NS_PER_MS).text);
 	json_add_text(object, "interface", drop->interface);
 	json_add_text(object, "direction", direction_name(drop->sample.direction));
-	if (drop->limit)
-		json_add_text(object, "limit", drop->limit);
-	else
-		json_add_null(object, "limit");
+	json_add_text(object, "limit", drop->limit);
 	json_add_text(object, "reason", reason_words[drop->sample.reason]);
-	if (drop->has_class)
-		json_add_text(object, "class", class_word(drop->sample.source_class));
-	if (answer_of(drop))
-		json_add_text(object, "answer", answer_of(drop));
+	json_add_text_if_any(object, "class", drop->source_class);
+	json_add_text_if_any(object, "answer", answer_of(drop));
 	json_add_flag(object, "dry_run", drop->sample.dry_run);
 	key_add_json(object, drop->member, &packet.key, known_fields(&packet));
 	if (drop->has_ethernet)
 		json_add_text(object, "mac", mac_text(&packet).text);
-	if (kind_words[packet.kind])
-		json_add_text(object, "kind", kind_words[packet.kind]);
+	json_add_text_if_any(object, "kind", kind_words[packet.kind]);
 	if (packet.vlan)
 		json_add_count(object, "vlan", packet.vlan);
 	json_add_count(object, "bytes", drop->sample.length);
 	json_add_flag(object, "truncated", packet.unread);
 	json_print(object, out);
+}
+
+int drop_file_open(struct drop_file *file, const char *path, bool has_ethernet)
+{
+	/* libpcap closes the stream that it is given. */
+	FILE *stream =
+		is_standard_stream(path) ? fdopen(dup(STDOUT_FILENO), "w") : fopen(path, "we");
+
+	if (!stream)
+		return fail("cannot write %s: %m", path);
+	file->path = path;
+	file->format = pcap_open_dead_with_tstamp_precision(
+		has_ethernet ? DLT_EN10MB : DLT_RAW, LB_SAMPLE_BYTES, PCAP_TSTAMP_PRECISION_NANO);
+	file->dumper = pcap_dump_fopen(file->format, stream);
+	if (!file->dumper)
+		return fail("cannot write %s: %s", path, pcap_geterr(file->format));
+	return drop_file_flush(file);
+}
+
+/* A zone's file holds Ethernet frames, so a packet from a tun member gets a blank Ethernet header.
+ */
+void drop_file_add(struct drop_file *file, const struct drop *drop)
+{
+	if (!file->dumper)
+		return;
+
+	uint32_t added =
+		!drop->has_ethernet && pcap_datalink(file->format) == DLT_EN10MB ? ETH_HLEN : 0;
+	const struct pcap_pkthdr header = {
+		.ts = {(time_t)(drop->date / NS_PER_SECOND), (long)(drop->date % NS_PER_SECOND)},
+		.caplen = MIN(added + drop->sample.captured, LB_SAMPLE_BYTES),
+		.len = added + drop->sample.length,
+	};
+	const struct ether_header blank = {
+		.ether_type =
+			htons(drop->sample.frame[0] >> 4 == 4 ? ETHERTYPE_IP : ETHERTYPE_IPV6)};
+	uint8_t frame[ETH_HLEN + LB_SAMPLE_BYTES];
+
+	memcpy(frame, &blank, sizeof(blank));
+	memcpy(frame + added, drop->sample.frame, LB_SAMPLE_BYTES);
+	pcap_dump((u_char *)file->dumper, &header, frame);
+}
+
+int drop_file_flush(struct drop_file *file)
+{
+	if (file->dumper &&
+	    (pcap_dump_flush(file->dumper) != 0 || ferror(pcap_dump_file(file->dumper))))
+		return fail("cannot write %s: %m", file->path);
+	return 0;
+}
+
+void drop_file_close(struct drop_file *file)
+{
+	if (file->dumper)
+		pcap_dump_close(file->dumper);
+	if (file->format)
+		pcap_close(file->format);
+	*file = (struct drop_file){0};
 }

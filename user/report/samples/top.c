@@ -2,7 +2,6 @@
 
 #include "policy/match/match.h"
 #include "report/format/human.h"
-#include "report/format/sheet.h"
 #include "report/samples/suggestion.h"
 
 #include <math.h>
@@ -76,8 +75,7 @@ static void add_heading(const struct top *top, const struct kind_row *all,
 	}
 }
 
-/* As JSON if there is a `head`, and otherwise as a table. */
-static void print(const struct top *top, json_object *head, size_t width, FILE *out)
+void top_print(const struct top *top, const struct output *output)
 {
 	AUTO_GROWING struct kind_rows rows = {0};
 	const struct kind_row all = kinds_group(&top->samples, &top->grouping, &rows);
@@ -85,11 +83,11 @@ static void print(const struct top *top, json_object *head, size_t width, FILE *
 		suggestion_for(&top->samples, top->scale, top->direction);
 	SHEET(sheet, fields);
 
-	if (head) {
-		add_heading(top, &all, &suggestion, head);
-		sheet_as_json(sheet, head, "top", out);
+	if (output->document) {
+		add_heading(top, &all, &suggestion, output->document);
+		sheet_as_json(sheet, output->document, "top", output->file);
 	} else {
-		print_heading(top, &all, &suggestion, out);
+		print_heading(top, &all, &suggestion, output->file);
 	}
 	for (size_t i = 0; i < MIN(rows.count, top->most_rows); i++) {
 		const struct kind_row *row = &rows.items[i];
@@ -102,19 +100,5 @@ static void print(const struct top *top, json_object *head, size_t width, FILE *
 		sheet_number(sheet, PACKETS, row->packets * top->scale);
 		sheet_number(sheet, BYTES, row->bytes * top->scale);
 	}
-	sheet_end_apart(sheet, width, out);
-}
-
-void top_print(const struct top *top, size_t width, FILE *out)
-{
-	print(top, NULL, width, out);
-}
-
-void top_print_json(const struct top *top, const char *time, FILE *out)
-{
-	AUTO_JSON json_object *head = json_document();
-
-	if (time)
-		json_add_text(head, "time", time);
-	print(top, head, GRID_ANY_WIDTH, out);
+	sheet_end_apart(sheet, output->width, output->file);
 }

@@ -1,6 +1,7 @@
 /* What `lbctl top` prints. */
 #pragma once
 
+#include "report/format/sheet.h"
 #include "report/samples/kinds.h"
 
 struct top {
@@ -11,5 +12,4 @@ struct top {
 	double scale; /* from a sum of weights to a number a second */
 };
 
-void top_print(const struct top *top, size_t width, FILE *out);
-void top_print_json(const struct top *top, const char *time, FILE *out);
+void top_print(const struct top *top, const struct output *output);

@@ -93,34 +93,37 @@ static double round_step(double least)
 	return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
 }
 
+/* What came in, with the part that was refused on top. Returns the height of the rest. */
+static double draw_incoming(const struct chart *chart, double place, double width,
+			    const struct interval *interval)
+{
+	double incoming = (double)interval->incoming.packets;
+	double admitted = incoming - (double)interval_refusals(interval);
+
+	draw_column(chart, place, width, 0, admitted, ADMITTED);
+	draw_column(chart, place, width, admitted, incoming, DROPPED);
+	return admitted;
+}
+
 static void draw_interval(const struct chart *chart, double place, const struct interval *interval)
 {
-	uint64_t lost = interval_refusals(interval);
 	double incoming = (double)interval->incoming.packets, sent = (double)interval->sent.packets;
-	double admitted = incoming - (double)lost;
+	double admitted = draw_incoming(chart, place + 0.1, 0.4, interval);
 
-	draw_column(chart, place + 0.1, 0.4, 0, admitted, ADMITTED);
-	draw_column(chart, place + 0.1, 0.4, admitted, incoming, DROPPED);
 	draw_column(chart, place + 0.5, 0.4, 0, sent, SENT);
 	draw_count(chart, place + 0.3, y_of(chart, incoming) - 5, interval->incoming.packets, "");
 	draw_count(chart, place + 0.7, y_of(chart, sent) - 5, interval->sent.packets,
 		   "fill=\"" SENT "\"");
 	if (y_of(chart, admitted) - y_of(chart, incoming) >= 16)
-		draw_count(chart, place + 0.3, y_of(chart, (admitted + incoming) / 2) + 4, lost,
-			   "fill=\"#fff\"");
+		draw_count(chart, place + 0.3, y_of(chart, (admitted + incoming) / 2) + 4,
+			   interval_refusals(interval), "fill=\"#fff\"");
 }
 
 /* Pairs of columns this narrow would blur into stripes, so what is sent becomes a line. */
 static void draw_narrow_intervals(const struct chart *chart, const struct timeline *timeline)
 {
-	for (size_t i = 0; i < timeline->count; i++) {
-		const struct interval *interval = &timeline->intervals[i];
-		double incoming = (double)interval->incoming.packets;
-		double admitted = incoming - (double)interval_refusals(interval);
-
-		draw_column(chart, (double)i, 1, 0, admitted, ADMITTED);
-		draw_column(chart, (double)i, 1, admitted, incoming, DROPPED);
-	}
+	for (size_t i = 0; i < timeline->count; i++)
+		draw_incoming(chart, (double)i, 1, &timeline->intervals[i]);
 	fprintf(chart->out, "<path fill=\"none\" stroke=\"" SENT "\" stroke-width=\"2\" d=\"M%.0f ",
 		LEFT);
 	for (size_t i = 0; i < timeline->count; i++)

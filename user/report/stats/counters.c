@@ -14,7 +14,8 @@
 const struct counter_row counter_rows[] = {ALL_ROWS};
 const size_t counter_row_count = COUNT_OF(counter_rows);
 
-/* The topic says which structure a report hands over, so it must suit the table of the row. */
+/* A report passes a limit's counters or an interface's, as the topic says. With a topic of the
+ * wrong kind, a row's offset would be read from the wrong structure. */
 #define CHECK_LIMIT_ROW(kind, member, topic, ...) \
 	_Static_assert(TOPIC_##topic < TOPIC_TABLE, #member " needs a topic of a limit");
 #define CHECK_INTERFACE_ROW(kind, member, topic, ...) \
@@ -76,7 +77,9 @@ static void add_counter(json_object *object, const struct counter_row *row, cons
 		json_add_count(object, key, words[0]);
 		break;
 	case COUNTER_TALLY:
-		json_add_tally(object, key, (struct lb_tally){words[0], words[1]});
+		object = json_add_object(object, key);
+		json_add_count(object, "packets", words[0]);
+		json_add_count(object, "bytes", words[1]);
 		break;
 	case COUNTER_MICROSECONDS:
 		json_add_number(object, key, (double)words[0] / 1e6);

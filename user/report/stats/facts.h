@@ -4,40 +4,24 @@
 #include "compile/snapshot.h"
 #include "util/text.h"
 
-const char *limit_direction_word(const struct limit *limit);
 const char *limit_state_word(enum limit_state state);
 
-/* NULL if there is none. */
+/* These give NULL if there is none. */
 const struct limit_snapshot *limit_with_id(const struct snapshot *snapshot, uint32_t id);
+const struct parent_snapshot *parent_with_key(const struct snapshot *snapshot, uint64_t key);
 
 /* Packets that it dropped or, under a dry run, would have. */
 uint64_t limit_refusals(const struct limit_snapshot *limit);
-/* Nanoseconds. */
-uint64_t limit_mean_delay(const struct limit_snapshot *limit);
 
 /* "regular", "retry", "stranger" or "suspect" */
 const char *class_word(enum lb_class source_class);
 
+extern const struct trait_names {
+	const char *words, *key; /* for people, and in JSON */
+} trait_names[LB_TRAITS];
+
 /* What sets a flood apart, as in "TTL 243, length 40". */
 struct phrase flood_looks(const struct fair_summary *fair);
-
-enum lease_state {
-	LEASE_NONE,
-	LEASE_HELD,
-	LEASE_LAPSED,
-};
-
-/* Rates are packets or bytes a second. */
-struct pool_facts {
-	enum lease_state lease;
-	double share; /* what this host enforces now */
-	double rate, highest_rate;
-	uint64_t hosts;
-	uint64_t lease_age;
-	bool hosts_disagree;
-};
-
-struct pool_facts limit_pool_facts(const struct limit_snapshot *limit, uint64_t now);
 
 /* How far a counter has grown, given that it starts again from zero at a reset. */
 static inline uint64_t counter_growth(uint64_t before, uint64_t now)

@@ -18,11 +18,15 @@ struct phrase limit_status(const struct limit_snapshot *limit);
 void limits_add_json(json_object *parent, const struct snapshot *snapshot);
 
 /* Adds "rate" and "burst". */
-void limit_add_terms_json(json_object *object, const struct limit *limit);
+void terms_add_json(json_object *object, const struct rate *rate, const struct burst *burst);
+/* Adds the settings that both show and stats give, from "scope" to "under". */
+void limit_add_settings_json(json_object *object, const struct limit *limit);
 
 /* The table of limits with --shared, and the object for one of them. */
 void pools_print(const struct snapshot *snapshot, size_t width, FILE *out);
 json_object *pool_json(const struct limit_snapshot *entry, uint64_t now);
+/* What is wrong with a shared limit, in words that follow its name, or NULL. */
+const char *pool_trouble(const struct lb_lease *lease, uint64_t now);
 
 /* The tree of parents, and the array "parents", each only if there are any. */
 void parents_print(const struct snapshot *snapshot, size_t width, FILE *out);

@@ -88,8 +88,7 @@ void parents_print(const struct snapshot *snapshot, size_t width, FILE *out)
 
 void child_add_json(json_object *object, const struct child *child)
 {
-	if (*child->under)
-		json_add_text(object, "under", child->under);
+	json_add_text_if_any(object, "under", child->under);
 	if (child->min.amount)
 		json_add_number(object, "min_per_second", rate_per_second(&child->min));
 }

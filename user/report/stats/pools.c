@@ -1,8 +1,11 @@
 /* The pools of shared limits, as stats shows them. */
+#include "policy/value/terms.h"
 #include "report/format/human.h"
 #include "report/format/sheet.h"
 #include "report/stats/facts.h"
 #include "report/stats/limits.h"
+
+#include <math.h>
 
 enum {
 	LIMIT,
@@ -30,36 +33,64 @@ static const struct field fields[] = {
 	[NOTE] = {.title = "NOTE"},
 };
 
-static void add_pool(struct sheet *sheet, const struct limit_snapshot *entry, uint64_t now)
+/* Rounded to six digits, which hides the error of the datapath's fixed point. */
+static double enforced_rate(const struct lb_terms *terms)
 {
-	static const char *const lease_words[] = {
-		[LEASE_NONE] = "none", [LEASE_HELD] = "held", [LEASE_LAPSED] = "lapsed"};
-	const struct pool_facts pool = limit_pool_facts(entry, now);
-	const bool bytes = entry->limit.rate.kind == RATE_BYTES;
+	double rate = NS_PER_SECOND / terms_cost(terms);
+	double scale = pow(10, 5 - floor(log10(rate)));
 
-	sheet_add_row(sheet);
-	sheet_text(sheet, LIMIT, entry->limit.name);
-	sheet_text(sheet, POOL, entry->limit.pool);
-	sheet_text(sheet, LEASE, lease_words[pool.lease]);
-	sheet_number(sheet, SHARE, pool.share);
-	sheet_show(sheet, SHARE, "%s", human_rate(pool.share, bytes).text);
-	sheet_flag(sheet, DISAGREE, pool.hosts_disagree);
-	if (pool.lease == LEASE_NONE) {
-		sheet_text(sheet, NOTE,
-			   "no lease yet: holds the whole rate until lbctl sync gets one");
-		return;
-	}
-	sheet_count(sheet, HOSTS, pool.hosts);
-	sheet_seconds(sheet, LEASE_AGE, pool.lease_age);
-	sheet_number(sheet, LOWEST, pool.rate);
-	sheet_number(sheet, HIGHEST, pool.highest_rate);
-	if (pool.lease == LEASE_LAPSED)
+	return round(rate * scale) / scale;
+}
+
+static bool hosts_disagree(const struct lb_lease *lease)
+{
+	return lease->renewed && lease->highest_rate > lease->pool_rate;
+}
+
+const char *pool_trouble(const struct lb_lease *lease, uint64_t now)
+{
+	if (!lease->renewed || now >= lease->end)
+		return "holds no lease on its pool";
+	return hosts_disagree(lease) ? "has another rate on other hosts" : NULL;
+}
+
+static void set_lease(struct sheet *sheet, const struct lb_lease *lease, bool bytes, uint64_t now)
+{
+	const double lowest = (double)lease->pool_rate / RATE_ONE_PER_SECOND;
+	const double highest = MAX((double)lease->highest_rate / RATE_ONE_PER_SECOND, lowest);
+
+	sheet_count(sheet, HOSTS, lease->hosts);
+	sheet_seconds(sheet, LEASE_AGE, excess_over(now, lease->renewed));
+	sheet_number(sheet, LOWEST, lowest);
+	sheet_number(sheet, HIGHEST, highest);
+	if (now >= lease->end)
 		sheet_text(sheet, NOTE,
 			   "lease lapsed: holds an equal share; check lbctl sync and Redis");
-	else if (pool.hosts_disagree)
+	else if (hosts_disagree(lease))
 		sheet_show(sheet, NOTE, "hosts disagree, from %s to %s: the lowest holds",
-			   human_rate(pool.rate, bytes).text,
-			   human_rate(pool.highest_rate, bytes).text);
+			   human_rate(lowest, bytes).text, human_rate(highest, bytes).text);
+}
+
+static void add_pool(struct sheet *sheet, const struct limit_snapshot *entry, uint64_t now)
+{
+	const struct limit *limit = &entry->limit;
+	const struct lb_lease *lease = &limit->lease;
+	const bool bytes = limit->rate.kind == RATE_BYTES;
+	const double share =
+		lease->renewed ? enforced_rate(&entry->terms) : rate_per_second(&limit->rate);
+
+	sheet_add_row(sheet);
+	sheet_text(sheet, LIMIT, limit->name);
+	sheet_text(sheet, POOL, limit->pool);
+	sheet_text(sheet, LEASE, !lease->renewed ? "none" : now < lease->end ? "held" : "lapsed");
+	sheet_number(sheet, SHARE, share);
+	sheet_show(sheet, SHARE, "%s", human_rate(share, bytes).text);
+	sheet_flag(sheet, DISAGREE, hosts_disagree(lease));
+	if (lease->renewed)
+		set_lease(sheet, lease, bytes, now);
+	else
+		sheet_text(sheet, NOTE,
+			   "no lease yet: holds the whole rate until lbctl sync gets one");
 }
 
 void pools_print(const struct snapshot *snapshot, size_t width, FILE *out)

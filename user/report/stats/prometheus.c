@@ -6,9 +6,10 @@
 
 #include <string.h>
 
-struct family {
-	const struct metric *metric;
-	bool announced;
+struct page {
+	json_object *stats;
+	const struct metric *metric; /* that is being printed */
+	bool announced;		     /* its HELP and TYPE lines have been printed */
 	FILE *out;
 };
 
@@ -17,8 +18,7 @@ void prometheus_print_label(const char *separator, const char *name, const char 
 	if (!value)
 		return;
 
-	/* The format has no escape for a control character, and metrics are read at terminals too.
-	 */
+	/* The format cannot escape control characters, and people read metrics at terminals too. */
 	locale_t before = uselocale(text_utf8_locale());
 	AUTO_FREE char *harmless = text_harmless(value);
 
@@ -54,20 +54,20 @@ void prometheus_announce(const char *name, const char *help, FILE *out)
 }
 
 /* `limit` is a limit or a parent, and NULL for a metric of the interface. */
-static void print_series(struct family *family, json_object *interface, json_object *limit,
+static void print_series(struct page *page, json_object *interface, json_object *limit,
 			 const char *variant)
 {
-	const struct metric *metric = family->metric;
+	const struct metric *metric = page->metric;
 	json_object *value = json_at(limit ?: interface, phrase_of(metric->path, variant).text);
 	bool of_pool = strncmp(metric->path, "/pool/", strlen("/pool/")) == 0;
-	FILE *out = family->out;
+	FILE *out = page->out;
 
 	if (!value ||
 	    (metric->unit && strcmp(metric->unit, json_text_at(limit, "/rate/unit")) != 0))
 		return;
-	if (!family->announced)
+	if (!page->announced)
 		prometheus_announce(metric->name, metric->help, out);
-	family->announced = true;
+	page->announced = true;
 	fprintf(out, "lbctl_%s", metric->name);
 	prometheus_print_label("{", "interface", json_text_at(interface, "/name"), out);
 	prometheus_print_label(",", metric->level == PER_PARENT ? "parent" : "limit",
@@ -78,44 +78,36 @@ static void print_series(struct family *family, json_object *interface, json_obj
 	fprintf(out, "} %s\n", value_text(value, variant).text);
 }
 
-static void print_variants(struct family *family, json_object *interface, json_object *limit)
+static void print_variants(struct page *page, json_object *interface, json_object *limit)
 {
-	const char *const *variants = family->metric->variants;
+	const char *const *variants = page->metric->variants;
 
 	for (size_t i = 0; i < METRIC_VARIANTS && (i == 0 || variants[i]); i++)
-		print_series(family, interface, limit, variants[i]);
+		print_series(page, interface, limit, variants[i]);
 }
 
-struct page {
-	json_object *interfaces;
-	FILE *out;
-};
-
-static void print_family(void *context, const struct metric *metric)
+static void print_metric(void *context, const struct metric *metric)
 {
-	const struct page *page = context;
-	json_object *interfaces = page->interfaces;
-	struct family family = {.metric = metric, .out = page->out};
+	struct page *page = context;
 
-	for (size_t i = 0; i < json_object_array_length(interfaces); i++) {
-		json_object *interface = json_object_array_get_idx(interfaces, i);
-		json_object *limits =
-			json_at(interface, metric->level == PER_PARENT ? "/parents" : "/limits");
-
+	page->metric = metric;
+	page->announced = false;
+	JSON_FOR_EACH(interface, page->stats, "/interfaces") {
 		if (metric->level == PER_INTERFACE)
-			print_variants(&family, interface, NULL);
-		else if (limits)
-			for (size_t n = 0; n < json_object_array_length(limits); n++)
-				print_variants(&family, interface,
-					       json_object_array_get_idx(limits, n));
+			print_variants(page, interface, NULL);
+		else
+			JSON_FOR_EACH(limit, interface,
+				      metric->level == PER_PARENT ? "/parents" : "/limits")
+				print_variants(page, interface, limit);
 	}
 }
 
 void prometheus_print(const struct snapshot *snapshots, size_t count, size_t unreadable, FILE *out)
 {
-	AUTO_JSON json_object *stats = stats_json(snapshots, count);
+	AUTO_JSON json_object *stats = json_document();
 
-	metrics_visit(print_family, &(struct page){json_at(stats, "/interfaces"), out});
+	stats_add_json(stats, snapshots, count);
+	metrics_visit(print_metric, &(struct page){.stats = stats, .out = out});
 	prometheus_announce("unreadable_interfaces",
 			    "Attached interfaces whose state could not be read.", out);
 	fprintf(out, "lbctl_unreadable_interfaces %zu\n", unreadable);

@@ -2,7 +2,7 @@
 
 #include "policy/match/match.h"
 #include "policy/value/units.h"
-#include "report/format/bar.h"
+#include "report/format/human.h"
 #include "report/stats/counters.h"
 #include "report/stats/limits.h"
 
@@ -32,7 +32,7 @@ static void print_table_use(const struct snapshot *snapshot, bool with_bar, FILE
 	fputs("table: ", out);
 	if (with_bar)
 		fprintf(out, "%s ", bar_fill(use < 0.005 ? 0 : use, TABLE_BAR_CELLS).text);
-	/* The table has spare slots, so that hardly a flow is evicted at its stated size. */
+	/* The table has more slots than its stated size, so it can hold more flows than that. */
 	if (snapshot->active > snapshot->flows)
 		fprintf(out, "%ju flows, more than the %u that it is sized for",
 			(uintmax_t)snapshot->active, snapshot->flows);
@@ -253,12 +253,10 @@ static void add_interface(json_object *object, const struct snapshot *snapshot)
 	limits_add_json(object, snapshot);
 }
 
-json_object *stats_json(const struct snapshot *snapshots, size_t count)
+void stats_add_json(json_object *document, const struct snapshot *snapshots, size_t count)
 {
-	json_object *document = json_document();
 	json_object *interfaces = json_add_array(document, "interfaces");
 
 	for (size_t i = 0; i < count; i++)
 		add_interface(json_append_object(interfaces), &snapshots[i]);
-	return document;
 }

@@ -6,8 +6,8 @@
 
 void stats_print(const struct snapshot *snapshots, size_t count, FILE *out);
 
-/* The whole document, for the caller to release. */
-json_object *stats_json(const struct snapshot *snapshots, size_t count);
+/* Adds the array "interfaces". */
+void stats_add_json(json_object *document, const struct snapshot *snapshots, size_t count);
 
 /* What stands above one interface's limits: its hooks, warnings and counts. */
 void stats_print_heading(const struct snapshot *snapshot, bool with_bar, FILE *out);

@@ -1,15 +1,15 @@
-/* The rows of a simulation's report: its intervals, and the flows that lost packets. */
-#include "report/flows/key.h"
-#include "report/format/bar.h"
-#include "report/format/human.h"
-#include "report/format/sheet.h"
 #include "report/simulation/simulation.h"
+
+#include "report/flows/key.h"
+#include "report/format/human.h"
+#include "report/stats/counters.h"
+#include "report/stats/limits.h"
 
 #include <math.h>
 
 #define FILL_CELLS 10
 #define TRAFFIC_CELLS 25
-#define SHORTEST_SILENCE 5 /* intervals that are left out together */
+#define SHORTEST_SILENCE 5 /* so many empty intervals in a row are shown as "..." */
 
 enum {
 	TIME,
@@ -115,7 +115,7 @@ static size_t silence_from(const struct timeline *timeline, size_t first)
 	return end - first;
 }
 
-void simulation_print_intervals(const struct simulation *simulation, FILE *out)
+static void print_intervals(const struct simulation *simulation, FILE *out)
 {
 	SHEET(sheet, interval_fields);
 	const struct timeline *timeline = &simulation->timeline;
@@ -146,16 +146,6 @@ void simulation_print_intervals(const struct simulation *simulation, FILE *out)
 	if (simulation->untouched)
 		fprintf(out, "Left out: %ju of %ju frames, to which no limit applies.\n",
 			(uintmax_t)simulation->untouched, (uintmax_t)simulation->facts.frames);
-}
-
-json_object *simulation_intervals_json(const struct timeline *timeline)
-{
-	SHEET(sheet, interval_fields);
-
-	sheet_as_array(sheet);
-	for (size_t i = 0; i < timeline->count; i++)
-		add_interval(sheet, &timeline->intervals[i]);
-	return sheet_take_array(sheet);
 }
 
 enum {
@@ -197,7 +187,7 @@ static void add_losers(struct sheet *sheet, const struct simulation *simulation,
 	}
 }
 
-void simulation_print_losers(const struct simulation *simulation, size_t top, FILE *out)
+static void print_losers(const struct simulation *simulation, size_t top, FILE *out)
 {
 	SHEET(sheet, flow_fields);
 
@@ -211,11 +201,140 @@ void simulation_print_losers(const struct simulation *simulation, size_t top, FI
 			simulation->losers.count - top);
 }
 
-json_object *simulation_losers_json(const struct simulation *simulation, size_t top)
+static void print_delays(const struct simulation *simulation, FILE *out)
 {
-	SHEET(sheet, flow_fields);
+	const struct delays *delays = &simulation->delays;
 
-	sheet_as_array(sheet);
-	add_losers(sheet, simulation, top);
-	return sheet_take_array(sheet);
+	if (!delays->packets)
+		return;
+	fprintf(out, "\n--delay %s %ju of %ju packets",
+		simulation->delays_are_real ? "holds back" : "would hold back",
+		(uintmax_t)delays->delayed, (uintmax_t)delays->packets);
+	if (delays->delayed)
+		fprintf(out, ": mean %s, 99%% within %s, longest %s",
+			human_time(delays_mean(delays)).text,
+			human_time(delays_percentile(delays, 99)).text,
+			human_time(delays_percentile(delays, 100)).text);
+	fputs(".\n", out);
+}
+
+static void print_goal(const struct suggestion *suggestion, enum suggestion_goal goal, FILE *out)
+{
+	static const char *const knobs[] = {"burst at this rate", "rate at this burst"};
+	char command[LB_STATEMENT_SIZE];
+
+	for (enum suggestion_knob knob = 0; knob < SUGGEST_KNOBS; knob++) {
+		const struct suggested_terms *terms = &suggestion->terms[goal][knob];
+
+		if (!terms->found) {
+			fprintf(out, "  # no %s is enough\n", knobs[knob]);
+			continue;
+		}
+		suggestion_format(suggestion, terms, command);
+		fprintf(out, "  lbctl %s  # the smallest %s\n", command, knobs[knob]);
+	}
+}
+
+static void print_suggestion(const struct suggestion *suggestion, FILE *out)
+{
+	fprintf(out, "\nFor %s to drop nothing:\n", suggestion->limit.name);
+	print_goal(suggestion, SPARE_ALL_FLOWS, out);
+	if (suggestion->flows < 100) {
+		fprintf(out, "To spare 99%% of flows takes the same, since there %s only %ju.\n",
+			suggestion->flows == 1 ? "is" : "are", (uintmax_t)suggestion->flows);
+		return;
+	}
+	fprintf(out, "For it to drop nothing from 99%% of %s%ju flows:\n",
+		suggestion->flows < LEDGER_CAPACITY ? "" : "about ", (uintmax_t)suggestion->flows);
+	print_goal(suggestion, SPARE_99_PERCENT, out);
+}
+
+void simulation_print(const struct simulation *simulation, size_t top, FILE *out)
+{
+	print_intervals(simulation, out);
+	fputc('\n', out);
+	limits_print(&simulation->snapshot, out);
+	print_delays(simulation, out);
+	print_losers(simulation, top, out);
+	for (size_t i = 0; i < simulation->suggestion_count; i++)
+		print_suggestion(&simulation->suggestions[i], out);
+}
+
+static void add_delay(json_object *delay, const struct simulation *simulation)
+{
+	const struct delays *delays = &simulation->delays;
+
+	json_add_flag(delay, "applied", simulation->delays_are_real);
+	json_add_count(delay, "packets", delays->delayed);
+	json_add_seconds(delay, "mean_seconds", delays_mean(delays));
+	json_add_seconds(delay, "p99_seconds", delays_percentile(delays, 99));
+	json_add_seconds(delay, "longest_seconds", delays_percentile(delays, 100));
+}
+
+static void add_totals(json_object *document, const struct simulation *simulation)
+{
+	json_object *input = json_add_object(document, "input");
+
+	add_delay(json_add_object(document, "delay"), simulation);
+	json_add_count(input, "frames", simulation->facts.frames);
+	json_add_count(input, "untouched", simulation->untouched);
+	counters_add_simulated_json(document, &simulation->snapshot.counters);
+	json_add_count(input, "steps_back", simulation->facts.steps_back);
+	json_add_flag(input, "cut_short", simulation->facts.cut_short);
+}
+
+static void add_terms(json_object *goal, const char *key, const struct suggestion *suggestion,
+		      const struct suggested_terms *terms)
+{
+	char command[LB_STATEMENT_SIZE];
+
+	if (!terms->found) {
+		json_add_null(goal, key);
+		return;
+	}
+
+	json_object *object = json_add_object(goal, key);
+
+	terms_add_json(object, &terms->rate, &terms->burst);
+	suggestion_format(suggestion, terms, command);
+	json_add_text(object, "command", command);
+}
+
+static void add_suggestion(json_object *object, const struct suggestion *suggestion)
+{
+	static const char *const goals[] = {"all_flows", "most_flows"};
+
+	json_add_text(object, "limit", suggestion->limit.name);
+	json_add_count(object, "flows", suggestion->flows);
+	for (enum suggestion_goal i = 0; i < SUGGEST_GOALS; i++) {
+		json_object *goal = json_add_object(object, goals[i]);
+
+		add_terms(goal, "smallest_burst", suggestion, &suggestion->terms[i][SUGGEST_BURST]);
+		add_terms(goal, "smallest_rate", suggestion, &suggestion->terms[i][SUGGEST_RATE]);
+	}
+}
+
+void simulation_print_json(const struct simulation *simulation, size_t top, FILE *out)
+{
+	AUTO_JSON json_object *document = json_document();
+	SHEET(intervals, interval_fields);
+	SHEET(losers, flow_fields);
+
+	sheet_as_array(intervals);
+	for (size_t i = 0; i < simulation->timeline.count; i++)
+		add_interval(intervals, &simulation->timeline.intervals[i]);
+	sheet_as_array(losers);
+	add_losers(losers, simulation, top);
+	json_add_seconds(document, "interval_seconds", simulation->timeline.width);
+	json_object_object_add(document, "intervals", sheet_take_array(intervals));
+	limits_add_json(document, &simulation->snapshot);
+	add_totals(document, simulation);
+	json_object_object_add(document, "flows", sheet_take_array(losers));
+
+	json_object *suggestions = json_add_array(document, "suggestions");
+
+	json_add_flag(document, "flows_exact", !simulation->losers_thinned);
+	for (size_t i = 0; i < simulation->suggestion_count; i++)
+		add_suggestion(json_append_object(suggestions), &simulation->suggestions[i]);
+	json_print(document, out);
 }

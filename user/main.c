@@ -1,9 +1,8 @@
 #include "cmd/common/command.h"
-#include "cmd/help.h"
 #include "cni/plugin.h"
 #include "netlink/netns.h"
+#include "state/maps/diagnosis.h"
 #include "state/maps/event_log.h"
-#include "state/maps/library_log.h"
 
 #include <locale.h>
 #include <sys/resource.h>

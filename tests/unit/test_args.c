@@ -1,5 +1,5 @@
 #include "grammar.h"
-#include "policy/line.h"
+#include "util/args.h"
 #include "util/text.h"
 
 #include <locale.h>

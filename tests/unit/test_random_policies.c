@@ -4,7 +4,7 @@
 #include "bpf/sole.h"
 #include "bpf/way.h"
 #include "compile/host.h"
-#include "compile/instances.h"
+#include "compile/image.h"
 #include "datapath.h"
 #include "plain_model.h"
 #include "util/text.h"

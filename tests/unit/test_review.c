@@ -4,7 +4,6 @@
 #include "datapath.h"
 #include "policy/edit.h"
 #include "policy/listing.h"
-#include "policy/review.h"
 #include "policy/value/units.h"
 
 #include <string.h>

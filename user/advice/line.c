@@ -1,11 +1,10 @@
 /* What misleads in a single limit. */
-#include "advice/adviser.h"
+#include "advice/advice.h"
 
 #include "policy/customers.h"
 #include "policy/match/match.h"
 #include "policy/match/match_cover.h"
 #include "policy/match/match_judge.h"
-#include "policy/proof.h"
 #include "policy/scope.h"
 #include "policy/statement.h"
 #include "policy/value/units.h"

@@ -1,5 +1,5 @@
 /* A limit whose key can have only one value has one bucket, whatever its scope seems to promise. */
-#include "advice/adviser.h"
+#include "advice/advice.h"
 
 #include "policy/match/match.h"
 #include "policy/match/match_cover.h"

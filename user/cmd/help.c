@@ -1,4 +1,4 @@
-#include "cmd/help.h"
+#include "cmd/common/command.h"
 
 #include "util/text.h"
 

@@ -7,9 +7,8 @@
 #include "state/change.h"
 #include "state/find/zone_roll.h"
 #include "state/hooks/hook_status.h"
+#include "state/maps/diagnosis.h"
 #include "state/maps/event_log.h"
-#include "state/maps/kernel_needs.h"
-#include "state/maps/library_log.h"
 
 #include <string.h>
 

@@ -1,13 +1,12 @@
 #include "cni/rates.h"
 
 #include "policy/edit.h"
-#include "policy/line.h"
 #include "policy/match/match.h"
 #include "policy/match/member_name.h"
-#include "policy/review.h"
 #include "policy/scope.h"
 #include "policy/value/burst.h"
 #include "policy/value/units.h"
+#include "util/args.h"
 
 #include <string.h>
 

@@ -32,7 +32,14 @@ struct host {
 	uint64_t tick_length; /* 0 for a cached clock that is never behind */
 };
 
-void host_fetch_page(struct host *host, uint32_t key);
+static inline void host_fetch_page(struct host *host, uint32_t key)
+{
+	union lb_page page;
+
+	if (page_store_read(*host->live_pages, key, &page) <= 0 ||
+	    page_store_write(host->pages, key, &page) < 0)
+		host->lost_a_page = true;
+}
 
 LB_INLINE const void *host_page(struct host *host, __u32 key)
 {

@@ -23,6 +23,11 @@ struct lb_policy *image_new(void);
 void image_build(const struct policy *policy, const struct image_setting *setting,
 		 struct lb_policy *image);
 
+/* The last step of that: picks the instances of the datapath (bpf/way.h) that serve the limits.
+ * `pooled` are the limits with --shared. They are never quick, since a lease changes their flags
+ * while packets read them. */
+void instances_pick(struct lb_policy *image, uint64_t pooled);
+
 /* Reads an untrusted image. limits[N] of the result is limits[N] of the image. The result's
  * prefix table is left as it was. */
 int image_read(const struct lb_policy *image, struct policy *policy);

@@ -23,6 +23,11 @@ struct limit *policy_find_as_typed(const struct policy *policy, const char *name
 /* Removes a limit with all its --for entries, or only the entries for `customer` if it has any. */
 int policy_unset_rate(struct policy *policy, const char *name, const struct prefix_list *customer);
 
+/* After the last edit: refuses a tree of parents that cannot work, or too many labels, and warns of
+ * minimums that a parent cannot meet. It reads every customer only if policy->needs_review, or if
+ * the stored sums cannot tell whether a new one fits. */
+int policy_review(struct policy *policy);
+
 static inline bool limit_has_lapsed(const struct limit *limit, uint64_t wall_clock)
 {
 	return limit->until && limit->until <= wall_clock;

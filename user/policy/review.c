@@ -1,4 +1,5 @@
-#include "policy/review.h"
+/* The checks that need a whole policy, and so wait until its last edit. */
+#include "policy/edit.h"
 
 #include "lb_usage.h"
 #include "policy/customers.h"

@@ -1,4 +1,4 @@
-/* One limit or allow as a line of a policy file, and back. */
+/* One limit or allow: as a line of a policy file and back, and what follows from that line. */
 #pragma once
 
 #include "policy/value/limit.h"
@@ -35,3 +35,11 @@ bool limit_covers_every_frame(const struct limit *limit);
 bool limit_is_of_containers(const struct limit *limit);
 
 const char *drop_policy_name(enum drop_policy drop);
+
+/* Whether it asks sources to prove that they are real. Those on ingress do that have --drop fair
+ * and can match a SYN or a DNS query, or have --ban and match only SYNs. A dry run sends nothing,
+ * and takes every source for real. */
+bool limit_asks_for_proof(const struct limit *limit);
+
+/* Whether lbctl has an answer for some of the packets that it accepts. */
+bool match_can_be_answered(const struct match *match);

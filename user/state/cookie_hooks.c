@@ -1,7 +1,7 @@
 #include "state/cookie_hooks.h"
 
 #include "state/hooks/device.h"
-#include "state/hooks/tc_status.h"
+#include "state/hooks/hook_status.h"
 #include "util/base.h"
 #include "util/error.h"
 

@@ -2,7 +2,7 @@
 
 #include "state/find/pins.h"
 #include "state/hooks/device.h"
-#include "state/hooks/tc_status.h"
+#include "state/hooks/hook_status.h"
 #include "util/error.h"
 
 #include <fcntl.h>

@@ -3,8 +3,8 @@
 #include "netlink/link.h"
 #include "state/find/link_pins.h"
 #include "state/find/zone_roll.h"
+#include "state/hooks/hook_status.h"
 #include "state/hooks/shape_status.h"
-#include "state/hooks/tc_status.h"
 #include "util/error.h"
 
 #include <string.h>

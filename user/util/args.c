@@ -2,6 +2,7 @@
 
 #include "util/error.h"
 #include "util/text.h"
+#include "util/text_file.h"
 
 #include <getopt.h>
 #include <string.h>
@@ -149,11 +150,6 @@ static int parse(int argc, char *const *argv, const char **words, struct args *a
 	return first_fault ? refuse("%s", first_fault) : 0;
 }
 
-int args_parse(int argc, char *const *argv, struct args *args)
-{
-	return parse(argc, argv, args->line_words, args);
-}
-
 /* A word never moves to a place that is still to be read, since the command comes before it. */
 int args_parse_command_line(int argc, char **argv, struct args *args)
 {
@@ -201,4 +197,65 @@ void args_append(char *text, size_t size, enum option_id option, const char *val
 {
 	text_append(text, size, " --%s%s%s", option_specs[option].name, value ? " " : "",
 		    value ?: "");
+}
+
+#define MOST_WORDS (2 * OPTION_IDS)
+
+/* Unquotes the word at `*cursor` where it lies, and moves on to the next. */
+static int take_word(char **cursor)
+{
+	char *from = *cursor, *to = *cursor;
+	char quote = 0;
+
+	for (; *from && (quote || text_skip_blanks(from) == from); from++) {
+		if (*from == quote)
+			quote = 0;
+		else if (!quote && (*from == '"' || *from == '\''))
+			quote = *from;
+		else if (*from == '\\' && quote != '\'' && !*++from)
+			return refuse("the line ends in a backslash, and nothing follows it");
+		else
+			*to++ = *from;
+	}
+	if (quote)
+		return refuse("a %c quote is not closed", quote);
+	*cursor = text_skip_blanks(from);
+	*to = '\0';
+	return 0;
+}
+
+int line_parse(char *line, struct args *args)
+{
+	char *words[MOST_WORDS + 1] = {line};
+	int count = 1;
+
+	for (char *cursor = text_skip_blanks(line); *cursor && *cursor != '#';) {
+		char *word = cursor;
+
+		if (count == MOST_WORDS)
+			return refuse("too many words for one command");
+		TRY(take_word(&cursor));
+		if (count > 1 || (strcasecmp(word, "sudo") != 0 && strcasecmp(word, "lbctl") != 0))
+			words[count++] = word;
+	}
+	return parse(count, words, args->line_words, args);
+}
+
+char *line_find_continuation(char *line)
+{
+	bool begins_word = true;
+	char quote = 0;
+
+	if (!strchr(line, '\\'))
+		return NULL;
+	for (char *next = line; *next && (quote || !begins_word || *next != '#'); next++) {
+		begins_word = text_skip_blanks(next) != next;
+		if (*next == quote)
+			quote = 0;
+		else if (!quote && (*next == '"' || *next == '\''))
+			quote = *next;
+		else if (*next == '\\' && quote != '\'' && !*text_skip_blanks(++next))
+			return next - 1;
+	}
+	return NULL;
 }

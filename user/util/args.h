@@ -50,15 +50,18 @@ struct args {
 	const char **words;  /* the others */
 	size_t word_count;
 	const char *fault; /* why a command line was refused, if its command runs all the same */
-	const char *line_words[ARGS_LINE_WORDS]; /* where args_parse() keeps them */
+	const char *line_words[ARGS_LINE_WORDS]; /* where line_parse() keeps them */
 };
 
-/* Skips argv[0]. Refuses options that are unknown, shortened or repeated. */
-int args_parse(int argc, char *const *argv, struct args *args);
-
-/* The same for any number of words, which it moves to the front of argv. After a refusal, which
- * is that of the first fault, `args` has all that could be read. */
+/* Skips argv[0], and refuses options that are unknown, shortened or repeated. It moves the words to
+ * the front of argv. After a refusal, which is that of the first fault, `args` has all that could
+ * be read. */
 int args_parse_command_line(int argc, char **argv, struct args *args);
+/* The same for one line of a policy, which it splits into words as a shell would, but with nothing
+ * expanded. `args` points into `line`. A line without a command gives a NULL one. */
+int line_parse(char *line, struct args *args);
+/* Where the backslash is that continues the line on the next one, or NULL. */
+char *line_find_continuation(char *line);
 
 /* Refuses options outside `accepted`, and words past `max_words`. */
 int args_check(const struct args *args, option_set accepted, size_t max_words);

@@ -1,7 +1,7 @@
 /* The limiter as a filter on an interface's clsact qdisc. */
 #pragma once
 
-#include "state/hooks/tc_status.h"
+#include "state/hooks/hook_status.h"
 
 /* Refuses an interface whose clsact place is taken by an ingress qdisc. Changes nothing. */
 int tc_hook_check(int ifindex);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "lb_state.h"
-#include "state/hooks/tc_status.h"
+#include "state/hooks/hook_status.h"
 
 /* Whoever may look into a link may put on it any program that they can load, so users must be able
  * to load none. */

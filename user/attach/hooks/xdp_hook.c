@@ -2,7 +2,7 @@
 
 #include "netlink/link.h"
 #include "state/find/xdp_pins.h"
-#include "state/maps/library_log.h"
+#include "state/maps/diagnosis.h"
 #include "util/error.h"
 
 #include <bpf/bpf.h>

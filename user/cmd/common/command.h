@@ -63,3 +63,10 @@ void command_close(struct opened *opened);
 /* Takes a document that json_outcome() began, and prints it under --json. Otherwise it says
  * "unchanged" if that is so. Returns whether the caller is still to say what has changed. */
 bool command_report(const struct args *args, json_object *outcome);
+
+/* These three are in cmd/help.c, and work from commands.def. */
+
+int command_find(const char *name, const struct command **command);
+
+void help_print_overview(FILE *out);
+void help_print_command(const struct command *command);

@@ -1,5 +1,5 @@
 #include "attach/detach.h"
-#include "attach/left_usage.h"
+#include "attach/keep.h"
 #include "cmd/common/command.h"
 #include "report/format/json.h"
 #include "state/find/zone_roll.h"

@@ -1,6 +1,6 @@
 #include "cmd/see/usage.h"
 
-#include "attach/left_usage.h"
+#include "attach/keep.h"
 #include "attach/target.h"
 #include "cmd/common/command.h"
 #include "state/change.h"

@@ -5,9 +5,8 @@
 #include "policy/check/customer_doubts.h"
 #include "policy/edit.h"
 #include "policy/file/file_marks.h"
-#include "policy/line.h"
 #include "policy/parents.h"
-#include "policy/review.h"
+#include "util/args.h"
 #include "util/error.h"
 
 #include <arpa/inet.h>

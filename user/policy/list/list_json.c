@@ -1,4 +1,5 @@
-#include "policy/list/list_json.h"
+/* The lines of a list that has a JSON object on each. */
+#include "policy/list/list_record.h"
 
 #include "util/error.h"
 

@@ -1,6 +1,6 @@
 #include "policy/list/list_reader.h"
 
-#include "policy/list/list_json.h"
+#include "policy/list/list_record.h"
 #include "util/error.h"
 
 #include <ctype.h>

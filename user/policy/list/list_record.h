@@ -62,6 +62,9 @@ struct list_doubts {
 void list_record_begin(struct list_record *record);
 /* May change the text. */
 int list_record_add(struct list_record *record, char *text, uint8_t roles);
+/* In place of those two, for a line of JSON. The record is left without an address if the line only
+ * describes the list. */
+int list_json_read(const char *line, struct list_record *record);
 /* For a record with at least one address. */
 int list_record_resolve(const struct list_record *record, struct list_doubts *doubts,
 			struct written_range *entry);

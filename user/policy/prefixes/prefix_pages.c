@@ -11,25 +11,6 @@
 #define ENTRIES_PER_PAGE_AIM 28
 #define REBUILD_TRIES 16
 
-struct page_slot {
-	struct lb_prefix_page *page; /* NULL until it is needed */
-	bool changed;
-};
-
-struct prefix_table {
-	struct lb_prefix_index stored; /* where pages that were not needed yet are */
-	struct page_store store;
-	bool is_stored; /* or else all pages are in memory, and any of them may be new */
-	uint64_t seed;
-	uint32_t page_count;
-	struct page_slot *pages;
-	size_t count;  /* of the entries of prefixes */
-	size_t labels; /* each has an entry too, which PREFIX_TABLE_MAX does not count */
-	struct lb_prefix_census census[LB_SECTIONS];
-	uint64_t digests[LB_SECTIONS];
-	bool touched[LB_SECTIONS];
-};
-
 static struct prefix_table *table_with_pages(uint32_t page_count, uint64_t seed)
 {
 	struct prefix_table *table = allocate(1, sizeof(*table));
@@ -95,7 +76,7 @@ void prefix_table_free(struct prefix_table *table)
 	free(table);
 }
 
-static int need_page(struct prefix_table *table, uint32_t number, struct lb_prefix_page **page)
+int prefix_pages_need(struct prefix_table *table, uint32_t number, struct lb_prefix_page **page)
 {
 	struct page_slot *slot = &table->pages[number];
 
@@ -136,7 +117,7 @@ int prefix_pages_fetch_all(struct prefix_table *table)
 
 	memset(table->digests, 0, sizeof(table->digests));
 	for (uint32_t number = 0; number < table->page_count; number++) {
-		TRY(need_page(table, number, &page));
+		TRY(prefix_pages_need(table, number, &page));
 		for (size_t i = 0; i < LB_PREFIXES_PER_PAGE; i++)
 			if (page->entries[i].id.whole)
 				table->digests[page->entries[i].id.section] +=
@@ -167,7 +148,7 @@ static int locate(struct prefix_table *table, const union lb_address *network,
 	*place = (struct place){.page = prefix_page_of(hash, table->page_count)};
 	if (!table->page_count)
 		return 0;
-	TRY(need_page(table, place->page, &page));
+	TRY(prefix_pages_need(table, place->page, &page));
 	for (uint32_t i = 0; i < LB_PREFIXES_PER_PAGE && !place->entry; i++) {
 		struct lb_prefix *entry =
 			&page->entries[(prefix_home_of(hash) + i) % LB_PREFIXES_PER_PAGE];
@@ -197,7 +178,7 @@ int prefix_pages_next(struct prefix_table *table, size_t *cursor, const struct l
 	while (*cursor / LB_PREFIXES_PER_PAGE < table->page_count) {
 		struct lb_prefix_page *page;
 
-		TRY(need_page(table, (uint32_t)(*cursor / LB_PREFIXES_PER_PAGE), &page));
+		TRY(prefix_pages_need(table, (uint32_t)(*cursor / LB_PREFIXES_PER_PAGE), &page));
 		*entry = &page->entries[(*cursor)++ % LB_PREFIXES_PER_PAGE];
 		if ((*entry)->id.whole)
 			return 1;
@@ -351,56 +332,10 @@ int prefix_table_remove_section(struct prefix_table *table, uint8_t section)
 	return 0;
 }
 
-int prefix_table_tighten_bounds(struct prefix_table *table, uint8_t section)
-{
-	struct lb_prefix_census exact = {0};
-	const struct lb_prefix *entry;
-	int more;
-
-	for (size_t cursor = 0; (more = prefix_pages_next(table, &cursor, &entry)) > 0;)
-		if (entry->id.section == section)
-			prefix_census_note(&exact, entry, true);
-	TRY(more);
-	table->census[section].longest_capacity = exact.longest_capacity;
-	table->census[section].deepest_queue = exact.deepest_queue;
-	return 0;
-}
-
-bool prefix_table_is_nearly_full(const struct prefix_table *table)
-{
-	return table->count + (size_t)PREFIX_PARTS * PREFIX_LIST_MAX > PREFIX_TABLE_MAX;
-}
-
-size_t prefix_table_count(const struct prefix_table *table, uint8_t section)
-{
-	return prefix_census_count(&table->census[section]);
-}
-
 uint32_t prefix_pages_place(const struct prefix_table *table, const union lb_address *network,
 			    union lb_prefix_id id)
 {
 	return prefix_page_of(prefix_hash(table->seed, network, id), table->page_count);
-}
-
-bool prefix_pages_may_have_moved(const struct prefix_table *table)
-{
-	return !table->is_stored;
-}
-
-size_t prefix_pages_count(const struct prefix_table *table)
-{
-	return table->count;
-}
-
-size_t prefix_table_count_labels(const struct prefix_table *table)
-{
-	return table->labels;
-}
-
-const struct lb_prefix_census *prefix_table_census(const struct prefix_table *table,
-						   uint8_t section)
-{
-	return &table->census[section];
 }
 
 int prefix_table_same(struct prefix_table *table, struct prefix_table *stored,
@@ -426,60 +361,4 @@ int prefix_table_same(struct prefix_table *table, struct prefix_table *stored,
 			return 0;
 	}
 	return more ?: 1;
-}
-
-uint64_t prefix_table_digest(const struct prefix_table *table, uint8_t section)
-{
-	return table->digests[section];
-}
-
-bool prefix_table_touched(const struct prefix_table *table, uint8_t section)
-{
-	return table->touched[section];
-}
-
-int prefix_pages_store(struct prefix_table *table, const struct lb_prefix_index *live,
-		       struct lb_policy *next, struct page_store store)
-{
-	struct lb_prefix_index *index = &next->prefixes;
-
-	*index = *live;
-	index->seed = table->seed;
-	index->pages = table->page_count;
-	for (uint32_t number = 0; number < table->page_count; number++) {
-		struct lb_prefix_page *page;
-
-		if (table->is_stored && !table->pages[number].changed)
-			continue;
-		TRY(need_page(table, number, &page));
-		index->banks[number / 8] ^= (uint8_t)(1U << (number % 8));
-		TRY(page_store_write(store, prefix_page_key(index, number), page));
-	}
-	for (size_t section = 0; section < LB_SECTIONS; section++) {
-		const struct lb_prefix_census *census = &table->census[section];
-
-		if (prefix_census_count(census))
-			next->catalog.census[section] = *census;
-		next->catalog.prefix_digests[section] = table->digests[section];
-		prefix_census_lengths(census, index->lengths[section]);
-	}
-	return 0;
-}
-
-static struct page_keys keys_of(const struct lb_prefix_index *index)
-{
-	struct page_keys keys = {0};
-
-	for (uint32_t number = 0; index && number < MIN(index->pages, LB_PREFIX_PAGES); number++)
-		APPEND(&keys, prefix_page_key(index, number));
-	return keys;
-}
-
-int prefix_index_free_pages(struct page_store store, const struct lb_prefix_index *before,
-			    const struct lb_prefix_index *live)
-{
-	AUTO_GROWING struct page_keys had = keys_of(before);
-	AUTO_GROWING struct page_keys kept = keys_of(live);
-
-	return page_store_keep_only(store, LB_SHELF_PREFIXES, before ? &had : NULL, &kept);
 }

@@ -5,6 +5,26 @@
 #include "pages/page_store.h"
 #include "policy/prefixes/prefix_entry.h"
 
+/* Only this folder looks inside. */
+struct page_slot {
+	struct lb_prefix_page *page; /* NULL until it is needed */
+	bool changed;
+};
+
+struct prefix_table {
+	struct lb_prefix_index stored; /* where pages that were not needed yet are */
+	struct page_store store;
+	bool is_stored; /* or else all pages are in memory, and any of them may be new */
+	uint64_t seed;
+	uint32_t page_count;
+	struct page_slot *pages;
+	size_t count;  /* of the entries of prefixes */
+	size_t labels; /* each has an entry too, which PREFIX_TABLE_MAX does not count */
+	struct lb_prefix_census census[LB_SECTIONS];
+	uint64_t digests[LB_SECTIONS];
+	bool touched[LB_SECTIONS];
+};
+
 int prefix_table_open(const struct lb_policy *image, struct page_store store,
 		      struct prefix_table **opened);
 /* Fetches every page, so that the table can be stored somewhere else. */
@@ -23,14 +43,10 @@ int prefix_pages_next(struct prefix_table *table, size_t *cursor, const struct l
  * N * LB_PREFIXES_PER_PAGE. */
 uint32_t prefix_pages_place(const struct prefix_table *table, const union lb_address *network,
 			    union lb_prefix_id id);
-/* Without those that count a label's rules. */
-size_t prefix_pages_count(const struct prefix_table *table);
-/* Whether entries may be in other pages than when the table was opened. */
-bool prefix_pages_may_have_moved(const struct prefix_table *table);
-/* What prefix_table_fetch_all() and prefix_table_store() do besides minding the labels. */
+/* Fetches it if need be. */
+int prefix_pages_need(struct prefix_table *table, uint32_t number, struct lb_prefix_page **page);
+/* Afterwards no page is read from the store any more. */
 int prefix_pages_fetch_all(struct prefix_table *table);
-int prefix_pages_store(struct prefix_table *table, const struct lb_prefix_index *live,
-		       struct lb_policy *next, struct page_store store);
 
 /* Writes the changed pages to the banks that `live` does not use, and describes the result in
  * `next`. Nothing that `live` refers to is touched. */

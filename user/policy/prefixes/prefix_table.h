@@ -6,6 +6,8 @@
 
 #define PREFIX_TABLE_MAX 1000000
 
+/* One prefix, and what the policy says of it. Its section tells whether it is a customer's, a
+ * boost's or an allow. A customer with three prefixes is three rules of one group. */
 struct prefix_rule {
 	struct prefix prefix;
 	uint8_t section; /* limit.section, or LB_SECTION_ALLOW_* */

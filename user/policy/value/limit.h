@@ -90,7 +90,7 @@ enum match_answer {
 #define MATCH_PREFIXES 64
 #define MATCH_TEXT_MAX 1000
 
-/* What one option of a match was given. Its syntax, in match_syntax.h, says which member. */
+/* What one option of a match was given. Its syntax, in match_table.h, says which member. */
 union match_value {
 	struct ranges ranges;
 	struct {

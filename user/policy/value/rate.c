@@ -1,8 +1,6 @@
-/* Rates and bursts. A rate's spelling is the index of its unit and of its period in the tables
+/* Rates. A rate's spelling is the index of its unit and of its period in the tables
  * below. It is stored in maps, so the tables grow only at their ends. */
-#include "policy/value/burst.h"
 #include "policy/value/decimal.h"
-#include "policy/value/rate_refusal.h"
 #include "policy/value/units.h"
 #include "util/error.h"
 
@@ -10,7 +8,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define SHORTEST_BURST 1000
 #define LONGEST_PERIOD (366 * SECONDS_PER_DAY * NS_PER_SECOND)
 #define RATE_CHOICES \
 	"write packets as 5/s, 600/min or 10kpps, bits as 10mbit, bytes as 10MB/s; or 0/s, or unlimited"
@@ -162,6 +159,88 @@ struct phrase rate_text(const struct rate *rate)
 			 unit_name(&periods[period]).text);
 }
 
+/* A rate as it was typed, in its parts. Each refusal offers what the writer may have meant. */
+struct written_rate {
+	const char *text;
+	struct phrase number;
+	const char *unit; /* up to the end of the text */
+	const char *per;  /* what follows the slash, or NULL */
+};
+
+/* For "5mbps" and "10Mb/s". */
+static int refuse_bits_or_bytes(const struct written_rate *written)
+{
+	const char *scale = strchr("kmgtKMGT", *written->unit) ? written->unit : "";
+	char binary = *scale && tolower(scale[1]) == 'i' ? 'i' : '\0';
+	char lower[] = {(char)tolower(*scale), binary, 0};
+	char upper[] = {(char)toupper(*scale), binary, 0};
+	const char *number = written->number.text, *per = written->per ?: "s";
+	bool per_second = strcasecmp(per, "s") == 0;
+	struct phrase third = {""};
+
+	if (*scale && !binary)
+		third = phrase_of(", or %s%siB/%s for bytes in powers of 1024", number, upper, per);
+	return refuse(
+		"rate '%.80s' means bits to some tools and bytes to others; write %s%sbit%s%.20s for bits or %s%sB/%.20s for bytes%s",
+		written->text, number, lower, per_second ? "" : "/", per_second ? "" : per, number,
+		upper, per, third.text);
+}
+
+/* For "600" and "10M", which other tools take for packets, for bits or for bytes. */
+static int refuse_bare_number(const struct written_rate *written)
+{
+	const char *number = written->number.text;
+	char scale = (char)tolower(*written->unit);
+
+	if (!number[strspn(number, "0.")])
+		return refuse(
+			"rate '%.40s' has no unit; write 0/s to drop all that match, or unlimited to drop none",
+			written->text);
+	if (!scale)
+		return refuse(
+			"rate '%s' has no unit; write %s/s or %s/min for packets, %skbit or %smbit for bits, or %sKB/s for bytes",
+			number, number, number, number, number, number);
+	return refuse(
+		"rate '%.40s' has no unit; write %s%s%cbit for bits, or %s%cB/s or %s%ciB/s for bytes",
+		written->text,
+		strchr("km", scale) ? phrase_of("%.40s/s for packets, ", written->text).text : "",
+		number, scale, number, toupper(scale), number, toupper(scale));
+}
+
+static int refuse_comma(const struct written_rate *written)
+{
+	const char *number = written->number.text, *rest = written->unit + 1;
+	struct phrase joined = phrase_of("%s", number);
+
+	for (const char *next = rest; *next; next++)
+		if (*next != ',')
+			text_append(joined.text, sizeof(joined.text), "%c", *next);
+	if (strchr(rest, ',') || strchr(rest, '.'))
+		return refuse("rate '%.80s' has a comma; write %s", written->text, joined.text);
+	if (strspn(rest, "0123456789") != 3)
+		return refuse("rate '%.80s' has a comma; write %s.%.40s", written->text, number,
+			      rest);
+	return refuse(
+		"rate '%.80s' has a comma; write %s for thousands, or %s.%.40s for a fraction",
+		written->text, joined.text, number, rest);
+}
+
+static int refuse_period(const struct written_rate *written)
+{
+	static const struct unit calendar[] = {
+		{"week weeks w wk", 7}, {"month months mo", 30}, {"year years y yr", 365}};
+	const char *per = written->per;
+	int known = unit_find(calendar, COUNT_OF(calendar), per, strlen(per));
+
+	if (known >= 0)
+		return refuse("rate '%.80s' has an unknown period; write %.*s%" PRIu64 "d",
+			      written->text, (int)(per - written->text), written->text,
+			      calendar[known].size);
+	return refuse(
+		"rate '%.80s' has an unknown period; after the slash write s, min, h or day, or a time from 1us to 366d, such as 30s",
+		written->text);
+}
+
 /* Returns the row of `periods` to echo the rate in. For "30s", `times` is 30. */
 static int parse_period(const struct written_rate *written, struct decimal *times)
 {
@@ -174,7 +253,7 @@ static int parse_period(const struct written_rate *written, struct decimal *time
 		return period;
 	if (time_parse("rate", isalpha((unsigned char)*per) ? phrase_of("1%s", per).text : per,
 		       1000, LONGEST_PERIOD, &time) < 0)
-		return rate_refuse_period(written);
+		return refuse_period(written);
 	per += strspn(per, "0123456789. ");
 	period = MAX(unit_find(periods, PERIODS, per, strlen(per)), PER_SECOND);
 	*times = (struct decimal){time, SECONDS_PER_DAY / periods[period].size * NS_PER_SECOND};
@@ -197,9 +276,9 @@ static int parse_spelling(const struct written_rate *written, int period, struct
 	int bytes = unit_find(byte_units, COUNT_OF(byte_units), name, length);
 
 	if (bytes >= 0 && strchr(ends_in_ps ? "bB" : "b", name[length - 1]))
-		return rate_refuse_bits_or_bytes(written);
+		return refuse_bits_or_bytes(written);
 	if (strlen(name) <= 1 && strchr("kmgtKMGT", *name))
-		return rate_refuse_bare_number(written);
+		return refuse_bare_number(written);
 	if (packets < 0 && bytes < 0)
 		return refuse("rate '%.80s' has an unknown unit; " RATE_CHOICES, text);
 	if (!written->per && !ends_in_ps && bytes < BYTE_UNITS)
@@ -210,7 +289,7 @@ static int parse_spelling(const struct written_rate *written, int period, struct
 	return 0;
 }
 
-static bool is_in_range(const struct rate *rate)
+bool rate_is_in_range(const struct rate *rate)
 {
 	return rate->amount >= families[rate->kind].slowest &&
 	       rate->amount <= families[rate->kind].fastest;
@@ -236,7 +315,7 @@ int rate_parse(const char *text, struct rate *rate)
 	struct decimal times;
 
 	if (*unit == ',')
-		return rate_refuse_comma(&written);
+		return refuse_comma(&written);
 
 	int period = parse_period(&written, &times);
 
@@ -249,7 +328,7 @@ int rate_parse(const char *text, struct rate *rate)
 	}
 	if (!__builtin_mul_overflow(number.divisor, times.digits, &number.divisor))
 		rate->amount = decimal_times(&number, spelled_amount(rate) * times.divisor);
-	if (!is_in_range(rate))
+	if (!rate_is_in_range(rate))
 		return refuse("rate '%.80s' is out of range; give from %s", text,
 			      families[rate->kind].range);
 	if (times.digits == times.divisor)
@@ -273,141 +352,27 @@ struct rate rate_from_amount(enum rate_kind kind, uint64_t amount)
 	return rate;
 }
 
-static bool burst_is_in_range(const struct rate *rate, const struct burst *burst)
-{
-	const uint64_t days = TIME_LONGEST / NS_PER_SECOND / SECONDS_PER_DAY;
-
-	if (burst->kind == BURST_TIME)
-		return burst->amount >= SHORTEST_BURST && burst->amount <= TIME_LONGEST;
-	/* The amount of 100GB/30d is rounded down, and 100GB must still be 30 days of it. */
-	if (burst->kind == BURST_UNITS)
-		return burst->amount > 0 &&
-		       burst->amount <= ((uint128)rate->amount + 1) * days / RATE_ONE_PER_DAY;
-	return burst->kind == BURST_DEFAULT;
-}
-
-static int parse_burst_size(const char *text, const struct rate *rate, struct burst *burst)
-{
-	struct decimal number;
-	const char *name = decimal_parse(text, &number);
-	int packets =
-		name ? unit_find(packet_units, COUNT_OF(packet_units), name, strlen(name)) : -1;
-	int bytes = name ? unit_find(byte_units, BYTE_UNITS, name, strlen(name)) : -1;
-
-	if (packets < 0 && bytes < 0)
-		return 0;
-	if (strcasecmp(name, "m") == 0)
-		return refuse(
-			"--burst: '%.80s' could be minutes or millions; write min, MB or the whole number",
-			text);
-	if (rate->kind == RATE_BYTES && bytes < 0 && strlen(name) <= 1 && strchr("kK", *name))
-		return refuse(
-			"--burst: '%.40s' is in packets, but the rate is in bytes; write %s for bytes, or a time such as 250ms",
-			text,
-			*name ? phrase_of("%.20sB or %.20siB", text, text).text
-			      : phrase_of("%.20sB", text).text);
-	if (rate->kind == RATE_BYTES && bytes < 0)
-		return refuse(
-			"--burst: '%.80s' is in packets, but the rate is in bytes; write a size such as 64KB, or a time such as 250ms",
-			text);
-	if (rate->kind == RATE_PACKETS && packets < 0)
-		return refuse(
-			"--burst: '%.80s' is in bytes, but the rate is in packets; write a count such as 10, or a time such as 250ms",
-			text);
-
-	uint64_t size = families[rate->kind].units[MAX(packets, bytes)].size / WHOLE;
-
-	if (number.divisor > size)
-		return refuse("--burst: '%.80s' is not a whole number of %s", text,
-			      packets < 0 ? "bytes" : "packets");
-	burst->kind = BURST_UNITS;
-	burst->amount = decimal_times(&number, size);
-	return 0;
-}
-
-int burst_parse(const char *text, const struct rate *rate, struct burst *burst)
-{
-	memset(burst, 0, sizeof(*burst));
-	if (!text)
-		return 0;
-	if (!rate_has_bucket(rate))
-		return refuse("%s has no bucket; leave out --burst", rate_text(rate).text);
-	TRY(parse_burst_size(text, rate, burst));
-	if (burst->kind != BURST_UNITS) {
-		if (time_parse("--burst", text, 0, UINT64_MAX, &burst->amount) < 0)
-			return refuse(
-				"--burst: '%.80s' is not a size; write packets (10), bytes (64KB, 64KiB) or a time (250ms)",
-				text);
-		burst->kind = BURST_TIME;
-	}
-	if (!burst_is_in_range(rate, burst))
-		return refuse(
-			"--burst: '%.80s' is out of range; give at least 1 %s or 1us, and at most 30 days of the rate",
-			text, rate->kind == RATE_BYTES ? "byte" : "packet");
-	return 0;
-}
-
-static struct rate fastest_rate(enum rate_kind kind)
+struct rate rate_fastest(enum rate_kind kind)
 {
 	return (struct rate){.amount = families[kind].fastest, .kind = (uint8_t)kind};
 }
 
-int burst_parse_kept(const char *text, struct burst *burst)
+uint64_t rate_unit_size(enum rate_kind kind, const char *name)
 {
-	const struct rate packets = fastest_rate(RATE_PACKETS), bytes = fastest_rate(RATE_BYTES);
+	const size_t count = kind == RATE_BYTES ? BYTE_UNITS : COUNT_OF(packet_units);
+	int unit = unit_find(families[kind].units, count, name, strlen(name));
 
-	if (burst_parse(text, &packets, burst) == 0)
-		return 0;
-	TRY(burst_parse(text, &bytes, burst));
-	burst->kind = BURST_KEPT_BYTES;
-	return 0;
+	return unit < 0 ? 0 : families[kind].units[unit].size / WHOLE;
 }
 
-static bool kept_burst_is_in_range(struct burst burst)
-{
-	const struct rate rate =
-		fastest_rate(burst.kind == BURST_KEPT_BYTES ? RATE_BYTES : RATE_PACKETS);
-
-	if (burst.kind == BURST_KEPT_BYTES)
-		burst.kind = BURST_UNITS;
-	return burst_is_in_range(&rate, &burst);
-}
-
-struct phrase burst_text(const struct rate *rate, const struct burst *burst)
+struct phrase bytes_exact_text(uint64_t bytes)
 {
 	const struct unit *largest = &byte_units[0];
 
-	if (burst->kind == BURST_TIME)
-		return time_text(burst->amount);
-	if (burst->kind == BURST_DEFAULT)
-		return (struct phrase){""};
-	if (rate->kind != RATE_BYTES && burst->kind != BURST_KEPT_BYTES)
-		return phrase_of("%" PRIu64, burst->amount);
 	for (size_t i = 0; i < BYTE_UNITS; i++)
-		if (burst->amount % (byte_units[i].size / WHOLE) == 0)
+		if (bytes % (byte_units[i].size / WHOLE) == 0)
 			largest = &byte_units[i];
-	return phrase_of("%" PRIu64 "%s", burst->amount / (largest->size / WHOLE),
-			 unit_name(largest).text);
-}
-
-struct phrase burst_describe(const struct rate *rate, const struct burst *burst)
-{
-	/* An empty bucket admits any one packet. */
-	uint64_t units = (uint64_t)MAX(burst_units(rate, burst) + 1e-6, 1);
-
-	if (!rate_has_bucket(rate))
-		return phrase_of("none");
-	return rate->kind == RATE_BYTES ? text_count(units, "byte", "bytes")
-					: text_count(units, "packet", "packets");
-}
-
-int rate_check(const struct rate *rate, const struct burst *burst)
-{
-	bool valid = rate_has_bucket(rate)
-			     ? is_in_range(rate) && burst_is_in_range(rate, burst)
-			     : rate->kind <= RATE_UNLIMITED && kept_burst_is_in_range(*burst);
-
-	return valid ? 0 : refuse("a rate or a burst is out of range");
+	return phrase_of("%" PRIu64 "%s", bytes / (largest->size / WHOLE), unit_name(largest).text);
 }
 
 const char *rate_unit_word(const struct rate *rate)

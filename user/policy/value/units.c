@@ -1,4 +1,4 @@
-/* Counts and times. Dates are in date.c, and rates and bursts in rate.c. */
+/* Counts and times. Dates are in date.c, rates in rate.c, and bursts in burst.c. */
 #include "policy/value/units.h"
 
 #include "policy/value/decimal.h"

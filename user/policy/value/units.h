@@ -39,6 +39,15 @@ const char *rate_unit_word(const struct rate *rate);
 /* Whether it is neither 0/s nor unlimited. */
 bool rate_has_bucket(const struct rate *rate);
 
+/* These three are for RATE_PACKETS and RATE_BYTES. */
+bool rate_is_in_range(const struct rate *rate);
+struct rate rate_fastest(enum rate_kind kind);
+/* The packets or bytes that a unit such as "k" or "MiB" stands for, or 0 if it is not of that kind.
+ */
+uint64_t rate_unit_size(enum rate_kind kind, const char *name);
+/* In the largest unit that divides it: "64KiB", "1500B". */
+struct phrase bytes_exact_text(uint64_t bytes);
+
 /* `text` may be NULL, for the default burst. */
 int burst_parse(const char *text, const struct rate *rate, struct burst *burst);
 /* For a customer whose rate has no bucket. */

@@ -1,6 +1,6 @@
 #include "report/stats/counters.h"
 
-#include "policy/proof.h"
+#include "policy/statement.h"
 #include "report/stats/facts.h"
 
 #define ROW_IN(structure, kind, member, topic, manual, ...) \

@@ -2,7 +2,7 @@
 
 #include "lb_members.h"
 #include "netlink/link.h"
-#include "state/maps/kernel_needs.h"
+#include "state/maps/diagnosis.h"
 #include "util/error.h"
 
 #include <bpf/bpf.h>

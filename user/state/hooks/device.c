@@ -1,7 +1,7 @@
 #include "state/hooks/device.h"
 
 #include "netlink/link.h"
-#include "state/maps/kernel_needs.h"
+#include "state/maps/diagnosis.h"
 #include "util/error.h"
 
 #include <linux/if_link.h>

@@ -4,7 +4,7 @@
 
 #include "compile/snapshot.h"
 #include "netlink/link.h"
-#include "state/hooks/tc_status.h"
+#include "state/hooks/hook_status.h"
 
 /* Fills in `working`, `drops` and `backlog`. Needs no privilege. */
 int shape_inspect(int ifindex, struct shaping_snapshot *shaping);

@@ -1,6 +1,6 @@
 #include "state/maps/maps.h"
 
-#include "state/maps/kernel_needs.h"
+#include "state/maps/diagnosis.h"
 #include "util/error.h"
 
 #include <bpf/bpf.h>

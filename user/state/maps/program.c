@@ -1,7 +1,6 @@
 #include "state/maps/program.h"
 
-#include "state/maps/kernel_needs.h"
-#include "state/maps/library_log.h"
+#include "state/maps/diagnosis.h"
 #include "util/base.h"
 #include "util/error.h"
 

@@ -163,13 +163,26 @@ LB_INLINE __u64 parent_credit(__u64 sunk, __u64 slots)
 	return bits_min(sunk, LB_PARENT_CREDIT);
 }
 
+/* How long the child's queue has gone on sending since its packet before. */
+LB_INLINE __u64 parent_time_served(const struct lb_step *step, __u64 segments)
+{
+	if (!(step->extras & LB_STEP_HAS_TURN))
+		return 0;
+	return step->need * segments * step->served / LB_ALL_SERVED;
+}
+
 /* What need not be done for each packet. `depth` is how far the level may sink below zero. */
-LB_FUNCTION int parent_begin_slot(struct lb_parent_state *state, __u64 now, __u64 depth, int waits)
+LB_FUNCTION int parent_begin_slot(struct lb_parent_state *state, __u64 now, __u64 depth, int waits,
+				  __u64 time_served)
 {
 	__u64 slots = state ? backstop_move_window(state, now >> LB_SLOT_SHIFT) : 0;
 
 	if (!state || !slots)
 		return 0;
+	/* If no packet came for 40 ms, the queues went on sending, and that is poured only now
+	 * (parent_add). So the level keeps what it has sunk meanwhile, or every pause would end in
+	 * a squeeze. */
+	depth += bits_min(time_served, (slots - 1) << LB_SLOT_SHIFT);
 
 	__u64 poured = (__u64)(LB_READ(state->unpoured) >> LB_PARENT_POUR_SHIFT) *
 		       bits_min(slots, 1U << LB_PARENT_POUR_SHIFT);
@@ -222,7 +235,7 @@ LB_FUNCTION int parent_pour(lb_memory memory, const struct lb_parents *parents,
 	booking->costs[level % LB_PARENT_DEPTH] = cost;
 	if (LB_READ(state->slot) != step->now >> LB_SLOT_SHIFT)
 		parent_begin_slot(state, step->now, (own << (parent->shift & 63)) + LB_PARENT_SLACK,
-				  booking->waits);
+				  booking->waits, parent_time_served(step, lane->packet.segments));
 	if (!booking->is_refused && !booking->is_beyond_calendar) {
 		if (!booking->waits)
 			booking->is_refused = backstop_window_is_full(state, step);

@@ -9,12 +9,14 @@
 #define SENDER_LOST UINT64_MAX
 #define SENDER_ROUND_TRIP (20 * NS_PER_MS)
 #define SENDER_TIMEOUT (200 * NS_PER_MS)
+#define SENDER_PERIOD (200 * NS_PER_MS)
 
 struct sender {
 	uint32_t source;
 	double mbit;	/* if not 0, it sends at this rate, in clumps that are `tick` apart */
 	uint64_t tick;	/* if 0, the clumps are single packets */
 	double held_at; /* if not 0, its window stays so large, as BBR's does */
+	uint64_t pause; /* what it has for this first part of each period waits, as on Wi-Fi */
 	uint64_t next;	/* when it acts; at first, when it starts */
 
 	/* What play_senders() found, in the time that counts. */
@@ -150,6 +152,8 @@ static inline void play_senders(struct engine *engine, struct sender *senders, s
 			return;
 		sender_act(engine, sender, (uint16_t)(1 + sender - senders),
 			   sender->next >= 3 * SECOND);
+		if (sender->next % SENDER_PERIOD < sender->pause)
+			sender->next += sender->pause - sender->next % SENDER_PERIOD;
 	}
 }
 

@@ -44,6 +44,28 @@ static void a_call_beside_downloads_neither_waits_nor_loses(void **state)
 	}
 }
 
+/* The pause itself makes the call come in a clump, and so wait a little. */
+static void a_parent_squeezes_no_call_after_a_pause_in_all_traffic(void **state)
+{
+	seed_with(5);
+	for (size_t number = 0; number < 4; number++) {
+		AUTO_ENGINE struct engine *engine = line_of(19, true);
+		AUTO_FREE struct sender *senders = allocate(5, sizeof(*senders));
+
+		senders->mbit = 2.5;
+		senders->tick = 10 * MS;
+		for (size_t i = 0; i < 5; i++) {
+			senders[i].pause = (number % 2 ? 60 : 40) * MS;
+			senders[i].held_at = i && number / 2 ? 16 : 0;
+		}
+		play_senders(engine, senders, 5, SECONDS);
+		CHECK(senders->passed >= 0.995 * senders->sent && wait_of(senders, 0.5) < 30,
+		      "case %zu: %u of %u, in %zu ms", number, senders->passed, senders->sent,
+		      wait_of(senders, 0.5));
+		assert_true(mbit_of(senders, 5, SECONDS) <= 19 * 1.01);
+	}
+}
+
 static void cubic_gets_its_half_beside_a_flow_that_heeds_nothing(void **state)
 {
 	seed_with(2);
@@ -229,6 +251,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_call_beside_downloads_neither_waits_nor_loses),
+		cmocka_unit_test(a_parent_squeezes_no_call_after_a_pause_in_all_traffic),
 		cmocka_unit_test(cubic_gets_its_half_beside_a_flow_that_heeds_nothing),
 		cmocka_unit_test(flows_that_want_more_split_what_the_light_ones_leave),
 		cmocka_unit_test(many_small_flows_gain_no_rate_and_keep_their_order),

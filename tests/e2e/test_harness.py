@@ -4,6 +4,7 @@ import pytest
 from harness import sandbox
 from harness.capture import Sink
 from harness.frames import CLIENT, SERVER, fragments, udp
+from harness.host import let_pass
 from harness.traffic import CROWD
 
 pytestmark = pytest.mark.host_only
@@ -15,6 +16,13 @@ def test_a_bare_link_carries_every_packet(net, kind, family):
     assert link.egress.passed([udp(SERVER[family], "2001:db8:1::1" if family == 6
                                    else "198.51.100.1")] * 100) == 100
     assert link.ingress.passed([udp(CLIENT[family])] * 100) == 100
+
+
+@pytest.mark.parametrize("kind", ["veth", "tap", "tun"])
+def test_what_a_host_says_on_a_new_link_is_not_counted(net, kind):
+    capture = getattr(net, kind)().egress.capture()
+    let_pass(1.5, "the kernel reports its multicast groups")
+    assert capture.count() == 0
 
 
 def test_generated_flows_differ_and_have_right_checksums(tap, family):

@@ -6,7 +6,8 @@ import socket
 import struct
 from collections import namedtuple
 
-ETH_P_ALL, ETH_P_IP = 3, 0x800
+ETH_P_ALL, ETH_P_IP, ETH_P_IPV6 = 3, 0x800, 0x86DD
+SHORTEST_MLD_REPORT = 76
 SOL_PACKET, PACKET_STATISTICS = 263, 6
 SO_ATTACH_FILTER, SO_SNDBUFFORCE, SO_RCVBUFFORCE, SO_TIMESTAMPNS = 26, 32, 33, 35
 BUFFER_BYTES = 32 << 20
@@ -18,7 +19,18 @@ def _keep_only(sock, packet_types):
     load_packet_type, jump_if_equal, give = (0x20, 0, 0, 0xFFFFF004), 0x15, 0x06
     tests = [(jump_if_equal, len(packet_types) - at, 0, kind)
              for at, kind in enumerate(packet_types)]
-    _filter(sock, [load_packet_type, *tests, (give, 0, 0, 0), (give, 0, 0, 1 << 20)])
+    _filter(sock, [*_leave_out_mld(), load_packet_type, *tests, (give, 0, 0, 0),
+                   (give, 0, 0, 1 << 20)])
+
+
+def _leave_out_mld():
+    """A host reports its multicast groups to ff02::16 at any time in a link's first seconds."""
+    load, load_size, jump_if_equal, jump_if_above, give = 0x20, 0x80, 0x15, 0x25, 0x06
+    protocol, destination = 0xFFFFF000, 0xFFF00000 + 24
+    return [(load, 0, 0, protocol), (jump_if_equal, 0, 7, ETH_P_IPV6),
+            (load_size, 0, 0, 0), (jump_if_above, 0, 5, SHORTEST_MLD_REPORT - 1),
+            (load, 0, 0, destination), (jump_if_equal, 0, 3, 0xFF020000),
+            (load, 0, 0, destination + 12), (jump_if_equal, 0, 1, 0x16), (give, 0, 0, 0)]
 
 
 def _filter(sock, program):

@@ -48,6 +48,7 @@ class Call:
     """Video at a steady rate in bits a second, which sends what is due every 10 ms. It enters at
     the router, so its delays are the router's alone. The figures are there once it has ended."""
     PACKET, TICK = 1200, 0.010
+    MOST_LATE = 0.050
     STAMP = struct.Struct("qd")
 
     def __init__(self, home, rate):
@@ -67,6 +68,10 @@ class Call:
         start = time.monotonic()
         for tick in itertools.takewhile(lambda _: not self._ended, itertools.count(1)):
             sleep_until(start + tick * self.TICK)
+            # When an emulator stands still, sending all that is overdue would make the call a
+            # burst. An encoder skips those frames, and so does this.
+            if (late := time.monotonic() - start - tick * self.TICK) > self.MOST_LATE:
+                start += late
             while self._sent * self._gap < tick * self.TICK:
                 self._path.send([self._head + self.STAMP.pack(self._sent, time.time())])
                 self._sent += 1

@@ -6,16 +6,13 @@ DEBIAN_ONLY := fq or dispatcher or ipsec
 
 KERNEL_RUNS := features-6.1 loading-6.12 datapath-6.1 hooks-6.12 datapath-rt
 
-.PHONY: kernels all-kernels e2e-host e2e-everywhere $(KERNEL_RUNS)
+.PHONY: kernels all-kernels e2e-everywhere $(KERNEL_RUNS)
 
 # A run would fetch its kernel too, but only when its turn has come.
 kernels:
 	tests/vm/fetch-kernel 6.1 && tests/vm/fetch-kernel 6.12
 
-# Every change gets the first of these, and the others if the code under them has changed.
-e2e-host: all tools released
-	$(PYTEST) $(TESTS) -m 'not ($(DEBIAN_ONLY))' --durations=20
-
+# CI runs these two if the code under them has changed.
 features-6.1: MARKED = $(DEBIAN_ONLY)
 loading-6.12: TESTS = tests/e2e/test_loading.py
 

@@ -62,6 +62,9 @@ $(SANITIZED)/tests/%.o: tests/%.c
 
 TESTS ?= tests/e2e
 PYTEST := env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTHON) -B -m pytest
+# A test waits for a third of its time, so two of them share a CPU.
+WORKERS ?= $(shell echo $$((2 * $$(nproc))))
+IN_PARALLEL = -p xdist --numprocesses=$(WORKERS) --dist=loadfile
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
 export LBCTL_BUILD := $(abspath $(BUILD))
 
@@ -104,7 +107,7 @@ $(BUILD)/tests/lbctl-other-build: $(OBJECTS)
 RELEASES := 0.1 0.2
 COMMIT_OF_0.1 := 5cdfaa6
 COMMIT_OF_0.2 := cf0acbd
-RELEASED ?= $(BUILD)/released
+RELEASED ?= $(CACHE)/released
 export LBCTL_RELEASED := $(abspath $(RELEASED))
 
 released: $(RELEASES:%=$(RELEASED)/%/lbctl)
@@ -155,7 +158,9 @@ demo test bench:
 demo-ready: all
 	$(HARNESS) tests/demo.py
 
-test-ready: sanitized unit e2e
+test-ready:
+	$(MAKE) --jobs=$$(nproc) --output-sync all tools released sanitized unit
+	$(PYTEST) $(IN_PARALLEL) --durations=20 $(TESTS)
 
 # `make bench BENCH=--help` lists the options.
 bench-ready: all tools released $(BUILD)/tests/bare.bpf.o

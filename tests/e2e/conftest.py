@@ -40,8 +40,7 @@ def parameter(item, name):
 
 
 def by_file(items):
-    return itertools.groupby(items, lambda item: item.path.name + parameter(
-        item, "binary_under_test").replace("/", "-"))
+    return itertools.groupby(items, lambda item: (item.path, parameter(item, "binary_under_test")))
 
 
 @pytest.hookimpl(trylast=True)
@@ -53,20 +52,6 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("host_only")]
     items[:] = [item for _, tests in by_file(items)
                 for item in sorted(tests, key=lambda item: parameter(item, "mode"))]
-
-
-def pytest_runtestloop(session):
-    """Runs that name the same empty folder in LBCTL_CLAIMS share the files out as they go."""
-    if "LBCTL_CLAIMS" not in os.environ or session.testsfailed:
-        return None
-    for name, (*tests,) in by_file(session.items):
-        try:
-            Path(os.environ["LBCTL_CLAIMS"], name).mkdir()
-        except FileExistsError:
-            continue
-        for item, following in zip(tests, [*tests[1:], None]):
-            session.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-    return True
 
 
 def has_fq(tap):

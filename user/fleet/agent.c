@@ -1,7 +1,6 @@
 #include "fleet/agent.h"
 
 #include "policy/value/units.h"
-#include "util/base.h"
 #include "util/error.h"
 
 #include <string.h>
@@ -77,7 +76,7 @@ static bool can_report(const struct roster_entry *entry)
 	return entry->present && entry->shared.demand.step_count > 0;
 }
 
-/* All together, as that takes one round trip and one change of policy. */
+/* When one lease is due, all are renewed, since together they take only one round trip. */
 static int renew_all(struct agent *agent)
 {
 	TRY(pool_connect(&agent->redis));

@@ -107,19 +107,17 @@ static int set_password(struct endpoint *endpoint, const char *origin, const cha
 	return 0;
 }
 
-static void close_file(FILE **file)
-{
-	if (*file)
-		fclose(*file);
-}
-
 static int read_password_file(struct endpoint *endpoint, const char *path)
 {
-	CLEANUP(close_file) FILE *file = fopen(path, "re");
+	FILE *file = fopen(path, "re");
 	char line[2 * ENDPOINT_PASSWORD_SIZE] = "";
+	int status = 0;
 
 	if (!file || (!fgets(line, sizeof(line), file) && ferror(file)))
-		return refuse("--password-file: cannot read %s: %m", path);
+		status = refuse("--password-file: cannot read %s: %m", path);
+	if (file)
+		fclose(file);
+	TRY(status);
 
 	size_t mark = strlen(BYTE_ORDER_MARK);
 	const char *text = strncmp(line, BYTE_ORDER_MARK, mark) == 0 ? line + mark : line;

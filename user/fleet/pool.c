@@ -31,7 +31,7 @@ bool pool_is_same(const struct limit *one, const struct limit *other)
 static void queue_call(struct redis *redis, const struct limit *limit, const char **arguments,
 		       size_t count)
 {
-	/* The last is the other unit's. */
+	/* The last key is of the pool that has the same name but counts the other unit. */
 	static const char *const parts[] = {"state", "hosts", "wants", "due", "rates", "wants"};
 	struct phrase key_count = phrase_of("%zu", COUNT_OF(parts));
 	char keys[COUNT_OF(parts)][KEY_SIZE];

@@ -70,7 +70,8 @@ static int read_reply(struct redis *redis, redisReply **reply)
 	const redisReader *reader = redis->context->reader;
 
 	for (;;) {
-		/* None is expected, and hiredis would allocate any length that an array claims. */
+		/* No reply should be an array, and hiredis would allocate any length that one
+		 * claims. */
 		if (reader->pos < reader->len && reader->buf[reader->pos] == '*')
 			return hang_up_on_nonsense(redis);
 		if (redisGetReplyFromReader(redis->context, (void **)reply) != REDIS_OK)

@@ -4,8 +4,6 @@
 #include "policy/value/units.h"
 #include "state/find/run_dir.h"
 #include "state/observe.h"
-#include "util/base.h"
-#include "util/error.h"
 #include "util/process.h"
 
 #include <fcntl.h>
@@ -83,7 +81,7 @@ static bool takes_part(const struct limit_snapshot *limit)
 	       (limit->state == LIMIT_ACTIVE || limit->state == LIMIT_UNVERIFIED);
 }
 
-/* Returns how many entries it has. */
+/* Returns how many of the interface's limits are shared. */
 static int read_interface(struct roster *roster, struct attachment *attachment)
 {
 	AUTO_SNAPSHOT struct snapshot snapshot = {0};
@@ -208,7 +206,7 @@ static int install(struct attachment *attachment, struct roster_entry *entry)
 	return 0;
 }
 
-/* Returns whether some are left. */
+/* Returns whether some leases still wait for a lock. */
 static bool install_unlocked(struct roster *roster)
 {
 	bool some_left = false;

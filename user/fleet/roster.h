@@ -3,13 +3,11 @@
 
 #include "fleet/pool.h"
 #include "state/find/attachment.h"
-#include "util/base.h"
 #include "util/error.h"
-
-/* What this host is called in the fleet. */
 
 #define NODE_LONGEST_NAME 128
 
+/* What this host is called in the fleet. */
 struct node {
 	char name[NODE_LONGEST_NAME + 1];
 	/* The boot and the network namespace. It keeps apart hosts that have one name, and is still
@@ -25,7 +23,7 @@ struct roster_entry {
 	char interface[IF_NAMESIZE];
 	int ifindex;
 	uint32_t xdp_id;
-	bool interface_read; /* at the last reading */
+	bool interface_read; /* its interface could be read at the last tick */
 	bool present;	     /* its limit was in force then */
 	bool granted;	     /* it has a lease to install */
 	struct grant grant;

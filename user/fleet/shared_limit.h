@@ -19,7 +19,7 @@ struct shared_limit {
 	uint64_t reported_want;
 
 	uint64_t reported_at;
-	bool hurry;
+	bool hurry; /* renew at the next tick */
 };
 
 void shared_limit_observe(struct shared_limit *shared, const struct limit_snapshot *limit,

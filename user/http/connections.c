@@ -32,7 +32,7 @@ static size_t most_open(void)
 	return MAX(MIN(descriptors.rlim_cur / 4, CONNECTIONS_KEPT), 4);
 }
 
-/* libevent takes the shutdown for the client's, and frees the connection. */
+/* To libevent this looks as if the client had hung up, so it frees the connection. */
 static void close_oldest(struct connections *connections)
 {
 	const struct connection *oldest =
@@ -95,7 +95,7 @@ static struct bufferevent *make_buffers(struct event_base *base, void *argument)
 	*newcomer = (struct newcomer){connections, buffers};
 	event_base_once(base, -1, EV_TIMEOUT, take_in, newcomer, NULL);
 	/* libevent would accept a whole backlog in one go. That uses up the descriptors, and closes
-	 * connections before their requests are read. So it gets a turn for those now and then. */
+	 * connections before their requests are read. So accepting pauses now and then. */
 	if (++connections->accepted % (most_open() / 8 + 1) == 0)
 		pause_accepting(connections->listener, 1);
 	return buffers;

@@ -13,18 +13,17 @@
 #include <signal.h>
 #include <string.h>
 
-/* Start with the first two. */
 struct page {
 	page_writer *write;
 	const void *context;
 
 	struct evbuffer *text; /* replies refer to it, so slow readers hold no copies */
 	bool failed;
-	uint64_t rested_at; /* when the work so far will have been made up for */
+	uint64_t rested_at; /* when the bucket of the work so far runs empty */
 };
 
-/* The work is limited by a leaky bucket of its own: to a quarter of the server's time, with a burst
- * of a quarter of a second. */
+/* Making pages is limited by a leaky bucket of its own: to a quarter of the server's time, with a
+ * burst of a quarter of a second. While that is full, clients get the last page again. */
 #define REST_PER_WORK 4
 #define WORK_BURST (250 * NS_PER_MS)
 
@@ -53,7 +52,8 @@ static void page_refresh(struct page *page)
 	page_free(page);
 	page->text = allocated(evbuffer_new());
 	evbuffer_add(page->text, text, size);
-	/* Waiting for a CPU is no rest, or a busy host would make a page for every request. */
+	/* Time spent waiting for a CPU must not drain the bucket, or a busy host would make a page
+	 * for every request. */
 	page->rested_at = MAX(page->rested_at, start) + (clock_ns(CLOCK_MONOTONIC) - start) +
 			  (REST_PER_WORK - 1) * (clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_at_start);
 }

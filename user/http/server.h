@@ -3,8 +3,6 @@
 
 #include "util/base.h"
 
-#include <event2/buffer.h>
-
 /* A failure becomes a 503 with its message. */
 typedef int page_writer(const void *context, FILE *out);
 

@@ -2,7 +2,6 @@
 
 #include "report/flows/key.h"
 #include "report/stats/facts.h"
-#include "util/base.h"
 #include "util/error.h"
 
 #include <string.h>
@@ -37,36 +36,30 @@ static void tell(const struct poll *poll, uint64_t time, struct event event)
 	poll->sink->take(poll->sink, &event);
 }
 
-static void tell_ban(const struct poll *poll, const struct lb_ban_event *ban)
+static void tell_manual_ban(const struct poll *poll, const struct lb_ban_event *ban)
+{
+	tell(poll, ban->time,
+	     (struct event){.kind = EVENT_BAN_BY_HAND,
+			    .key = {.src = ban->by_hand.address,
+				    .family = ban->by_hand.family,
+				    .src_length = ban->by_hand.length},
+			    .length = ban->by_hand.nanoseconds,
+			    .user = ban->user});
+}
+
+static void tell_ban_by_limit(const struct poll *poll, const struct lb_ban_event *ban)
 {
 	const struct limit_snapshot *limit =
 		limit_with_id(poll->fresh, ban->limit_id)
 			?: limit_with_id(&poll->stream->snapshot, ban->limit_id);
-	struct lb_key key = ban->key;
-	const char *member = ban->limit_id == LB_BAN_BY_HAND
-				     ? NULL
-				     : key_take_member(&key, limit ? &limit->limit.scope : NULL,
-						       &poll->fresh->members);
+	struct event event = {.kind = EVENT_BAN,
+			      .limit = limit ? &limit->limit : NULL,
+			      .key = ban->key,
+			      .length = ban->milliseconds * NS_PER_MS};
 
-	if (ban->limit_id == LB_BAN_BY_HAND)
-		tell(poll, ban->time,
-		     (struct event){
-			     .kind = EVENT_BAN_BY_HAND,
-			     .key = {.src = ban->by_hand.address,
-				     .family = ban->by_hand.family,
-				     .src_length = ban->by_hand.length},
-			     .length = ban->by_hand.nanoseconds,
-			     .user = ban->user,
-		     });
-	else
-		tell(poll, ban->time,
-		     (struct event){
-			     .kind = EVENT_BAN,
-			     .limit = limit ? &limit->limit : NULL,
-			     .key = key,
-			     .member = member,
-			     .length = ban->milliseconds * NS_PER_MS,
-		     });
+	event.member = key_take_member(&event.key, limit ? &limit->limit.scope : NULL,
+				       &poll->fresh->members);
+	tell(poll, ban->time, event);
 }
 
 static void tell_command(const struct poll *poll, struct lb_command_event *command)
@@ -131,7 +124,10 @@ static void tell_backlog(const struct poll *poll, struct backlog left)
 			has_command = read_next(&left.commands, &stream->commands,
 						&left.command_count, &command);
 		} else {
-			tell_ban(poll, &ban);
+			if (ban.limit_id == LB_BAN_BY_HAND)
+				tell_manual_ban(poll, &ban);
+			else
+				tell_ban_by_limit(poll, &ban);
 			has_ban = read_next(&left.bans, &stream->bans, &left.ban_count, &ban);
 		}
 	tell_lost(poll, EVENT_LOST_COMMANDS, &stream->commands);
@@ -208,7 +204,8 @@ static bool take_snapshot(struct event_stream *stream, struct snapshot *fresh)
 	return !damaged;
 }
 
-/* The backlog is measured before the snapshot is taken, so that this knows each ban's limit. */
+/* The backlog is measured before the snapshot is taken, so that the snapshot has the limit of every
+ * ban in it. */
 int event_stream_poll(struct event_stream *stream, struct event_sink *sink, bool is_last)
 {
 	struct backlog backlog;

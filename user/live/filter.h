@@ -18,7 +18,8 @@ struct filter {
 int filter_from_args(const struct args *args, struct filter *filter);
 void filter_free(struct filter *filter);
 
-/* Before that interface's packets or flows are tested, so that @LIST means its list. */
+/* Call it before testing an interface's packets or flows, so that @LIST means that interface's
+ * list. */
 int filter_turn_to(struct filter *filter, struct attachment *attachment);
 /* Refuses a --name that none of the snapshots has. */
 int filter_check_name(const struct filter *filter, const struct snapshot *snapshots, size_t count);

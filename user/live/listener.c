@@ -2,7 +2,6 @@
 
 #include "report/stats/facts.h"
 #include "state/observe.h"
-#include "util/base.h"
 #include "util/error.h"
 
 #include <string.h>

@@ -34,7 +34,7 @@ bool ring_read(const struct ring *ring, struct ring_cursor *cursor, void *entry)
 {
 	uint64_t written = load(ring->written);
 
-	/* Either it has lapped us, or it is a new ring. */
+	/* Either the writers are a whole round ahead, or the ring was replaced. */
 	if (written - cursor->next > ring->count) {
 		uint64_t oldest = written - MIN(written, ring->count);
 

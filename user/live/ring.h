@@ -12,7 +12,7 @@ struct ring {
 	const __u64 *written;
 	const void *slots;
 	size_t count, slot_size;
-	unsigned int patience; /* so many reads wait for an unfinished entry */
+	unsigned int patience; /* after so many reads, an unfinished entry counts as lost */
 };
 
 #define RING_OF(written, slots, patience) \
@@ -24,7 +24,7 @@ struct ring_cursor {
 	unsigned int waited;
 };
 
-/* Passes over all that is in the ring now. */
+/* A cursor that skips all that is in the ring now. */
 struct ring_cursor ring_end(const struct ring *ring);
 
 /* How many reads would catch up with the writers, at most. */
@@ -33,10 +33,7 @@ size_t ring_pending(const struct ring *ring, const struct ring_cursor *cursor);
 /* Copies the next entry. False when there is no more for now. The contents are untrusted. */
 bool ring_read(const struct ring *ring, struct ring_cursor *cursor, void *entry);
 
-/* Reads the ring in which the datapath leaves samples of what it drops. A reader writes nothing
- * into the ring, so any number can share it. */
-
-/* Passes over all that is in the ring now. */
+/* The same for the ring in which the datapath leaves samples of what it drops. */
 struct ring_cursor sample_ring_end(const struct lb_samples *samples);
 
 /* False when there is no more for now. Samples that were overwritten meanwhile are lost. The ring

@@ -1,7 +1,6 @@
 #include "live/sampler.h"
 
 #include "state/maps/provide.h"
-#include "util/base.h"
 #include "util/error.h"
 
 #define ASK_AHEAD NS_PER_SECOND

@@ -30,22 +30,22 @@ static double quantile(const float *ring, size_t learnt, double share)
 
 static void recall_usual(struct surge_judge *judge)
 {
-	double peaks = quantile(judge->loose, judge->learnt, PEAKS_BEGIN_AT);
+	double peaks = quantile(judge->unconnected, judge->learnt, PEAKS_BEGIN_AT);
 
 	judge->usual = quantile(judge->all, judge->learnt, 0.5);
 	judge->most =
 		fmax(LEAST_SURGE, fmax(TIMES_THE_MEDIAN * judge->usual, TIMES_THE_PEAKS * peaks));
 }
 
-static void learn(struct surge_judge *judge, double all, double loose)
+static void learn(struct surge_judge *judge, double all, double unconnected)
 {
 	size_t at = judge->learnt++ % SURGE_HISTORY;
 
 	judge->all[at] = (float)all;
-	judge->loose[at] = (float)loose;
+	judge->unconnected[at] = (float)unconnected;
 }
 
-enum surge_news surge_judge(struct surge_judge *judge, double all, double loose,
+enum surge_news surge_judge(struct surge_judge *judge, double all, double unconnected,
 			    uint64_t calm_after)
 {
 	bool is_many = judge->learnt && all > LEAST_SURGE;
@@ -54,16 +54,16 @@ enum surge_news surge_judge(struct surge_judge *judge, double all, double loose,
 	if (is_many)
 		recall_usual(judge);
 	if (!was_sampled)
-		loose = all;
+		unconnected = all;
 	judge->wants_samples = is_many && all > TIMES_THE_MEDIAN * judge->usual;
 
-	bool is_high = judge->wants_samples && loose > judge->most;
+	bool is_high = judge->wants_samples && unconnected > judge->most;
 
 	judge->high = is_high || judge->is_surging ? judge->high + 1 : 0;
 	judge->low = is_high ? 0 : judge->low + 1;
-	/* What has gone on for an hour is how things are now. */
+	/* A surge that has lasted an hour is learnt as the usual traffic. */
 	if (!is_high || judge->high > SURGE_HISTORY)
-		learn(judge, all, loose);
+		learn(judge, all, unconnected);
 	if (judge->is_surging && judge->low >= MAX(calm_after, 1)) {
 		judge->is_surging = false;
 		judge->high = 0;

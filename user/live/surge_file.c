@@ -1,6 +1,5 @@
 #include "live/surge_file.h"
 
-#include "util/base.h"
 #include "util/error.h"
 
 #include <dirent.h>
@@ -16,6 +15,14 @@
 #define DATE_FORMAT "%Y%m%dT%H%M%SZ"
 #define NAME_PATTERN "surge-[0-9]*T[0-9]*Z-*.pcap"
 
+static char *path_in(const char *folder, const char *name)
+{
+	char *path = allocate(strlen(folder) + strlen(name) + sizeof("/"), 1);
+
+	stpcpy(stpcpy(stpcpy(path, folder), "/"), name);
+	return path;
+}
+
 int surge_file_check_folder(const char *folder)
 {
 	if (is_standard_stream(folder))
@@ -23,18 +30,9 @@ int surge_file_check_folder(const char *folder)
 	if (mkdir(folder, S_IRWXU | S_IRWXG | S_IRWXO) < 0 && errno != EEXIST)
 		return fail("cannot make the folder %s: %m", folder);
 
-	AUTO_FREE char *inside = allocate(strlen(folder) + sizeof("/."), 1);
+	AUTO_FREE char *inside = path_in(folder, ".");
 
-	stpcpy(stpcpy(inside, folder), "/.");
 	return access(inside, W_OK | X_OK) < 0 ? fail("cannot write into %s: %m", folder) : 0;
-}
-
-static char *path_in(const char *folder, const char *name)
-{
-	char *path = allocate(strlen(folder) + strlen(name) + sizeof("/"), 1);
-
-	stpcpy(stpcpy(stpcpy(path, folder), "/"), name);
-	return path;
 }
 
 static int is_capture(const struct dirent *entry)

@@ -18,6 +18,6 @@ int surge_file_check_folder(const char *folder);
 
 int surge_file_open(struct surge_file *file, const char *folder,
 		    const struct attachment *attachment);
-/* It leaves out the packets of open connections, which are nobody else's business. */
+/* It leaves out the packets of open connections, since those hold users' private data. */
 int surge_file_add(struct surge_file *file, const struct top_samples *samples);
 void surge_file_close(struct surge_file *file);

@@ -2,13 +2,12 @@
 
 #include "report/samples/suggestion.h"
 #include "report/stats/facts.h"
-#include "util/base.h"
 #include "util/error.h"
 
 /* One second of traffic. */
 struct second {
 	uint64_t began, packets;
-	double rate, sampled, loose; /* the last two are sums of weights */
+	double rate, sampled, unconnected; /* the last two are sums of weights */
 };
 
 static int read_count(const struct attachment *attachment, uint64_t *count)
@@ -35,7 +34,7 @@ static void weigh(struct top_samples *samples, struct second *second)
 			continue;
 		second->sampled += sample_packets(sample);
 		if (sample->packet.standing != LB_STANDING_CONNECTED)
-			second->loose += sample_packets(sample);
+			second->unconnected += sample_packets(sample);
 		samples->items[kept++] = *sample;
 	}
 	samples->count = kept;
@@ -101,8 +100,9 @@ static void judge_second(struct surge_watch *watch, const struct attachment *att
 	weigh(&watch->samples, second);
 
 	/* Frames that are not IP are never sampled, and belong to no connection. */
-	double loose = second->rate * (second->sampled > 0 ? second->loose / second->sampled : 1);
-	enum surge_news news = surge_judge(&watch->judge, second->rate, loose,
+	double unconnected =
+		second->rate * (second->sampled > 0 ? second->unconnected / second->sampled : 1);
+	enum surge_news news = surge_judge(&watch->judge, second->rate, unconnected,
 					   howmany(sink->calm_after, NS_PER_SECOND));
 
 	if (!watch->judge.low)

@@ -4,7 +4,7 @@
 #include <netinet/ip_icmp.h>
 
 #define NTP_PORT 123
-/* A steady source counts for at most this part of what is light. */
+/* One steady source counts for at most this part of a light second. */
 #define MOST_OF_ONE_SOURCE 0.25
 /* A heavy second is calm if so much of it came from steady sources. */
 #define MOSTLY_STEADY 0.25
@@ -183,8 +183,8 @@ void demands_add_second(struct demands *demands, const struct top_samples *sampl
 		else if (packet->key.proto == IPPROTO_ICMP || packet->key.proto == IPPROTO_ICMPV6)
 			sight_icmp(demands, packet, packets);
 	}
-	/* The kernel counts no handshake for a container or a host behind it, but those end in
-	 * FINs. */
+	/* The kernel does not count the handshakes of containers, or of hosts behind this one. The
+	 * FINs that end their connections stand in for those. */
 	demands->syns.peak = MAX(demands->syns.peak, MIN(syns, MAX(handshakes, ends)));
 	demands->syns.most = MAX(demands->syns.most, syns);
 	demands->most_unsolicited = MAX(demands->most_unsolicited, unsolicited);

@@ -16,7 +16,7 @@ struct demand {
 	double light;  /* packets a second that do no harm, even if they are forged */
 	double peak;   /* of real traffic */
 	double most;   /* of all traffic */
-	bool had_calm; /* some second counted wholly, or mostly */
+	bool had_calm; /* some second was light, or much of it came from steady sources */
 };
 
 struct udp_service {
@@ -42,7 +42,7 @@ struct demands {
 	uint32_t second;
 };
 
-/* The rates that no limit goes below. Half of each is light. */
+/* The lowest rate that each kind of limit gets. Traffic of up to half of it is called light. */
 #define LEAST_SYNS 2000
 #define LEAST_PINGS 500
 #define LEAST_OTHER_ICMP 2000

@@ -71,7 +71,7 @@ static struct planned_limit *add(struct protection *protection, const char *name
 
 #define EXPLAIN(limit, ...) text_append((limit)->reason, sizeof((limit)->reason), __VA_ARGS__)
 
-/* `options` go with --drop fair, since real clients are among the packets. */
+/* These limits get --drop fair, since real clients are among their packets. */
 static struct planned_limit *add_learnt(struct protection *protection, const char *name,
 					const struct demand *demand, const char *options,
 					const char *reason)
@@ -122,7 +122,7 @@ static struct phrase reflecting_ports(const struct services *services)
 	return list;
 }
 
-/* A connection may leave a stray packet behind as it ends, so the first rate follows their peak. */
+/* A connection may leave a stray packet as it ends, so TCP's rate follows the peak of SYNs. */
 static void add_strays(struct protection *protection, const struct demands *demands)
 {
 	struct planned_limit *tcp =

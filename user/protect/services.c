@@ -18,8 +18,6 @@ static void close_file(FILE **file)
 		fclose(*file);
 }
 
-#define AUTO_FILE CLEANUP(close_file)
-
 /* The kernel prints an address as the words that it has in memory. */
 static bool is_loopback(const char *digits)
 {
@@ -38,7 +36,7 @@ static bool is_loopback(const char *digits)
 /* A row begins "0: 00000000:0035 00000000:0000 07", with its own end, the other, and its state. */
 static int read_table(const char *path, unsigned long listening, bool ports[PORTS])
 {
-	AUTO_FILE FILE *table = fopen(path, "re");
+	CLEANUP(close_file) FILE *table = fopen(path, "re");
 	char row[512], address[33], port[5], state[3];
 
 	/* A kernel without IPv6 has no table for it. */
@@ -63,7 +61,7 @@ int services_read(struct services *services)
 /* Each protocol has a line of names, and then one of values. */
 int services_count_handshakes(uint64_t *count)
 {
-	AUTO_FILE FILE *file = fopen(PROC_NET "snmp", "re");
+	CLEANUP(close_file) FILE *file = fopen(PROC_NET "snmp", "re");
 	char names[4096], values[4096];
 
 	if (!file)
@@ -82,7 +80,7 @@ int services_count_handshakes(uint64_t *count)
 
 bool services_have_direct_return(void)
 {
-	AUTO_FILE FILE *table = fopen(PROC_NET "ip_vs", "re");
+	CLEANUP(close_file) FILE *table = fopen(PROC_NET "ip_vs", "re");
 	char row[512];
 
 	while (table && fgets(row, sizeof(row), table))

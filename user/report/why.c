@@ -22,23 +22,22 @@
 static struct lb_packet packet_with(const struct prefix *address, enum lb_field end,
 				    enum lb_direction direction)
 {
-	struct lb_packet packet = {
+	return (struct lb_packet){
 		.key = {address->address, address->address, .family = address->family,
 			.src_length = address->length, .dst_length = address->length},
 		.unread = LB_ALL_FIELDS & ~(1U << end),
 		.direction = (uint8_t)direction,
 	};
-
-	return packet;
 }
 
-/* The end at which a host on the far side of the interface stands. */
+/* A remote host is the source of what arrives, and the destination of what leaves. */
 static enum lb_field far_end(enum lb_direction direction)
 {
 	return direction == LB_INGRESS ? LB_FIELD_SRC : LB_FIELD_DST;
 }
 
-/* At the near end, an address counts only where the match names it. */
+/* Whether the match takes packets that have the subject at that end. The subject is taken for this
+ * host's own address only if the match names one, as --to does for arriving packets. */
 static enum match_answer judge(const struct inquiry *inquiry, const struct subject *subject,
 			       const struct match *match, enum lb_field end)
 {
@@ -57,7 +56,7 @@ static enum match_answer judge(const struct inquiry *inquiry, const struct subje
 	return match_judge(&bound, &packet);
 }
 
-/* Several subjects may bring the same finding. This takes the element. */
+/* Several subjects may lead to the same allow, ban or list. A repeat is freed. */
 static void append_once(json_object *array, json_object *element)
 {
 	for (size_t i = 0; i < json_object_array_length(array); i++)
@@ -209,18 +208,9 @@ static void add_buckets(const struct inquiry *inquiry, const struct subjects *su
 	json_add_count(object, "bucket_count", count);
 }
 
-static void add_parent(const struct inquiry *inquiry, json_object *object, uint64_t key)
-{
-	for (size_t i = 0; key && i < inquiry->snapshot->parent_count; i++)
-		if (inquiry->snapshot->parents[i].parent.key == key) {
-			json_add_text(object, "under", inquiry->snapshot->parents[i].parent.name);
-			json_add_number(object, "factor", inquiry->snapshot->parents[i].factor);
-		}
-}
-
-/* A limit tells sources apart by an IPv4 address or an IPv6 /64. */
-static void add_standing(const struct inquiry *inquiry, const struct subject *subject,
-			 json_object *object, const struct limit_snapshot *entry)
+/* Only a whole IPv4 address or an IPv6 /64 has a class under --drop fair. */
+static void add_class_and_proofs(const struct inquiry *inquiry, const struct subject *subject,
+				 json_object *object, const struct limit_snapshot *entry)
 {
 	const struct prefix *address = &subject->address;
 	const struct limit *limit = &entry->limit;
@@ -238,16 +228,20 @@ static void add_terms(const struct inquiry *inquiry, const struct party *party,
 		      const struct limit *limit, json_object *object)
 {
 	const struct prefix_rule *customer = party->is_customer ? &party->customer : NULL;
+	const struct parent_snapshot *parent =
+		parent_with_key(inquiry->snapshot,
+				(customer ? customer->under : 0) ?: parent_key(limit->child.under));
 
 	json_add_text(object, "rate", rate_text(customer ? &customer->rate : &limit->rate).text);
-	if (customer)
+	if (customer) {
 		json_add_text(object, "for", prefix_text(&customer->prefix).text);
-	if (customer && customer->until)
-		json_add_text(object, "until", date_text(customer->until).text);
-	if (customer && *customer->label)
-		json_add_text(object, "label", customer->label);
-	add_parent(inquiry, object,
-		   (customer ? customer->under : 0) ?: parent_key(limit->child.under));
+		json_add_date_if_any(object, "until", customer->until);
+		json_add_text_if_any(object, "label", customer->label);
+	}
+	if (parent) {
+		json_add_text(object, "under", parent->parent.name);
+		json_add_number(object, "factor", parent->factor);
+	}
 }
 
 static bool any_matches(const struct inquiry *inquiry, const struct subjects *subjects,
@@ -296,14 +290,13 @@ static void add_party(const struct inquiry *inquiry, const struct party *party,
 	json_add_text(object, "state", limit_state_word(entry->state));
 	json_add_flag(object, "dry_run", limit->dry_run);
 	add_terms(inquiry, party, limit, object);
-	if (lacked_by_all(subjects, limit))
-		json_add_text(object, "unknown", lacked_by_all(subjects, limit));
+	json_add_text_if_any(object, "unknown", lacked_by_all(subjects, limit));
 	if (end == LB_FIELD_SRC)
-		add_standing(inquiry, subjects->items, object, entry);
+		add_class_and_proofs(inquiry, subjects->items, object, entry);
 	add_buckets(inquiry, subjects, object, entry, flows);
 }
 
-/* It leaves party->subjects alone. */
+/* Fills in which of the limit's customers the subject is, if any. */
 static int find_party(const struct inquiry *inquiry, const struct subject *subject,
 		      const struct limit *limit, struct party *party)
 {
@@ -325,7 +318,8 @@ static bool is_same_party(const struct party *one, const struct party *other)
 				    : prefix_rule_compare(&one->customer, &other->customer) == 0);
 }
 
-/* Once for each party. A subject of which too little is known adds nothing to the others. */
+/* Adds the limit once for each party. Subjects whose buckets cannot be found are left out, unless
+ * that goes for all of them. */
 static int add_limit(const struct inquiry *inquiry, const struct limit_snapshot *entry,
 		     const struct flow_list *flows, json_object *limits)
 {

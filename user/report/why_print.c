@@ -28,7 +28,7 @@ static void print_bucket(json_object *bucket, bool dry_run, FILE *out)
 			.text);
 }
 
-static void print_standing(json_object *limit, FILE *out)
+static void print_class_and_proofs(json_object *limit, FILE *out)
 {
 	size_t answered = (size_t)json_number_at(limit, "/answered");
 	size_t proved = (size_t)json_number_at(limit, "/proved");
@@ -88,7 +88,7 @@ static void print_limit(json_object *limit, FILE *out)
 		fputs("    Its packets are only counted.\n", out);
 	else if (!count)
 		fputs("    No bucket of it is in use.\n", out);
-	print_standing(limit, out);
+	print_class_and_proofs(limit, out);
 	JSON_FOR_EACH(bucket, limit, "/buckets") {
 		print_bucket(bucket, dry_run, out);
 		shown++;
@@ -106,9 +106,8 @@ void why_print(json_object *document, FILE *out)
 	bool is_allowed = false;
 
 	fprintf(out, "%s on %s:\n", word, interface);
-	if (json_at(document, "/lines"))
-		JSON_FOR_EACH(line, document, "/lines")
-			fprintf(out, "  It has the line: %s\n", json_object_get_string(line));
+	JSON_FOR_EACH(line, document, "/lines")
+		fprintf(out, "  It has the line: %s\n", json_object_get_string(line));
 	JSON_FOR_EACH(allow, document, "/allows") {
 		bool covers_all = json_number_at(allow, "/covers_all_it_sends") > 0;
 

@@ -18,7 +18,7 @@ static bool goes_by_far_address(const struct limit *limit)
 	       (match_hook(&limit->match) == LB_INGRESS ? SCOPE_SRC : SCOPE_DST);
 }
 
-/* A member's buckets can be told by its name alone, whatever else their keys have. */
+/* Under a scope with `dev`, a member's name is enough to find its buckets, even without a MAC. */
 const char *subject_lacks(const struct subject *subject, const struct limit *limit)
 {
 	const struct scope *scope = &limit->scope;

@@ -8,18 +8,19 @@ struct subject {
 	struct prefix address;	   /* if has_address */
 	struct prefix mac, member; /* each has the length 0 if it is not known */
 	bool has_address;
-	bool is_behind_router; /* whose those two are, and other hosts' packets have them too */
+	bool is_behind_router; /* then `mac` and `member` are the router's, and shared */
 };
 
 struct subjects GROWING(struct subject);
 
-/* What --for goes by under that scope, or NULL if it is not known. */
+/* What a --for line of that scope would name: its address, MAC or member. NULL if unknown. */
 const struct prefix *subject_as_customer(const struct subject *subject, const struct scope *scope);
 
-/* "address", "mac" or "dev", if the limit's buckets go by that and it is not known. Or else NULL.
- */
+/* What the limit keeps its buckets by, if that is not known of the subject: "address", "mac" or
+ * "dev". Otherwise NULL. */
 const char *subject_lacks(const struct subject *subject, const struct limit *limit);
 
+/* Whether a bucket is the subject's. */
 enum claim {
 	CLAIM_NONE,
 	CLAIM_SHARED, /* its packets go into that bucket, or may, and so do others' */

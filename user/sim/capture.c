@@ -9,8 +9,8 @@
 #include <netinet/in.h>
 #include <string.h>
 
-/* A step back of less than this is packets from several interfaces or queues, and of more a clock
- * that was set. */
+/* Packets from several interfaces or queues may be out of order by up to this much. A longer step
+ * back means that the clock was set. */
 #define LONGEST_REORDERING (10 * NS_PER_SECOND)
 /* By then every bucket is empty and every ban is over. */
 #define LONGEST_GAP (2 * TIME_LONGEST)
@@ -169,10 +169,7 @@ static int read_into_sorter(struct capture *capture)
 
 	if (status <= 0) {
 		capture->ended = true;
-		capture->traffic.facts.copies = capture_file_copies(capture->file);
-		capture->traffic.facts.hides_interfaces =
-			capture_file_hides_interfaces(capture->file);
-		capture->traffic.facts.cut_short = capture_file_was_cut(capture->file);
+		capture_file_add_facts(capture->file, &capture->traffic.facts);
 		return status;
 	}
 	TRY(read_clock(capture, stamp, &arrival.time));

@@ -31,13 +31,12 @@ struct capture_file {
 static int copy_to_temporary_file(struct capture_file *file)
 {
 	const char *directory = getenv("TMPDIR") ?: "/var/tmp";
-	AUTO_FREE char *path = allocate(PATH_MAX, 1);
+	struct path path = path_printf("%s/lbctl-XXXXXX", directory);
 	AUTO_CLOSE int source = file->descriptor;
 	ssize_t size;
 
-	snprintf(path, PATH_MAX, "%s/lbctl-XXXXXX", directory);
-	file->descriptor = mkostemp(path, O_CLOEXEC);
-	if (file->descriptor < 0 || unlink(path) < 0)
+	file->descriptor = mkostemp(path.text, O_CLOEXEC);
+	if (file->descriptor < 0 || unlink(path.text) < 0)
 		return fail("cannot keep a copy of %s in %s: %m; set TMPDIR", file->name,
 			    directory);
 	while ((size = read(source, file->buffer, sizeof(file->buffer))) > 0) {
@@ -188,19 +187,11 @@ int capture_file_read(struct capture_file *file, struct lb_frame *frame, uint64_
 	}
 }
 
-uint64_t capture_file_copies(const struct capture_file *file)
+void capture_file_add_facts(const struct capture_file *file, struct traffic_facts *facts)
 {
-	return file->copy_count;
-}
-
-bool capture_file_hides_interfaces(const struct capture_file *file)
-{
-	return file->link_type == DLT_LINUX_SLL;
-}
-
-bool capture_file_was_cut(const struct capture_file *file)
-{
-	return file->cut;
+	facts->copies = file->copy_count;
+	facts->hides_interfaces = file->link_type == DLT_LINUX_SLL;
+	facts->cut_short = file->cut;
 }
 
 double capture_file_fraction_read(const struct capture_file *file)

@@ -2,8 +2,7 @@
  * given them. */
 #pragma once
 
-#include "bpf/parse/frame.h"
-#include "util/base.h"
+#include "sim/traffic.h"
 
 struct capture_file;
 
@@ -17,13 +16,8 @@ int capture_file_start(struct capture_file *file);
 /* 1 for a frame, which is valid until the next call, and 0 at the end. `stamp` is nanoseconds. */
 int capture_file_read(struct capture_file *file, struct lb_frame *frame, uint64_t *stamp);
 
-/* How many frames were left out, since another interface had the same packet. */
-uint64_t capture_file_copies(const struct capture_file *file);
-/* Whether it is of all interfaces, and does not say which. Some copies then remain. */
-bool capture_file_hides_interfaces(const struct capture_file *file);
-
-/* Whether the end came within a frame, as when the capturing program was killed. */
-bool capture_file_was_cut(const struct capture_file *file);
+/* At the end of a reading: sets `copies`, `hides_interfaces` and `cut_short`. */
+void capture_file_add_facts(const struct capture_file *file, struct traffic_facts *facts);
 
 /* Negative for a pipe. */
 double capture_file_fraction_read(const struct capture_file *file);

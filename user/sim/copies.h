@@ -12,8 +12,7 @@ struct copies {
 	struct sighting *sightings; /* start with NULL */
 };
 
-/* `place` is any number but 0 that stands for an interface and a direction. `stamp` is nanoseconds.
- */
+/* `place` stands for an interface and a direction, and is not 0. `stamp` is nanoseconds. */
 bool copies_is_copy(struct copies *copies, const struct lb_frame *frame, uint64_t place,
 		    uint64_t stamp);
 

@@ -228,7 +228,7 @@ struct lb_outcome engine_decide(struct engine *engine, const struct lb_packet *p
 	return engine_decide_on(engine, &engine->host, &engine->lane, packet);
 }
 
-bool engine_examine(struct engine *engine, struct lb_packet *packet, uint64_t now)
+bool engine_look_for_proof(struct engine *engine, struct lb_packet *packet, uint64_t now)
 {
 	struct lb_proofs *proofs = engine->host.proofs;
 

@@ -46,10 +46,10 @@ struct lb_outcome engine_decide_on(const struct engine *engine, struct host *cpu
 				   struct lb_lane *lane, const struct lb_packet *packet);
 const struct host *engine_host(const struct engine *engine);
 
-/* Nobody replies to a simulation's answers. So a SYN is taken to get a cookie, and the next ACK of
- * its connection to bring that back. This comes before engine_decide(). It returns true for such an
- * ACK, which it turns into the SYN. */
-bool engine_examine(struct engine *engine, struct lb_packet *packet, uint64_t now);
+/* In a simulation nobody replies to a SYN cookie. So the connection's next ACK in the capture is
+ * taken to bring the cookie back. For such an ACK this returns true, and turns it into the SYN that
+ * it proves. Call it before engine_decide(). */
+bool engine_look_for_proof(struct engine *engine, struct lb_packet *packet, uint64_t now);
 /* After a drop, this counts the answer if there would be one. */
 void engine_answer(struct engine *engine, uint64_t now);
 

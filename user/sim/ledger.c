@@ -66,9 +66,7 @@ static int most_packets_first(const void *left, const void *right)
 {
 	const struct ledger_entry *a = left, *b = right;
 
-	if (a->tally.packets != b->tally.packets)
-		return a->tally.packets > b->tally.packets ? -1 : 1;
-	return a->limit - b->limit ?: memcmp(&a->key, &b->key, sizeof(a->key));
+	return ORDER(b->tally.packets, a->tally.packets) ?: ORDER(a->limit, b->limit) ?: memcmp(&a->key, &b->key, sizeof(a->key));
 }
 
 void ledger_sort(struct ledger *ledger)

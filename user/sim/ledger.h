@@ -22,8 +22,8 @@ struct ledger {
 void ledger_add(struct ledger *ledger, const struct engine_bucket *bucket,
 		const struct lb_packet *packet);
 
-/* Starts to fetch what ledger_add() will need for two identities, of which `later` will come back
- * as `sooner`. */
+/* Prefetches for ledger_add(), in two stages: the index for the packet `later`, and the entry for
+ * the packet `sooner`, whose index an earlier call has fetched. */
 void ledger_expect(const struct ledger *ledger, uint64_t sooner, uint64_t later);
 
 typedef bool ledger_filter(const struct ledger_entry *entry, uint64_t bound);

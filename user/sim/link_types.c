@@ -88,8 +88,8 @@ static uint32_t ip_length(const struct lb_frame *frame, uint16_t protocol)
 	return protocol == ETH_P_IP ? number_at(frame, offsetof(struct iphdr, tot_len)) : 0;
 }
 
-/* Attributes, of which the packet is the last. libpcap has put their heads in
- * this machine's order. */
+/* An NFLOG frame is a list of attributes, and the last is the packet. libpcap has already put their
+ * types and lengths in this machine's byte order. */
 static struct lost_header strip_nflog(struct lb_frame *frame)
 {
 	struct lost_header lost = {.device = ARPHRD_NONE};

@@ -1,5 +1,5 @@
 /*
- * The burst: run each bucket with no top, and note its highest level.
+ * The burst: run each bucket as if it could never be full, and note its highest level.
  *
  * The rate: plot the units that a flow has sent against time. Between any two of its packets, the
  * rate must leak all that was sent but the burst. So each packet asks for the steepest slope to it

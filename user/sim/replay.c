@@ -49,7 +49,7 @@ struct lb_outcome replay_judge(struct replay *replay, const struct replayed *rep
 
 	if (!replay->traffic->shows_handshakes || !engine_image(replay->engine)->proving)
 		return engine_decide(replay->engine, packet, now);
-	if (engine_examine(replay->engine, packet, now))
+	if (engine_look_for_proof(replay->engine, packet, now))
 		own->bucket_count = engine_locate(replay->engine, packet, now, own->buckets);
 
 	struct lb_outcome outcome = engine_decide(replay->engine, packet, now);

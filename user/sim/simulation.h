@@ -12,7 +12,7 @@ struct simulation {
 	struct timeline timeline;
 	struct snapshot snapshot;
 
-	bool delays_are_real; /* some limit has --delay; or else, as if all had */
+	bool delays_are_real; /* some limit has --delay; otherwise `delays` is as if all had it */
 	struct delays delays;
 
 	struct ledger losers; /* flows with their drops, real or in a dry run, the most first */

@@ -34,7 +34,7 @@ static bool is_sampled(const struct ledger_entry *entry, uint64_t mask)
 	return !(entry->identity & mask);
 }
 
-/* A customer's rate is not the one that is looked for. */
+/* NULL for a --for customer's bucket, since the suggestion is for the limit's own rate. */
 static const struct engine_bucket *own_bucket(const struct replayed *replayed)
 {
 	return replayed->bucket_count && !replayed->buckets[0].step.is_customer ? replayed->buckets
@@ -88,7 +88,7 @@ static int find_needs(struct search *search)
 	return status;
 }
 
-static int survey(struct search *search)
+static int count_flows(struct search *search)
 {
 	AUTO_REPLAY struct replay replay = {0};
 	CLEANUP(ledger_free) struct ledger flows = {0};
@@ -115,7 +115,8 @@ static int survey(struct search *search)
 	return status;
 }
 
-/* 1 if no more than `tolerated` of the sampled flows lose a packet. None means none at all. */
+/* 1 if no more than `tolerated` of the sampled flows lose a packet. With 0, no flow at all may lose
+ * one, sampled or not. */
 static int replay_spares(struct search *search, struct suggested_terms terms, size_t tolerated)
 {
 	AUTO_REPLAY struct replay replay = {0};
@@ -199,7 +200,7 @@ static uint64_t last_step(const struct search *search, enum suggestion_knob knob
 	return (uint64_t)fmin(ample, burst_units(&search->given.rate, &longest));
 }
 
-/* Bisects between a step that is not enough and `*best`, whose terms `*least` are. */
+/* Bisects for the lowest step that is enough. `*best` is the lowest so far, with `*least`. */
 static int find_least(struct search *search, enum suggestion_knob knob, enum suggestion_goal goal,
 		      uint64_t *best, struct suggested_terms *least)
 {
@@ -268,7 +269,7 @@ int suggest_all(const struct scenario *scenario, struct suggestion suggestions[L
 		if (has_plain_buckets(&search->given))
 			TRY(find_needs(search));
 		if (!search->knows_needs)
-			TRY(survey(search));
+			TRY(count_flows(search));
 		if (search->units)
 			TRY(suggest_for(search, &suggestions[(*count)++]));
 	}

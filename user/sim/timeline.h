@@ -12,7 +12,7 @@ struct interval {
 	double level; /* the same in that bucket's packets or bytes */
 };
 
-/* Start with a width and a most. */
+/* Start with {.width, .most}. */
 struct timeline {
 	uint64_t width; /* nanoseconds */
 	size_t most;
@@ -56,10 +56,9 @@ static inline void tally_merge(struct lb_tally *sum, struct lb_tally more)
 	sum->bytes += more.bytes;
 }
 
-/* How long packets wait, in a histogram of fixed size. */
-
 #define DELAY_BINS_PER_DOUBLING 32
 
+/* How long packets wait, in a histogram of fixed size. */
 struct delays {
 	uint64_t packets;
 	uint64_t delayed; /* those that wait at all */

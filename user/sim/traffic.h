@@ -21,7 +21,7 @@ struct traffic_facts {
 	uint64_t oversized;    /* TCP that looks like a super-packet, and was counted as one */
 	uint64_t copies;       /* left out, as the same packet on another interface */
 	uint64_t cut_payloads; /* captured too briefly for some --payload to be looked for */
-	bool hides_interfaces; /* so that some such copies cannot be told */
+	bool hides_interfaces; /* so some of those copies cannot be recognised */
 	bool cut_short;	       /* the file ends within a frame */
 };
 
@@ -29,7 +29,7 @@ struct traffic {
 	struct traffic_facts facts;
 	uint64_t span;	       /* the least time that it covers, if that is known in advance */
 	bool shows_handshakes; /* so a SYN that no ACK follows may be forged */
-	const struct lb_policy *image; /* whose --payload options it is tried for; may be NULL */
+	const struct lb_policy *image; /* has the --payload options to look for; may be NULL */
 
 	int (*start)(struct traffic *traffic);
 	int (*next)(struct traffic *traffic, struct arrival *arrival);

@@ -106,7 +106,7 @@ static int ask_of_label(const struct change *change, const char *label, struct q
 	return true;
 }
 
-/* One that has not joined counts too, if a rate is waiting for it. */
+/* An interface that has not joined the zone counts too, if a --for line names it. */
 static int is_interface(const struct change *change, const struct prefix *name)
 {
 	const struct policy *policy = change->policy;

@@ -3,8 +3,8 @@
 #include "policy/value/prefix.h"
 #include "util/error.h"
 
-/* Each flow has one under its address. If a customer's prefixes share its bucket, it has another
- * under their group, with no address. */
+/* Each flow has an entry under its address. If several prefixes of a customer share its bucket, it
+ * has a second entry under their group, with no address. */
 struct flow_index_entry {
 	uint64_t group;
 	struct prefix address;

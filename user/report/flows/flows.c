@@ -11,7 +11,6 @@
 #include "policy/value/units.h"
 #include "report/flows/key.h"
 #include "report/stats/facts.h"
-#include "util/base.h"
 #include "util/error.h"
 
 #include <string.h>
@@ -20,7 +19,7 @@
 #define SETS_BETWEEN_CLOCK_READS 256
 #define FIRST_CAPACITY 64
 
-enum source_class {
+enum severity {
 	NEVER_DROPPED,
 	OLD_OFFENDER,
 	OFFENDER,
@@ -35,7 +34,7 @@ struct collection {
 	bool has_cutoff; /* flows[top - 1] is the mildest that can still make the list */
 };
 
-static enum source_class class_of(const struct flow *flow)
+static enum severity severity_of(const struct flow *flow)
 {
 	if (flow->ban_left)
 		return BANNED;
@@ -48,13 +47,8 @@ static int compare_worst_first(const void *left, const void *right)
 {
 	const struct flow *one = left, *other = right;
 
-	if (class_of(one) != class_of(other))
-		return class_of(one) > class_of(other) ? -1 : 1;
-	if (one->drops != other->drops)
-		return one->drops > other->drops ? -1 : 1;
-	if (one->fill != other->fill)
-		return one->fill > other->fill ? -1 : 1;
-	return memcmp(&one->key, &other->key, sizeof(one->key));
+	return ORDER(severity_of(other), severity_of(one)) ?: ORDER(other->drops, one->drops)
+		?: ORDER(other->fill, one->fill) ?: memcmp(&one->key, &other->key, sizeof(one->key));
 }
 
 static void sort_and_trim(struct flow_list *list)
@@ -108,16 +102,16 @@ static bool was_charged_by(const struct flow *flow, const struct lb_terms *terms
 static void allow_for_parent(struct flow *flow, uint64_t under, const struct rate *rate,
 			     const struct rate *min)
 {
-	const struct snapshot *snapshot = flow->snapshot;
+	const struct parent_snapshot *parent = parent_with_key(flow->snapshot, under);
 
-	for (size_t i = 0; under && rate->amount && i < snapshot->parent_count; i++)
-		if (snapshot->parents[i].parent.key == under)
-			flow->level *= MIN(1, MAX(snapshot->parents[i].factor,
-						  (double)min->amount / (double)rate->amount));
+	if (parent && rate->amount)
+		flow->level *=
+			MIN(1, MAX(parent->factor, (double)min->amount / (double)rate->amount));
 }
 
-/* A tag with other terms than the limit's is a --for customer's, or else a change of rate
- * has not reached it yet. That one is converted as the change will convert it. */
+/* A bucket's tag says at which rate it was charged. If that is not the limit's, either the bucket
+ * is a --for customer's, or the rate was changed and the bucket has not been converted yet. In the
+ * second case, this shows the level that the conversion will give. */
 static void measure_level(struct flow *flow, uint64_t now)
 {
 	const struct limit_snapshot *limit = flow->limit;
@@ -141,7 +135,7 @@ static void measure_level(struct flow *flow, uint64_t now)
 				 &limit->limit.child.min);
 }
 
-/* What --for goes by in the flow's limit. */
+/* What a --for line would name for this flow: its member, its MAC or its address. */
 static struct prefix flow_customer(const struct flow *flow)
 {
 	if (flow->member)
@@ -151,8 +145,9 @@ static struct prefix flow_customer(const struct flow *flow)
 	return flow_address(flow, flow_sender_field(flow));
 }
 
-/* A tag knows a customer's burst only roughly, and not their unit. That will do for choosing the
- * worst flows, and only those are then looked up. If the policy is changing, the estimate stays. */
+/* A tag has a customer's burst only roughly, and does not say whether it counts packets or bytes.
+ * That is enough to choose the worst flows, so only those are looked up in the policy for their
+ * exact level. While the policy is changing, the estimate stays. */
 static void measure_customer(struct flow *flow, const struct policy *policy)
 {
 	const struct limit *limit = &flow->limit->limit;
@@ -172,7 +167,8 @@ static void measure_customer(struct flow *flow, const struct policy *policy)
 	allow_for_parent(flow, rule.under ?: parent_key(limit->child.under), &rule.rate, &rule.min);
 }
 
-/* Returns when the level ends. The word of a banned bucket holds the ban's end if that is later. */
+/* Returns when the bucket runs empty. The word of a banned bucket holds the ban's end instead, if
+ * that is later. */
 static uint64_t measure_ban(struct flow *flow, uint64_t word, uint64_t banned_at, uint64_t now)
 {
 	const struct limit *limit = &flow->limit->limit;
@@ -202,7 +198,7 @@ static void visit(struct collection *collection, size_t slot, struct lb_bucket b
 		collection->last_limit = limit_with_id(collection->snapshot, record->limit_id);
 	if (!collection->last_limit)
 		return;
-	/* A ban ends with its member, though its bucket stays until the next attach. */
+	/* A ban ends when its member leaves, but its bucket stays until the next attach. */
 	if (bucket.word & LB_WORD_BANNED &&
 	    members_have_lost(&collection->snapshot->members, &record->key))
 		return;
@@ -272,12 +268,22 @@ struct prefix flow_address(const struct flow *flow, enum lb_field field)
 				     : prefix_of(&key->dst, key->family & 1, key->dst_length);
 }
 
+/* Whether the customer `own` shares a bucket with those of that group. */
+static int is_in_group(const struct policy *policy, const struct limit *limit,
+		       const struct prefix *own, uint64_t group)
+{
+	struct prefix_rule rule;
+	int found = group ? prefix_table_get(policy->prefixes, limit->section, own, &rule) : 0;
+
+	return found <= 0 ? found : rule.group == group;
+}
+
 int flow_holds(const struct flow *flow, enum lb_field field, const struct prefix *prefix,
 	       const struct policy *policy)
 {
 	const struct limit *limit = &flow->limit->limit;
 	const struct prefix own = flow_address(flow, field);
-	struct prefix_rule rule, own_rule;
+	struct prefix_rule rule;
 
 	if (!(limit->scope.fields & (field == LB_FIELD_SRC ? SCOPE_SRC : SCOPE_DST)))
 		return false;
@@ -293,10 +299,7 @@ int flow_holds(const struct flow *flow, enum lb_field field, const struct prefix
 	/* A customer within a wider key has a bucket of their own. */
 	if (prefix_covers(&own, prefix))
 		return !found || rule.prefix.length <= own.length;
-	if (!found || !rule.group)
-		return false;
-	found = prefix_table_get(policy->prefixes, limit->section, &own, &own_rule);
-	return found <= 0 ? found : own_rule.group == rule.group;
+	return found ? is_in_group(policy, limit, &own, rule.group) : false;
 }
 
 int flow_holds_neighbour(const struct flow *flow, const struct prefix *neighbour,
@@ -304,7 +307,7 @@ int flow_holds_neighbour(const struct flow *flow, const struct prefix *neighbour
 {
 	const struct limit *limit = &flow->limit->limit;
 	const bool is_mac = neighbour->family == PREFIX_OF_MAC;
-	struct prefix_rule rule, own_rule;
+	struct prefix_rule rule;
 
 	if (is_mac ? !scope_has_mac(&limit->scope) : !flow->member)
 		return false;
@@ -319,8 +322,5 @@ int flow_holds_neighbour(const struct flow *flow, const struct prefix *neighbour
 
 	int found = prefix_table_get(policy->prefixes, limit->section, neighbour, &rule);
 
-	if (found <= 0 || !rule.group)
-		return MIN(found, 0);
-	found = prefix_table_get(policy->prefixes, limit->section, &own, &own_rule);
-	return found <= 0 ? found : own_rule.group == rule.group;
+	return found <= 0 ? found : is_in_group(policy, limit, &own, rule.group);
 }

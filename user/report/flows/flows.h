@@ -49,8 +49,8 @@ enum lb_field flow_sender_field(const struct flow *flow);
 /* The prefix that its key has at that end. */
 struct prefix flow_address(const struct flow *flow, enum lb_field field);
 
-/* 1 if the flow's key has that address, and its bucket counts packets with some address of the
- * prefix there; 0 if not. The policy tells which prefixes share a bucket. */
+/* 1 if packets with an address of the prefix in that field go into the flow's bucket, and 0 if not,
+ * or if its key has no such field. The policy tells which prefixes share a bucket. */
 int flow_holds(const struct flow *flow, enum lb_field field, const struct prefix *prefix,
 	       const struct policy *policy);
 /* The same for an Ethernet address, or the name of a member. */

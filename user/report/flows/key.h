@@ -16,8 +16,8 @@ struct key_text key_describe(const struct lb_key *key, unsigned int fields);
 /* The same after the name of a zone's member, unless that is NULL. */
 struct key_text key_describe_on(const char *member, const struct lb_key *key, unsigned int fields);
 
-/* Makes an ordinary key of one that a bucket has recorded, and returns the name of its member, or
- * NULL. Without the scope, an address is taken to have its full length. */
+/* Under a scope with `dev`, a recorded key holds its member in place of its prefix lengths. This
+ * restores them, from `scope` or else as full lengths. Returns the member's name, or NULL. */
 const char *key_take_member(struct lb_key *key, const struct scope *scope,
 			    const struct members *members);
 

@@ -104,8 +104,7 @@ static int compare_largest_first(const void *left, const void *right)
 {
 	const struct kind_row *one = left, *other = right;
 
-	return (one->packets < other->packets) - (one->packets > other->packets)
-		       ?: compare_kinds(left, right);
+	return ORDER(other->packets, one->packets) ?: compare_kinds(left, right);
 }
 
 struct kind_row kinds_group(const struct top_samples *samples, const struct grouping *grouping,

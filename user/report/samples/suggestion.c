@@ -12,15 +12,9 @@ struct common_payload {
 	bool sets_apart; /* some of the packets have other bytes there */
 };
 
-/* At each place, a byte is usual if more than half of the packets have it. The flood is taken to be
- * the packets that have all the usual bytes, as far as they reach. A flood may share its first
- * bytes with real clients, as a protocol's header, or vary them, as a DNS query's number. So the
- * result is the run of usual bytes that the fewest other packets have, and the earliest of those.
- */
-
-/* One bit of a word for each. */
+/* So many bytes of a payload are looked at, since a 64-bit word has a bit for each. */
 #define PLACES 64
-/* So much of the flood may be too short for the run, and get past the limit. */
+/* This part of the flood may be too short to have the chosen bytes, and get past the limit. */
 #define MOST_TOO_SHORT 0.002
 
 struct usual {
@@ -94,6 +88,10 @@ static struct reach reach_of(const struct likeness *all, size_t count, uint64_t 
 	return reach;
 }
 
+/* At each place, a byte is usual if more than half of the packets have it. The flood is taken to be
+ * the packets that have all the usual bytes, as far as they reach. A flood may share its first
+ * bytes with real clients, as a protocol's header, or vary them, as a DNS query's number. So the
+ * result is the earliest run of usual bytes that the fewest other packets have. */
 static struct common_payload common_payload_of(const struct top_samples *samples)
 {
 	AUTO_FREE struct likeness *all = allocate(samples->count + 1, sizeof(*all));
@@ -135,7 +133,7 @@ static struct common_payload common_payload_of(const struct top_samples *samples
 /* With fewer samples than this, a majority means little. */
 #define FEWEST_SAMPLES 100
 #define NEARLY_ALL 0.99
-/* What a further field takes away may be real traffic that is like the flood, up to a point. */
+/* A further field must keep this part of a kind. The rest may be real traffic that looks alike. */
 #define MOST_OF_A_KIND 0.85
 /* Packets a second at which a kind is worth a limit, even if open connections bring more. */
 #define HEAVY 1000
@@ -156,9 +154,9 @@ static struct grouping grouping_of(uint64_t fields)
 /* Narrows the traffic by one field after another, always by the one that keeps the most of it, for
  * as long as more than `least` packets are left.
  *
- * A flood may also have one TTL, say, in most of its packets and not in all. The line must not take
- * that for the whole flood. So once the kind has something that tells a flood, a further field has
- * to leave it nearly whole. */
+ * If 60% of a flood has one TTL, a line with that TTL would let the other 40% through. So once the
+ * kind has a field that sets a flood apart, such as a source port, a further field is added only if
+ * it keeps MOST_OF_A_KIND. */
 static struct kind_row find_dominant(const struct top_samples *samples, double least)
 {
 	AUTO_GROWING struct kind_rows rows = {0};
@@ -206,17 +204,17 @@ static void keep_only_kind(struct top_samples *samples, const struct kind *kind)
 static struct target find_target(const struct top_samples *samples)
 {
 	AUTO_GROWING struct top_samples suspects = {0};
-	double loose = 0, unsolicited = 0;
+	double unconnected = 0, unsolicited = 0;
 
 	for (size_t i = 0; i < samples->count; i++) {
 		uint8_t standing = samples->items[i].packet.standing;
 		double packets = sample_packets(&samples->items[i]);
 
-		loose += standing != LB_STANDING_CONNECTED ? packets : 0;
+		unconnected += standing != LB_STANDING_CONNECTED ? packets : 0;
 		unsolicited += standing == LB_STANDING_UNSOLICITED ? packets : 0;
 	}
 
-	struct target target = {.is_unsolicited = unsolicited > loose / 2};
+	struct target target = {.is_unsolicited = unsolicited > unconnected / 2};
 
 	for (size_t i = 0; i < samples->count; i++)
 		if (target.is_unsolicited
@@ -226,7 +224,7 @@ static struct target find_target(const struct top_samples *samples)
 	if (suspects.count < FEWEST_SAMPLES)
 		return (struct target){0};
 
-	struct kind_row dominant = find_dominant(&suspects, loose / 2);
+	struct kind_row dominant = find_dominant(&suspects, unconnected / 2);
 
 	target.kind = dominant.kind;
 	target.packets = dominant.kind.present ? dominant.packets : unsolicited;
@@ -235,14 +233,14 @@ static struct target find_target(const struct top_samples *samples)
 	struct common_payload common = common_payload_of(&suspects);
 
 	/* A line with --unsolicited spares clients anyway, and a payload is easily changed. */
-	if (common.packets > loose / 2 && (!target.is_unsolicited || common.sets_apart)) {
+	if (common.packets > unconnected / 2 && (!target.is_unsolicited || common.sets_apart)) {
 		target.payload = common.payload;
 		target.packets = common.packets;
 	}
 	return target;
 }
 
-/* The more that a line can match of real clients too, the more it lets through. */
+/* A line that may match real clients too gets a higher rate. */
 static double rate_for(const struct target *target, double per_second)
 {
 	double rate = target->payload.size     ? fmax(10, per_second / 1000)
@@ -282,7 +280,8 @@ struct suggestion suggestion_for(const struct top_samples *samples, double scale
 	struct target target = find_target(samples);
 	struct suggestion suggestion = {0};
 
-	/* The host's own address tells nothing, and neither does a protocol alone. */
+	/* An address that nearly all packets go to does not set a flood apart, nor does a protocol
+	 * alone. */
 	if (destinations.count && destinations.items->packets >= NEARLY_ALL * all)
 		target.kind.present &= ~(1U << TOP_DST);
 	if (!(target.kind.present & ~(1U << TOP_PROTO)) && !target.payload.size &&

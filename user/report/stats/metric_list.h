@@ -18,8 +18,8 @@ struct metric {
 	const char *help;
 	/* A JSON pointer. An array counts as its length. */
 	const char *path;
-	/* A series for each variant, which fills the path's %s. If the path leads to a word, the
-	 * value is whether the word is the variant. */
+	/* There is a series for each variant, which fills the %s of the path. If the path leads to
+	 * a word, such as "active", the series of that variant is 1 and the others are 0. */
 	const char *label;
 	const char *variants[METRIC_VARIANTS];
 	const char *unit; /* only for limits whose rate is in this unit */

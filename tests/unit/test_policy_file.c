@@ -210,7 +210,8 @@ static int set_customer(struct policy *policy, const char *prefixes)
 	struct rate_request request = {.limit = policy->limits[0]};
 
 	assert_accepted(prefix_list_parse("--for", prefixes, &request.customer));
-	return policy_set_rate(policy, &request, GRAMMAR_NOW);
+	policy->needs_regroup = false;
+	return policy_set_rate(policy, &request, GRAMMAR_NOW) ?: policy->needs_regroup;
 }
 
 static void only_a_customer_who_is_split_costs_a_regroup(void **state)
@@ -315,7 +316,9 @@ static void unset_rate_removes_what_it_names(void **state)
 
 	assert_refused(policy_unset_rate(policy, "src", NULL), "the limits are: src+dport");
 	assert_accepted(prefix_list_parse("--for", "192.0.2.1", &customer));
-	assert_int_equal(policy_unset_rate(policy, "src+dport", &customer), 1);
+	assert_false(policy->needs_regroup);
+	assert_accepted(policy_unset_rate(policy, "src+dport", &customer));
+	assert_true(policy->needs_regroup);
 	assert_refused(policy_unset_rate(policy, "src+dport", &customer), "no entry for 192.0.2.1");
 	assert_int_equal(policy_prefix_count(policy), 1);
 	assert_accepted(policy_unset_rate(policy, "DPORT+src", NULL));

@@ -50,10 +50,10 @@ static struct rate_request any_request(const struct limit *limit)
 
 static int edit(struct policy *policy, const struct rate_request *request, bool removes)
 {
-	int split = removes ? policy_unset_rate(policy, request->limit.name, &request->customer)
-			    : policy_set_rate(policy, request, START_DATE);
+	int status = removes ? policy_unset_rate(policy, request->limit.name, &request->customer)
+			     : policy_set_rate(policy, request, START_DATE);
 
-	return split > 0 ? customers_regroup(policy) : split;
+	return status ?: customers_regroup(policy);
 }
 
 static size_t count_labels(const struct policy *policy)

@@ -181,7 +181,8 @@ static bool drops_too_big(const struct adviser *adviser, const struct limit *lim
 	return match_judge_field(&limit->match, LB_FIELD_PROTO, &too_big) == MATCH_YES;
 }
 
-/* A router's "packet too big" is safe from a flood of pings in a bucket of that router's own. */
+/* A limit on all ICMP drops "packet too big" during a flood of pings, unless each sender has a
+ * bucket of its own. */
 static void check_icmp(struct adviser *adviser, const struct limit *limit)
 {
 	uint32_t local = 1U << local_end(limit);

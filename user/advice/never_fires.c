@@ -59,8 +59,8 @@ static void append_with_ends_swapped(void *text, enum option_id option, const ch
 	args_append(text, LB_STATEMENT_SIZE, option, value);
 }
 
-/* An allow of just one of several addresses is surely meant, so then it has to cover the address
- * beside that one too. */
+/* Warns of an allow that covers this machine's own address. If the machine has several, an allow of
+ * just one is surely meant, so then it warns only if the allow covers the /31 or /127 around it. */
 static int check_own_address(struct adviser *adviser, const struct limit *limit,
 			     const struct own_address *own)
 {
@@ -115,7 +115,8 @@ static bool has_buckets_as_wide(const struct scope *wide, const struct scope *na
 	return !(wide->fields & ~narrow->fields);
 }
 
-/* These act only once their own bucket is full, and nothing else decides when that is. */
+/* Whether the limit drops only when its own bucket is full, and only its own rate and burst decide
+ * when that is. */
 static bool only_overflows(const struct policy *policy, const struct limit *limit)
 {
 	return rate_has_bucket(&limit->rate) && limit->drop == DROP_TAIL && !limit->delay &&

@@ -84,7 +84,7 @@ static bool check_wide_scope(struct adviser *adviser, const struct limit *limit,
 				   (each > list.prefixes && each[-1].family == each->family);
 
 		if (has_several && falls_in_one_key(limit, end, &list, each->family)) {
-			scope_part_addresses(&meant.scope, end, each->family);
+			scope_split_by_address(&meant.scope, end, each->family);
 			crowded = each;
 		}
 	}

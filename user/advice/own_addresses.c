@@ -102,7 +102,7 @@ void own_addresses_read(const char *dev, struct own_addresses *own, struct place
 	}
 }
 
-int own_addresses_list_all(struct own_prefixes *all)
+int own_addresses_list_all(struct prefixes *all)
 {
 	struct ifaddrs *entries;
 

@@ -1,7 +1,7 @@
 /* This machine's addresses, but for those of the loopback and IPv6 link-local ones. */
 #pragma once
 
-#include "policy/value/limit.h"
+#include "policy/value/prefix.h"
 #include "util/growing.h"
 
 #include <net/if.h>
@@ -26,7 +26,5 @@ struct place {
 /* Those of one interface, or of all if `dev` is NULL. There are none if they cannot be read. */
 void own_addresses_read(const char *dev, struct own_addresses *own, struct place *place);
 
-struct own_prefixes GROWING(struct prefix);
-
 /* Those of all interfaces, the loopback included, and the broadcast addresses of their networks. */
-int own_addresses_list_all(struct own_prefixes *all);
+int own_addresses_list_all(struct prefixes *all);

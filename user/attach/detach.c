@@ -76,7 +76,7 @@ int detach_gone_members(struct attachment *zone)
 	TRY(zone_roll_open(zone->ifindex, &roll));
 	TRY(change_begin(zone, &change));
 	change->is_upkeep = true;
-	if (members_were_named(&change->members, change->policy))
+	if (members_changed_policy(&change->members, change->policy))
 		TRY(change_commit(change));
 	members_note_followed(zone, &change->members);
 	for (size_t i = 0; i < change->members.count; i++) {
@@ -241,8 +241,8 @@ int detach_named(const char *word, struct keep keep)
 	TRY(turn.status);
 	if (!index_is_of_zone(target.index) || !target.link.ifindex)
 		return index_is_of_zone(target.index);
-	/* The member has left whatever becomes of its rates, which the next change removes if this
-	 * cannot. */
+	/* The member has left in any case. If its rates cannot be removed now, the next change
+	 * removes them. */
 	if (in_turn(detach_gone_members_at, target.index, keep) < 0)
 		complain("warning: %s", error_message());
 	return false;

@@ -42,12 +42,10 @@ static int publish(struct plan *plan, struct attachment *attachment)
  * from the stored state may be left out. */
 static int join(struct plan *plan, struct programs *programs, struct member_plan *member)
 {
-	struct link link;
-
 	if (member_join(programs, &plan->roll, member) == 0)
 		return 0;
 	if (member->reason == MEMBER_STAYING)
-		return link_get(member->link.ifindex, &link) < 0 || link.ifindex ? ERROR_FAILED : 0;
+		return link_may_exist(member->link.ifindex) ? ERROR_FAILED : 0;
 	if (member->reason == MEMBER_NAMED)
 		return ERROR_FAILED;
 	complain("warning: %s is left out: %s", member->link.name, error_message());
@@ -55,7 +53,7 @@ static int join(struct plan *plan, struct programs *programs, struct member_plan
 	return member_leave(&plan->roll, member->link.ifindex);
 }
 
-/* The hooks first and the pins last. One member that fails must not keep the others from repair. */
+/* Sets up the hooks, and then the pins. If one member fails, the others still get their hooks. */
 static int install(struct plan *plan, struct programs *programs)
 {
 	struct attachment *attachment = programs->attachment;
@@ -163,7 +161,8 @@ static int take_over(struct plan *plan, struct programs *programs, struct policy
 	 * programs, which it may need, are in. */
 	if (!plan->carry.old)
 		TRY(replace_policy(plan, policy, is_forced));
-	/* Only its pins lead to a zone, so a new one has them before its first hook as well. */
+	/* A zone can be found only by its pins, so a new one also gets them before its first hook.
+	 * */
 	if (!plan->carry.old && next->is_zoned)
 		TRY(publish(plan, next));
 	TRY(install(plan, programs));
@@ -198,7 +197,7 @@ static int carry_out(struct plan *plan, struct policy **policy, bool is_forced)
 	return 0;
 }
 
-/* A commit uses its policy up, so all but the last get a copy. */
+/* A commit takes its policy, so every plan but the last gets a copy. */
 static int carry_out_all(struct attach_request *request, struct plans *plans)
 {
 	for (; plans->done < plans->count; plans->done++) {

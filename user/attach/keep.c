@@ -9,7 +9,8 @@
 
 #include <string.h>
 
-/* The last serial is worth keeping too, so that the next reading does not have it again. */
+/* A book without unread usage is kept too if it has a serial, so that the next reading does not get
+ * the same one. */
 static bool is_worth_keeping(const struct usage_book *book)
 {
 	return book->serial || usage_book_has_unread(book);

@@ -240,10 +240,8 @@ static int remove_hooks(int ifindex)
 
 int member_leave(const struct zone_roll *roll, int ifindex)
 {
-	struct link link;
-
 	/* One that is deleted meanwhile has left by itself. */
-	if (remove_hooks(ifindex) < 0 && (link_get(ifindex, &link) < 0 || link.ifindex))
+	if (remove_hooks(ifindex) < 0 && link_may_exist(ifindex))
 		return ERROR_FAILED;
 	return roll->members < 0 ? 0 : zone_roll_remove(roll, ifindex);
 }

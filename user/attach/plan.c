@@ -153,7 +153,8 @@ static int check_joining(const struct plan *plan, const char *dev)
 				dev, dev, dev);
 }
 
-/* From what only root can write: the hooks, and the roll or the frozen options. */
+/* Reads the member's former modes from what only root can write: the hooks, and the roll or the
+ * frozen options. */
 static int read_former_hooks(const struct plan *plan, struct member_plan *member)
 {
 	const int ifindex = member->link.ifindex;

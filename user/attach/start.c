@@ -73,8 +73,8 @@ static int read_loaded_lists(struct carry *carry, struct lb_lists *loaded)
 	return 0;
 }
 
-/* A list that is as it was when the file was last loaded gives way to what a command loaded since.
- */
+/* Leaves out the file's lists that have not changed since the file was last loaded. So a start does
+ * not undo a later `lbctl set-list`. */
 static void drop_known_lists(const struct lb_saved_file *before, const struct lb_lists *loaded,
 			     struct list_source *lists)
 {
@@ -93,7 +93,8 @@ static void drop_known_lists(const struct lb_saved_file *before, const struct lb
 	list_source_drop_outdated(lists, loaded);
 }
 
-/* An empty list would shut out everybody under --not-from, so a list needs a last good one. */
+/* If a list's file cannot be read, an earlier load of that list must be there. An empty list would
+ * shut out everybody under --not-from. */
 static int check_file(const struct start *start, const struct policy *last_good,
 		      const struct lb_lists *loaded)
 {

@@ -1,5 +1,6 @@
-/* `attach --saved`, which the units run. It weighs the saved file against the predecessor, and
- * falls back step by step, so that it never ends with less protection than the last start had. */
+/* `attach --saved`, which the units run. It takes the saved file if that was edited, and otherwise
+ * the stored policy. If the file or the options fail, it falls back on the last good ones, so that
+ * it never ends with less protection than the last start had. */
 #pragma once
 
 #include "attach/install.h"

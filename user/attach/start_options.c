@@ -55,7 +55,7 @@ void start_options_forget_owners(const char *name, struct carry *carry)
 	forget_owners(given_last(name, carry), &carry->config);
 }
 
-/* The members that had their zone's mode go on having it. */
+/* Changes the zone's mode, and that of each member that had the same one, or of all members. */
 static void change_mode(enum lb_mode mode, bool of_all, struct carry *carry)
 {
 	for (size_t i = 0; i < carry->members.count; i++)
@@ -118,7 +118,8 @@ int start_options_note(const char *name, uint32_t given)
 	return durable_replace(note_path(name).text, 0600, &given, sizeof(given));
 }
 
-/* Such a unit needs the policy file, so without one the options were set by hand. */
+/* The units of earlier releases need the policy file. Without one, no unit started this attachment,
+ * and its options were set by hand. */
 void start_options_note_upgrade(const struct plan *plan)
 {
 	const struct lb_config *before = &plan->carry.config, *after = &plan->next->config;

@@ -251,7 +251,6 @@ static int check_fits(const struct limit *limit, const struct limit *expected)
 	return 0;
 }
 
-/* Returns what policy_set_rate() does. */
 static int set_rate(const struct purpose *purpose, const struct cni_rate *rate, const char *dev,
 		    struct policy *policy)
 {
@@ -277,13 +276,9 @@ static int set_rate(const struct purpose *purpose, const struct cni_rate *rate, 
 int cni_rates_set(const struct cni_rates *rates, const char *dev, struct policy *policy)
 {
 	for (size_t i = 0; i < CNI_RATES; i++) {
-		int split = rates->items[i].is_given
-				    ? set_rate(&purposes[i], &rates->items[i], dev, policy)
-				    : 0;
-
-		TRY(split);
-		if (split)
-			TRY(customers_regroup(policy));
+		if (rates->items[i].is_given)
+			TRY(set_rate(&purposes[i], &rates->items[i], dev, policy));
+		TRY(customers_regroup(policy));
 	}
 	return policy_review(policy);
 }

@@ -122,7 +122,8 @@ static uint8_t take_free_cell(struct build *build)
 	return cell;
 }
 
-/* Counters go with the name. Buckets go with it as long as their keys mean the same. */
+/* A limit that keeps its name keeps its counters. It keeps its buckets too, unless its scope or
+ * --dry-run has changed. */
 static void inherit_identity(struct build *build, const struct limit *limit,
 			     const struct predecessor *old, size_t index)
 {
@@ -228,7 +229,8 @@ static bool buckets_need_sweep(const struct build *build, const struct limit *li
 	return memcmp(&old->terms, &compiled->terms, sizeof(compiled->terms)) != 0;
 }
 
-/* What a limit must know of its past, for the buckets that it takes over. */
+/* For the buckets that a limit takes over: notes since when its terms hold, whether its burst
+ * shrank, and which bans had ended under its former --ban. */
 static void inherit_buckets(const struct build *build, const struct limit *limit,
 			    const struct lb_limit *old, struct lb_limit *compiled)
 {

@@ -57,11 +57,6 @@ void image_copy_for_reading(struct lb_policy *to, const struct lb_policy *from)
 		       (size_t)((const char *)gaps[i].start - next));
 }
 
-static bool is_text(const char statement[LB_STATEMENT_SIZE])
-{
-	return memchr(statement, '\0', LB_STATEMENT_SIZE);
-}
-
 static bool read_catalog(const struct lb_policy *image, struct policy *policy)
 {
 	const struct lb_catalog *catalog = &image->catalog;
@@ -71,15 +66,14 @@ static bool read_catalog(const struct lb_policy *image, struct policy *policy)
 	for (size_t i = 0; i < catalog->limit_count; i++) {
 		const struct lb_catalog_limit *listed = &catalog->limits[i];
 
-		if (!is_text(listed->statement) || listed->identity.section >= LB_LIMITS ||
+		if (listed->identity.section >= LB_LIMITS ||
 		    limit_parse(listed->statement, &policy->limits[i]) < 0)
 			return false;
 		policy->limits[i].section = listed->identity.section;
 		policy->limits[i].lease = listed->lease;
 	}
 	for (size_t i = 0; i < catalog->allow_count; i++)
-		if (!is_text(catalog->allows[i]) ||
-		    allow_parse(catalog->allows[i], &policy->allows[i]) < 0)
+		if (allow_parse(catalog->allows[i], &policy->allows[i]) < 0)
 			return false;
 	policy->limit_count = catalog->limit_count;
 	policy->allow_count = catalog->allow_count;

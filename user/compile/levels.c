@@ -101,10 +101,7 @@ void levels_subtract(const struct levels *later, const struct levels *earlier, u
 {
 	for (size_t i = 0; i < later->count; i++) {
 		struct level level = later->items[i];
-		const struct level *before =
-			earlier->count ? bsearch(&level, earlier->items, earlier->count,
-						 sizeof(level), compare_levels)
-				       : NULL;
+		const struct level *before = FIND(earlier, &level, compare_levels);
 
 		if (before) {
 			/* One that overflowed meanwhile was full when the packets left it, which

@@ -29,7 +29,7 @@ struct level_limit {
 
 struct level_limits GROWING(struct level_limit);
 
-/* In all of these, `offset` leads from the datapath's clock to real time.
+/* In all of these, a time of the datapath's clock plus `offset` is real time.
  *
  * A flow that has sent only one packet in the last second has no record of its key yet, and is left
  * out. The result is in the order that levels_subtract() needs. */

@@ -344,7 +344,8 @@ static bool is_dhcp_port(uint16_t port)
 	       port == LB_DHCP6_SERVER;
 }
 
-/* As a limit against rogue servers does. A wide range that happens to hold the ports does not. */
+/* `--dport 67` names DHCP, as in a limit against rogue servers. `--dport 1-1023` only happens to
+ * hold its ports, and does not. */
 static bool names_dhcp(const struct match *match, enum option_id option)
 {
 	const struct ranges *ports = &match->values[option - OPT_FIRST_MATCH].ranges;

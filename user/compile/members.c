@@ -24,10 +24,7 @@ static const struct zone_member *present_in_key(const struct members *members,
 						const struct lb_key *key)
 {
 	const struct zone_member wanted = {.number = lb_key_member(key)};
-	const struct zone_member *found = members->count
-						  ? bsearch(&wanted, members->items, members->count,
-							    sizeof(wanted), compare_slots)
-						  : NULL;
+	const struct zone_member *found = FIND(members, &wanted, compare_slots);
 
 	return found && !found->is_gone ? found : NULL;
 }

@@ -16,7 +16,7 @@ enum hook_state {
 
 struct zone_member {
 	char name[IF_NAMESIZE];	    /* the interface's own, or its last if it is gone */
-	char known_as[IF_NAMESIZE]; /* to the policy, which follows a rename at its next change */
+	char known_as[IF_NAMESIZE]; /* the policy's name for it, until the next change */
 	int ifindex;
 	uint16_t number; /* in the keys of its buckets; 0 if it has no slot */
 	bool is_gone;

@@ -51,8 +51,8 @@ bool sweep_is_needed(const struct lb_policy *before, const struct lb_policy *liv
 	return false;
 }
 
-/* A record's address is cut to the length of its bucket, so no longer prefix can
- * be its customer. */
+/* A bucket's record has its address cut to the scope's length. So the bucket of a /24 is looked up
+ * only among customers of /24 or wider. */
 static bool find_customer(const struct sweep *sweep, const struct lb_limit *limit, uint8_t section,
 			  const struct lb_key *key, struct lb_prefix_search *search)
 {

@@ -7,8 +7,8 @@
 
 #include "compile/host.h"
 
-/* Call it before the switch. Packets that are still under this image may meet buckets that the next
- * one has converted, and must convert them back as of their own arrival. */
+/* Call it before the switch. Packets that still run under the outgoing image may meet a bucket that
+ * the next image has converted. This has them convert it back as of their own arrival. */
 void sweep_announce(struct lb_policy *outgoing);
 
 /* Whether going from one image to the next leaves anything to sweep. */

@@ -88,6 +88,13 @@ int link_get_named(const char *name, struct link *link)
 	return strlen(name) < ALTIFNAMSIZ ? get(0, name, link) : 0;
 }
 
+bool link_may_exist(int ifindex)
+{
+	struct link link;
+
+	return link_get(ifindex, &link) < 0 || link.ifindex;
+}
+
 int link_open_namer(void)
 {
 	int namer = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -105,17 +112,12 @@ int link_name_at(int namer, int ifindex, char name[IF_NAMESIZE])
 	return true;
 }
 
-void links_free(struct links *links)
-{
-	free(links->items);
-}
-
 static int on_listed_link(const struct nlmsghdr *message, void *context)
 {
 	struct links *links = context;
 
-	links->items = reallocate(links->items, links->count + 1, sizeof(*links->items));
-	return on_link(message, &links->items[links->count++]);
+	APPEND(links, (struct link){0});
+	return on_link(message, &links->items[links->count - 1]);
 }
 
 static int list(struct nlmsghdr *message, struct links *links)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "netlink/netlink.h"
-#include "util/base.h"
+#include "util/growing.h"
 #include "util/text.h"
 
 #include <net/ethernet.h>
@@ -35,17 +35,15 @@ static inline uint32_t link_xdp_id(const struct link *link)
 	return link->native_xdp_id ?: link->generic_xdp_id;
 }
 
-struct links {
-	struct link *items;
-	size_t count;
-};
-
-void links_free(struct links *links);
-#define AUTO_LINKS CLEANUP(links_free)
+struct links GROWING(struct link);
 
 /* A device that does not exist is no failure. Neither needs privilege. */
 int link_get(int ifindex, struct link *link);
 int link_get_named(const char *name, struct link *link); /* by any of its names */
+
+/* False only if the kernel says that there is no such device. A step that failed on a device which
+ * was deleted meanwhile does not count as a failure. */
+bool link_may_exist(int ifindex);
 
 /* The quick way to many names. link_name_at() returns 1, 0 if there is no such device, or a
  * failure. */

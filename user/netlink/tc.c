@@ -40,8 +40,7 @@ static int on_qdisc(const struct nlmsghdr *message, void *context)
 		     sizeof(queue));
 	qdisc.drops = queue.drops;
 	qdisc.backlog = queue.qlen;
-	qdiscs->items = reallocate(qdiscs->items, qdiscs->count + 1, sizeof(qdisc));
-	qdiscs->items[qdiscs->count++] = qdisc;
+	APPEND(qdiscs, qdisc);
 	return MNL_CB_OK;
 }
 
@@ -63,7 +62,7 @@ int tc_list_qdiscs(int ifindex, struct tc_qdiscs *qdiscs)
 int tc_get_clsact(int ifindex, struct tc_qdisc *qdisc)
 {
 	struct tcmsg fixed = {.tcm_ifindex = ifindex, .tcm_parent = TC_H_CLSACT};
-	AUTO_QDISCS struct tc_qdiscs found = {0};
+	AUTO_GROWING struct tc_qdiscs found = {0};
 	struct qdisc_listing listing = {ifindex, &found};
 	union netlink_request request;
 
@@ -187,8 +186,7 @@ static int on_filter(const struct nlmsghdr *message, void *context)
 	netlink_read_string(find(message, TCA_KIND), filter.kind, sizeof(filter.kind));
 	if (strcmp(filter.kind, "bpf") == 0)
 		read_bpf_options(find(message, TCA_OPTIONS), &filter);
-	filters->items = reallocate(filters->items, filters->count + 1, sizeof(filter));
-	filters->items[filters->count++] = filter;
+	APPEND(filters, filter);
 	return MNL_CB_OK;
 }
 

@@ -4,7 +4,7 @@
 
 #include "lb_policy.h"
 #include "netlink/netlink.h"
-#include "util/base.h"
+#include "util/growing.h"
 
 #include <linux/pkt_sched.h>
 
@@ -22,10 +22,7 @@ struct tc_qdisc {
 	uint32_t backlog; /* packets */
 };
 
-struct tc_qdiscs {
-	struct tc_qdisc *items;
-	size_t count;
-};
+struct tc_qdiscs GROWING(struct tc_qdisc);
 
 struct tc_filter {
 	char kind[TC_KIND_SIZE];
@@ -39,14 +36,7 @@ struct tc_filter {
 	int redirect_ifindex;  /* where its first action sends packets, or 0 */
 };
 
-struct tc_filters {
-	struct tc_filter *items;
-	size_t count;
-};
-
-/* Start them as {0}. The items come first in both, so freeing that pointer frees the list. */
-#define AUTO_QDISCS AUTO_FREE
-#define AUTO_FILTERS AUTO_FREE
+struct tc_filters GROWING(struct tc_filter);
 
 #define TC_ANY_DEVICE (-1)
 

@@ -124,7 +124,7 @@ static struct phrase value_of(const struct policy *policy, const struct prefix_r
 	}
 }
 
-/* Customers that become one have to agree on what is kept. */
+/* If --for joins several customers into one, an option that is kept must be the same in all. */
 static int find_kept(const struct policy *policy, const struct prefix_rule *rules, size_t count,
 		     enum option_id option, struct phrase *kept)
 {
@@ -161,7 +161,8 @@ static int complete(const struct amendment *amendment, const struct policy *poli
 		return refuse(
 			"the customer keeps what the command leaves out, and that does not go with it: %s; give that option anew, or add --replace to keep nothing",
 			error_message());
-	/* The label that was kept lies in `kept`, which ends here. A boost has none of its own. */
+	/* line->label may point into `kept`, which ends with this function, so it gets the lasting
+	 * copy. A boost has no label of its own. */
 	if (line->label)
 		line->label = line->limit.until ? NULL : amendment->args->value[OPT_LABEL] ?: rules->label;
 	return 0;
@@ -223,8 +224,8 @@ static int widen_boost(struct amendment *amendment, struct policy *policy,
 	return customers_put(policy, limit, &boost);
 }
 
-int amendment_mind_boosts(struct amendment *amendment, struct policy *policy,
-			  const struct rate_request *given)
+int amendment_update_boosts(struct amendment *amendment, struct policy *policy,
+			    const struct rate_request *given)
 {
 	const struct limit *limit = policy_find(policy, given->limit.name);
 	AUTO_GROWING struct prefix_rules named = {0};

@@ -6,7 +6,7 @@
 #include "policy/customers.h"
 #include "util/args.h"
 
-/* Start with the first two. */
+/* Set `args` and `wall_clock`, and leave the rest zero. */
 struct amendment {
 	const struct args *args; /* with --for or --label */
 	uint64_t wall_clock;
@@ -26,7 +26,7 @@ int amendment_begin(struct amendment *amendment, const struct policy *policy,
 int amendment_next(struct amendment *amendment, const struct policy *policy,
 		   const struct rate_request *given, struct rate_request *line);
 
-/* After the last. A suspension ends the customer's boosts, and a boost that covered all of a
- * customer's addresses covers those that they gain. Returns what policy_set_rate() does. */
-int amendment_mind_boosts(struct amendment *amendment, struct policy *policy,
-			  const struct rate_request *given);
+/* After the last. A rate of 0/s ends the customer's boosts. A boost that covered all of a
+ * customer's addresses also covers those that the command adds. */
+int amendment_update_boosts(struct amendment *amendment, struct policy *policy,
+			    const struct rate_request *given);

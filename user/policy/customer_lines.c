@@ -33,7 +33,8 @@ int customer_lines_need_label(const struct policy *policy, const struct limit *l
 				limit->name, label);
 }
 
-/* A group is a hash of its prefixes, so it tells whether they are all there. */
+/* Whether no line lacks a prefix. A group's number is a hash of its prefixes, so hashing those that
+ * were found tells. */
 static bool are_whole(const struct prefix_rules *lines)
 {
 	struct prefix_list customer;
@@ -102,7 +103,8 @@ static bool may_cover_a_boost(const struct lb_prefix_census *boosts, const struc
 	return false;
 }
 
-/* A boost within a plan's prefix may belong to another customer, who has a longer one. */
+/* Adds the boosts that lie within the plans. One for 10.0.0.5 lies within a plan for 10.0.0.0/24,
+ * but is left out if another customer has 10.0.0.0/28. */
 static int add_inner_boosts(const struct policy *policy, const struct limit *limit,
 			    const struct prefix_rules *plans, struct prefix_rules *boosts)
 {
@@ -118,8 +120,7 @@ static int add_inner_boosts(const struct policy *policy, const struct limit *lim
 				    : 0;
 
 		TRY(found);
-		if (found &&
-		    bsearch(&plan, plans->items, plans->count, sizeof(plan), prefix_rule_compare))
+		if (found && FIND(plans, &plan, prefix_rule_compare))
 			APPEND(boosts, all[i]);
 	}
 	return 0;
@@ -157,17 +158,12 @@ int customer_lines_remove(struct policy *policy, const struct limit *limit,
 			  const struct prefix_rules *lines, bool boost_alone)
 {
 	struct prefix_list customer;
-	int any_split = false;
 
 	for (size_t first = 0; first < lines->count; first += customer.count) {
 		prefix_rules_first_line(&lines->items[first], lines->count - first, &customer);
-
-		int split = customers_remove(policy, limit, &customer, boost_alone);
-
-		TRY(split);
-		any_split |= split;
+		TRY(customers_remove(policy, limit, &customer, boost_alone));
 	}
-	return any_split;
+	return 0;
 }
 
 char *customer_lines_text(const struct policy *policy, const struct prefix_rules *lines)

@@ -24,7 +24,6 @@ int customer_lines_find_boosts(const struct policy *policy, const struct limit *
 int customer_lines_add_boosts(const struct policy *policy, const struct limit *limit,
 			      const struct prefix_rules *plans, struct prefix_rules *lines);
 
-/* Returns 1 if that took a prefix away from others that it shared a bucket with. */
 int customer_lines_remove(struct policy *policy, const struct limit *limit,
 			  const struct prefix_rules *lines, bool boost_alone);
 

@@ -5,7 +5,6 @@
 #include "policy/parents.h"
 #include "policy/scope.h"
 #include "policy/value/address_text.h"
-#include "policy/value/mac.h"
 #include "policy/value/units.h"
 #include "util/error.h"
 
@@ -149,7 +148,7 @@ int customers_check_kept(const struct policy *policy, const struct limit *limit)
 
 /* A new plan for a customer who keeps their parent, minimum and label changes nothing that a review
  * looks at. */
-static bool needs_review(const struct policy *policy, const struct prefix_rule *rule)
+static bool matters_to_review(const struct policy *policy, const struct prefix_rule *rule)
 {
 	struct prefix_rule old;
 
@@ -161,9 +160,10 @@ static bool needs_review(const struct policy *policy, const struct prefix_rule *
 	       (old.rate.kind != rule->rate.kind && rule->rate.kind != RATE_BLOCK);
 }
 
-/* Before those prefixes are replaced or removed, takes their customers' minimums off the sums. */
-static int leave_families(struct policy *policy, const struct limit *limit,
-			  const struct prefix_list *prefixes)
+/* Before those prefixes are replaced or removed, takes each customer's --min off the sum that is
+ * kept for their parent. */
+static int subtract_minimums(struct policy *policy, const struct limit *limit,
+			     const struct prefix_list *prefixes)
 {
 	struct prefix_rule old;
 	uint64_t groups[PREFIX_LIST_MAX];
@@ -204,14 +204,14 @@ static int note_for_review(struct policy *policy, const struct limit *limit,
 	}
 	for (size_t i = 0; !matters && i < customer->count; i++) {
 		rule.prefix = customer->prefixes[i];
-		matters = needs_review(policy, &rule);
+		matters = matters_to_review(policy, &rule);
 	}
 	if (matters && !policy->child_sums.is_known)
 		policy_want_review(policy);
 	if (!matters || policy->needs_review)
 		return 0;
 	if (!rule.until)
-		TRY(leave_families(policy, limit, customer));
+		TRY(subtract_minimums(policy, limit, customer));
 	for (size_t i = 0; i < customer->count; i++) {
 		rule.prefix = customer->prefixes[i];
 		APPEND(&policy->new_customers, (struct new_customer){rule, !i || !rule.group});
@@ -247,12 +247,13 @@ int customers_put(struct policy *policy, const struct limit *limit,
 	int split = splits_a_group(policy, rule.section, &request->customer);
 
 	TRY(split);
+	policy->needs_regroup |= split;
 	TRY(note_for_review(policy, limit, rule, &request->customer, split));
 	for (size_t i = 0; i < request->customer.count; i++) {
 		rule.prefix = request->customer.prefixes[i];
 		TRY(prefix_table_put(policy->prefixes, &rule));
 	}
-	return split;
+	return 0;
 }
 
 int customers_remove(struct policy *policy, const struct limit *limit,
@@ -263,10 +264,11 @@ int customers_remove(struct policy *policy, const struct limit *limit,
 	if (!split && !boost_alone)
 		split = splits_a_group(policy, limit->section, customer);
 	TRY(split);
+	policy->needs_regroup |= split;
 	if (split && policy->parents.count)
 		policy->child_sums.is_known = false;
 	if (!boost_alone)
-		TRY(leave_families(policy, limit, customer));
+		TRY(subtract_minimums(policy, limit, customer));
 	for (size_t i = 0; i < customer->count; i++) {
 		const struct prefix *prefix = &customer->prefixes[i];
 		int found = boost_alone
@@ -280,10 +282,10 @@ int customers_remove(struct policy *policy, const struct limit *limit,
 				      limit->name, boost_alone ? "boost" : "entry",
 				      prefix_text(prefix).text);
 	}
-	return split;
+	return 0;
 }
 
-/* The prefixes that share a boost's bucket lapse together, so no group is split. */
+/* All prefixes of a boost lapse at the same time, so this leaves no group to mend. */
 int customers_drop_lapsed_boosts(struct policy *policy, uint64_t wall_clock)
 {
 	AUTO_FREE struct prefix_rule *rules = NULL;
@@ -305,6 +307,9 @@ int customers_regroup(struct policy *policy)
 	AUTO_LISTING struct listing listing = {0};
 	struct prefix_list customer;
 
+	if (!policy->needs_regroup)
+		return 0;
+	policy->needs_regroup = false;
 	TRY(listing_make(policy, &listing));
 	for (size_t first = 0; first < listing.rule_count; first += customer.count) {
 		struct prefix_rule *rules = &listing.rules[first];

@@ -1,4 +1,5 @@
-/* The --for entries of limits. */
+/* Customers, which are the --for entries of limits. A customer's plan is their lasting line. A
+ * boost is a line with --expire or --until, which lies over the plan until it lapses. */
 #pragma once
 
 #include "policy/policy.h"
@@ -19,12 +20,12 @@ int customer_parse(const struct scope *scope, const char *text, struct prefix_li
 bool customer_suits_scope(const struct scope *scope, const struct prefix *prefix);
 const char *customers_word(const struct scope *scope);
 
-/* What the prefixes of one line share a bucket by: a hash of them, or 0 if there is only one. */
+/* The group number of a line's prefixes, which makes them share one bucket: a hash of them, or 0 if
+ * there is only one. */
 uint64_t customer_group(const struct prefix_list *customer);
 /* The key of a label's counters. */
 uint64_t label_key_of(const struct limit *limit, const char *label);
 
-/* Both return 1 if a prefix left others that it shared a bucket with. */
 int customers_put(struct policy *policy, const struct limit *limit,
 		  const struct rate_request *request);
 int customers_remove(struct policy *policy, const struct limit *limit,
@@ -34,7 +35,8 @@ int customers_remove(struct policy *policy, const struct limit *limit,
  * change fail. */
 int customers_drop_lapsed_boosts(struct policy *policy, uint64_t wall_clock);
 
-/* Makes each group what the line that `show` prints for it would make it. Reads the whole table. */
+/* After the last edit. If A was taken out of the customer `--for A,B,C`, this gives B and C the
+ * group of `--for B,C`, as reading the policy again would. Only then does it read the table. */
 int customers_regroup(struct policy *policy);
 
 /* The customer whose terms hold for the address at that time: 1 if there is one, and 0 if not. */

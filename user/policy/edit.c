@@ -115,7 +115,7 @@ static int check_listed_prefixes(const struct policy *policy, const struct limit
 	return match_check_listed_prefixes("limits", listed);
 }
 
-static bool is_trial(const struct limit *limit)
+static bool is_dry_run_or_lapses(const struct limit *limit)
 {
 	return limit->dry_run || limit->until;
 }
@@ -129,7 +129,7 @@ static int replace_limit(struct policy *policy, struct limit *old, struct limit 
 
 	bool protects = old->rate.kind != RATE_UNLIMITED || customers_count(policy, old);
 
-	if (is_trial(&limit) && !is_trial(old) && protects)
+	if (is_dry_run_or_lapses(&limit) && !is_dry_run_or_lapses(old) && protects)
 		return refuse(
 			"limit '%s' is lasting and enforced, and a trial in its place would take that protection away; give the trial another name, such as --name trial",
 			old->name);

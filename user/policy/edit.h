@@ -8,8 +8,7 @@
 int rate_request_from_args(const struct args *args, uint64_t wall_clock,
 			   struct rate_request *request);
 
-/* These two return 1 if they took a prefix away from others that it shared a bucket with. Call
- * customers_regroup() then, once, after the last edit. */
+/* Call customers_regroup() after the last of these edits, and then policy_review(). */
 int policy_set_rate(struct policy *policy, const struct rate_request *request, uint64_t wall_clock);
 
 /* The limit that a customer's line refers to. Refuses if there is none, or it is not as described.

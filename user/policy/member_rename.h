@@ -1,4 +1,4 @@
-/* Has the `--on` of a policy follow interfaces that were renamed. */
+/* When eth1 is renamed to wan, `--on eth1` in the policy becomes `--on wan`. */
 #pragma once
 
 #include "policy/policy.h"

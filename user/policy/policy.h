@@ -5,7 +5,7 @@
 #include "policy/prefixes/prefix_table.h"
 #include "policy/value/limit.h"
 
-/* One prefix of a customer. */
+/* One prefix of a customer who was put, and whom the review has yet to see. */
 struct new_customer {
 	struct prefix_rule rule;
 	bool is_first; /* of those that share a bucket */
@@ -26,6 +26,9 @@ struct policy {
 	struct new_customers GROWING(struct new_customer) new_customers;
 	size_t reviewed; /* how many of those are in `child_sums` */
 	struct lb_child_sums child_sums;
+
+	/* An edit took a prefix away from others that it shared a bucket with. */
+	bool needs_regroup;
 };
 
 struct policy *policy_new(void);

@@ -11,7 +11,8 @@
 
 #include <string.h>
 
-/* The datapath notes the parents that a packet has been to, and has room for so many paths. */
+/* For each packet, the datapath notes the parents that it has charged. It has room for those of
+ * this many limits. */
 #define MOST_LIMITS_UNDER_PARENTS 4
 
 struct review {
@@ -163,7 +164,8 @@ static int review_all(struct review *review)
 	return check_limit_count(review);
 }
 
-/* Whether a customer's parent might be at odds with a boost that lies over them. */
+/* Whether the limit has a boost that the customer's parent could not take: one that is unlimited,
+ * or in another unit. */
 static bool may_upset_a_boost(const struct policy *policy, const struct limit *limit,
 			      const struct prefix_rule *rule)
 {
@@ -176,8 +178,8 @@ static bool may_upset_a_boost(const struct policy *policy, const struct limit *l
 		boosts[parent->rate.kind == RATE_BYTES ? RATE_PACKETS : RATE_BYTES]);
 }
 
-/* False means only that the sums cannot tell, since they may still name limits whose children have
- * left. */
+/* Checks the new customers against the stored sums. False is no refusal, and only asks for a full
+ * review: the sums may still count limits whose children have left. */
 static bool new_customers_fit(struct review *review)
 {
 	const struct policy *policy = review->policy;

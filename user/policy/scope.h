@@ -15,9 +15,9 @@ static inline uint8_t scope_length(const struct scope *scope, enum lb_field end,
 	return (end == LB_FIELD_SRC ? scope->src_length : scope->dst_length)[family];
 }
 
-/* Gives each address of the family at that end a bucket of its own. */
-static inline void scope_part_addresses(struct scope *scope, enum lb_field end,
-					enum lb_family family)
+/* Narrows the scope to one bucket for each address of the family at that end: /32 or /128. */
+static inline void scope_split_by_address(struct scope *scope, enum lb_field end,
+					  enum lb_family family)
 {
 	(end == LB_FIELD_SRC ? scope->src_length : scope->dst_length)[family] =
 		family == LB_IPV4 ? 32 : 128;

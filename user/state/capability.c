@@ -8,7 +8,7 @@
 #include "policy/statement.h"
 #include "policy/value/burst.h"
 #include "policy/value/units.h"
-#include "state/find/zone_roll.h"
+#include "state/find/pins.h"
 #include "state/hooks/shape_status.h"
 #include "state/members.h"
 #include "util/error.h"

@@ -4,13 +4,14 @@
 #include "state/find/attachment.h"
 #include "state/hooks/device.h"
 
-/* --vlan where XDP cannot see the tag. What is not refused, and yet may not work, is
- * left in `doubt`. */
+/* Refuses a match that the hook cannot judge, such as --mark in XDP, or --vlan where tags are
+ * stripped. What is not refused, and yet may not work, is left in `doubt`. */
 int capability_check_match(const struct attachment *attachment, const struct match *match,
 			   struct remark *doubt);
 
-/* That, a hook that is gone, and --delay without shaping or deeper than fq was set up for. Checks
- * every limit and allow, or only those that differ from `before` if it is not NULL. */
+/* Refuses such matches, a hook that is gone, and --delay without shaping or deeper than fq was set
+ * up for. Checks every limit and allow, or only those that differ from `before` if it is not NULL.
+ * */
 int capability_check(const struct attachment *attachment, const struct policy *policy,
 		     const struct policy *before);
 

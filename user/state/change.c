@@ -48,8 +48,8 @@ bool change_missed_clock_step(const struct lb_policy *live)
 	return image_missed_clock_step(live, kernel_clock_ns(), clock_ns(CLOCK_REALTIME));
 }
 
-/* The datapath's clock knows no dates, so after the date was stepped, whoever comes next compiles
- * the ends of limits and boosts again. */
+/* The datapath knows when a limit or a boost lapses only by its own clock. After the date was
+ * stepped those times are wrong, so the policy is first compiled again. */
 int change_begin(struct attachment *attachment, struct change **begun)
 {
 	TRY(begin_reading(attachment, begun));
@@ -132,13 +132,11 @@ static int live_host_open(struct attachment *attachment, struct live_host *live)
 static int sweep(struct attachment *attachment, struct lb_policy *image, bool everything)
 {
 	CLEANUP(live_host_close) struct live_host live = {0};
-	volatile struct lb_control *control;
-	struct lb_policy *buffers;
+	struct lb_policy *in_force;
 
-	TRY(MAPS_MAP(&attachment->maps, MAP_CONTROL, &control));
-	TRY(MAPS_MAP(&attachment->maps, MAP_POLICY, &buffers));
+	TRY(maps_policy_in_force(&attachment->maps, &in_force));
 	TRY(live_host_open(attachment, &live));
-	return sweep_table(&live.host, image, &buffers[control->generation & 1], everything);
+	return sweep_table(&live.host, image, in_force, everything);
 }
 
 int change_pour_levels(struct attachment *attachment, const struct levels *levels, uint64_t offset)

@@ -23,7 +23,8 @@ struct change {
  * the way to read a policy with its prefixes. */
 int change_begin(struct attachment *attachment, struct change **begun);
 
-/* Whether the date was stepped, so that a change_begin() is due to put the policy's ends right. */
+/* Whether the date was stepped since the policy was compiled. The next change_begin() then works
+ * out again when its limits and boosts lapse. */
 bool change_missed_clock_step(const struct lb_policy *live);
 
 /* As change_begin(), but change->policy is `*policy`, which it takes. It also mends a damaged

@@ -57,12 +57,6 @@ int cookie_hooks_remove(int ifindex)
 	return remove_others(ifindex, LB_INGRESS, 0);
 }
 
-static bool is_roots_alone(const struct lb_config *config)
-{
-	return (config->owner == LB_NOBODY || !config->owner) &&
-	       (config->group == LB_NOBODY || !config->group);
-}
-
 /* Returns 1, 0 or a failure. */
 static int are_needed(struct attachment *attachment, const struct link *link)
 {
@@ -73,7 +67,7 @@ static int are_needed(struct attachment *attachment, const struct link *link)
 		return false;
 	TRY(MAPS_MAP(&attachment->maps, MAP_PROOFS, &proofs));
 	/* Cookies that are on their way must still become connections. */
-	return !is_roots_alone(&attachment->config) || proofs->is_wanted ||
+	return !config_is_for_root_only(&attachment->config) || proofs->is_wanted ||
 	       kernel_clock_ns() < proofs->handshakes_until;
 }
 
@@ -98,8 +92,7 @@ static int install_on(struct programs *programs, int ifindex)
 	struct link link;
 
 	TRY(link_get(ifindex, &link));
-	if (link.ifindex && cookie_hooks_install(programs, &link) < 0 &&
-	    (link_get(ifindex, &link) < 0 || link.ifindex))
+	if (link.ifindex && cookie_hooks_install(programs, &link) < 0 && link_may_exist(ifindex))
 		return ERROR_FAILED;
 	return 0;
 }
@@ -108,7 +101,7 @@ int cookie_hooks_follow_policy(struct attachment *attachment, const struct membe
 {
 	AUTO_PROGRAMS struct programs programs = programs_of(attachment, attachment->is_zoned);
 
-	if (!is_roots_alone(&attachment->config))
+	if (!config_is_for_root_only(&attachment->config))
 		return 0;
 	if (!attachment->is_zoned)
 		return install_on(&programs, attachment->ifindex);

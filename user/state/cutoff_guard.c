@@ -49,7 +49,7 @@ static int is_allowed(const struct policy *policy, const struct prefix *vital)
 	return policy_find_source_allow(policy, vital, &allow);
 }
 
-/* Two halves cover as much as the whole does. */
+/* Whether the prefixes together cover it, as 0.0.0.0/1 and 128.0.0.0/1 cover all of IPv4. */
 static bool are_covering(const struct prefixes *prefixes, const struct prefix *vital)
 {
 	struct address_range rest = range_of(vital);
@@ -109,7 +109,8 @@ static const char *blocked_list(const struct limit *limit)
 	return match_list_of(&limit->match, &match_rows[far_end - OPT_FIRST_MATCH]);
 }
 
-/* A gateway that is kept from one port only is not cut off. The whole internet is. */
+/* A limit with further tests, such as --dport, does not count as cutting off a gateway. It does
+ * count if its list covers the whole internet. */
 static int cuts_off(const struct policy *policy, const struct limit *limit,
 		    const struct prefix *vital)
 {

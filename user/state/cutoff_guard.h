@@ -7,6 +7,6 @@
 
 /* The prefixes are in order. */
 int cutoff_guard_check_bans(const struct change *change, const struct prefixes *prefixes);
-/* For the policy that is to replace the live one. What is cut off already is not its doing, so a
- * list that was forced once can be refreshed. */
+/* For the policy that is to replace the live one. It refuses only what the live one does not cut
+ * off already, so a list that was loaded with --force once can be refreshed without it. */
 int cutoff_guard_check_lists(const struct change *change, const struct policy *policy);

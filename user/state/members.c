@@ -98,14 +98,14 @@ void members_list_renames(const struct members *members, struct member_renames *
 							       member_name_of(member->name)});
 }
 
-/* A rate that a person gave holds for the name, so it waits for the next member that has it. The
- * CNI plugin's are for one container, whose interface has a random name that never comes back. */
+/* A rate moves with a member that is renamed. If the member is deleted, a rate that a person gave
+ * stays, for the next interface of that name. The CNI plugin's rates go, since a container's
+ * interface has a random name that never comes back. */
 static bool rate_has_to_move(const struct limit *limit, const struct zone_member *member)
 {
 	return has_changed(member) && (!member->is_gone || limit_is_of_containers(limit));
 }
 
-/* Returns 1 if it shared a bucket with others. */
 static int take_rule(const struct zone_member *member, uint8_t section, struct policy *policy,
 		     struct prefix_rules *moving)
 {
@@ -121,7 +121,8 @@ static int take_rule(const struct zone_member *member, uint8_t section, struct p
 	rule.prefix = member_name_of(member->name);
 	if (!member->is_gone)
 		APPEND(moving, rule);
-	return rule.group != 0;
+	policy->needs_regroup |= rule.group != 0;
+	return 0;
 }
 
 /* A label's key is made from its limit's name, and that may have followed a member. */
@@ -149,7 +150,6 @@ int members_follow(const struct members *members, struct policy *policy)
 {
 	AUTO_GROWING struct prefix_rules moving = {0};
 	AUTO_GROWING struct member_renames renames = {0};
-	bool needs_regroup = false;
 
 	members_list_renames(members, &renames);
 	if (!member_renames_follow(&renames, policy))
@@ -162,21 +162,17 @@ int members_follow(const struct members *members, struct policy *policy)
 
 			if (!rate_has_to_move(limit, member))
 				continue;
-
-			int shared = take_rule(member, limit->section, policy, &moving);
-			int shared_boost = take_rule(member, boosts_of(limit), policy, &moving);
-
-			TRY(MIN(shared, shared_boost));
-			needs_regroup |= shared || shared_boost;
+			TRY(take_rule(member, limit->section, policy, &moving));
+			TRY(take_rule(member, boosts_of(limit), policy, &moving));
 		}
 	for (size_t i = 0; i < moving.count; i++)
 		TRY(prefix_table_put(policy->prefixes, &moving.items[i]));
 	for (size_t i = 0; renames.count && i < policy->limit_count; i++)
 		TRY(relabel(policy, &policy->limits[i]));
-	return needs_regroup ? customers_regroup(policy) : 0;
+	return customers_regroup(policy);
 }
 
-bool members_were_named(const struct members *members, const struct policy *policy)
+bool members_changed_policy(const struct members *members, const struct policy *policy)
 {
 	for (size_t i = 0; i < policy->limit_count; i++)
 		if (customers_touched(policy, &policy->limits[i]))

@@ -15,9 +15,10 @@ int members_read(struct attachment *zone, struct members *members);
 bool members_have_changed(const struct members *members);
 void members_list_renames(const struct members *members, struct member_renames *renames);
 int members_follow(const struct members *members, struct policy *policy);
-/* After that: whether the policy had to change. */
-bool members_were_named(const struct members *members, const struct policy *policy);
-/* Once a policy that has followed them is in force. */
+/* After members_follow(): whether that changed the policy. */
+bool members_changed_policy(const struct members *members, const struct policy *policy);
+/* Records the members' present names in the table. Call it once a policy that has them is in force.
+ * */
 void members_note_followed(struct attachment *zone, const struct members *members);
 
 /* Finds the interface's slot in the table, or gives it one, without a name. */

@@ -125,7 +125,8 @@ static void look_at_vlan_limits(const struct attachment *attachment, struct snap
 	}
 }
 
-/* Whatever runs first may keep packets from us. */
+/* A program that runs before ours may keep packets from it, so nobody can tell whether the limits
+ * hold. */
 static void doubt_preceded_limits(const struct attachment *attachment, struct snapshot *snapshot)
 {
 	for (size_t i = 0; i < snapshot->limit_count; i++) {
@@ -175,6 +176,35 @@ static void count_bans(struct attachment *attachment, struct snapshot *snapshot)
 	snapshot->manual_bans = bans.count;
 }
 
+static void warn_of_disk_troubles(const struct lb_disk_status *disk_status,
+				  struct snapshot *snapshot)
+{
+	static const struct {
+		uint32_t trouble;
+		const char *what, *remedy;
+	} warnings[] = {
+		{LB_TROUBLE_FILE,
+		 "the last start could not use the policy file, so the last good policy holds",
+		 "mend the file, and reload the unit"},
+		{LB_TROUBLE_LIST,
+		 "the file of a list could not be used, so the last good list holds",
+		 "mend the file, and reload the unit"},
+		{LB_TROUBLE_OPTIONS,
+		 "the last start could not use its options, so the limits hold with others",
+		 "mend LBCTL_OPTIONS, and restart the unit"},
+		{LB_TROUBLE_DAMAGE, "a part of the stored state was damaged, and is set aside",
+		 "put back what is missing, and run `sudo lbctl save`"},
+		{LB_TROUBLE_UNSTORED,
+		 "the state could not be stored, so a reboot would lose what is new",
+		 "mend the disk, and run `sudo lbctl save --state`"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(warnings); i++)
+		if (disk_status->troubles & warnings[i].trouble)
+			snapshot_warn(snapshot, "%s; see `journalctl -t lbctl`, %s",
+				      warnings[i].what, warnings[i].remedy);
+}
+
 static bool read_parent(void *maps, const struct lb_policy *image, size_t index,
 			struct lb_parent_state *state)
 {
@@ -211,7 +241,7 @@ int observe_snapshot(struct attachment *attachment, bool count_flows, struct sna
 	}
 	TRY(attachment->is_zoned ? look_at_zone(attachment, count_flows, snapshot)
 				 : look_at_interface(attachment, snapshot));
-	disk_status_warn(&image->catalog.disk_status, snapshot);
+	warn_of_disk_troubles(&image->catalog.disk_status, snapshot);
 	return 0;
 }
 
@@ -236,39 +266,9 @@ int observe_until_reset(struct attachment *attachment, const struct lb_policy *b
 
 int disk_status_find(struct attachment *attachment, struct lb_disk_status **disk_status)
 {
-	volatile struct lb_control *control;
-	struct lb_policy *buffers;
+	struct lb_policy *in_force;
 
-	TRY(MAPS_MAP(&attachment->maps, MAP_CONTROL, &control));
-	TRY(MAPS_MAP(&attachment->maps, MAP_POLICY, &buffers));
-	*disk_status = &buffers[control->generation & 1].catalog.disk_status;
+	TRY(maps_policy_in_force(&attachment->maps, &in_force));
+	*disk_status = &in_force->catalog.disk_status;
 	return 0;
-}
-
-void disk_status_warn(const struct lb_disk_status *disk_status, struct snapshot *snapshot)
-{
-	static const struct {
-		uint32_t trouble;
-		const char *what, *remedy;
-	} warnings[] = {
-		{LB_TROUBLE_FILE,
-		 "the last start could not use the policy file, so the last good policy holds",
-		 "mend the file, and reload the unit"},
-		{LB_TROUBLE_LIST,
-		 "the file of a list could not be used, so the last good list holds",
-		 "mend the file, and reload the unit"},
-		{LB_TROUBLE_OPTIONS,
-		 "the last start could not use its options, so the limits hold with others",
-		 "mend LBCTL_OPTIONS, and restart the unit"},
-		{LB_TROUBLE_DAMAGE, "a part of the stored state was damaged, and is set aside",
-		 "put back what is missing, and run `sudo lbctl save`"},
-		{LB_TROUBLE_UNSTORED,
-		 "the state could not be stored, so a reboot would lose what is new",
-		 "mend the disk, and run `sudo lbctl save --state`"},
-	};
-
-	for (size_t i = 0; i < COUNT_OF(warnings); i++)
-		if (disk_status->troubles & warnings[i].trouble)
-			snapshot_warn(snapshot, "%s; see `journalctl -t lbctl`, %s",
-				      warnings[i].what, warnings[i].remedy);
 }

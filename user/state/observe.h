@@ -21,11 +21,7 @@ int observe_snapshot(struct attachment *attachment, bool count_flows, struct sna
 int observe_until_reset(struct attachment *attachment, const struct lb_policy *before,
 			struct snapshot *snapshot);
 
-/* The record of lb_disk_status.h, in a live attachment. */
-
-/* Points into the policy in force. To write there, hold the writers' lock, and do it after any
- * commit, since that carries the record over as it was when the change began. */
+/* Points at the record of lb_disk_status.h in the policy in force. To write there, hold the
+ * writers' lock, and do it after any commit, since a commit copies the record as it was when the
+ * change began. */
 int disk_status_find(struct attachment *attachment, struct lb_disk_status **disk_status);
-
-/* Adds a warning for each of the troubles. */
-void disk_status_warn(const struct lb_disk_status *disk_status, struct snapshot *snapshot);

@@ -21,8 +21,7 @@ static int read_lists(struct lists *lists, struct list_loads *loads)
 		APPEND(loads, (struct list_load){0});
 		TRY(lists_read(lists, slot, &loads->items[loads->count - 1]));
 	}
-	if (loads->count)
-		qsort(loads->items, loads->count, sizeof(*loads->items), compare_names);
+	SORT(loads, compare_names);
 	return 0;
 }
 

@@ -123,7 +123,8 @@ static void warn(const struct troubles *troubles, struct snapshot *snapshot)
 	}
 }
 
-/* One that has returned from another namespace may have been taken for gone meanwhile. */
+/* Adds the members that went to another namespace and came back, since the table may list them as
+ * gone, or not at all. */
 static int add_returned(const struct attachment *zone, struct members *members)
 {
 	AUTO_GROWING struct indexes returned = {0};
@@ -156,7 +157,7 @@ static int add_returned(const struct attachment *zone, struct members *members)
 
 int zone_inspect(const struct attachment *zone, struct snapshot *snapshot)
 {
-	AUTO_QDISCS struct tc_qdiscs qdiscs = {0};
+	AUTO_GROWING struct tc_qdiscs qdiscs = {0};
 	struct troubles troubles = {0};
 
 	if (zone->config.shaped) {

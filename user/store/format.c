@@ -25,7 +25,7 @@ struct array_header {
 	uint64_t record_size, count;
 };
 
-/* Most lists are of IPv4, whose ranges take a quarter of the room so. */
+/* Most lists are of IPv4. In this form their ranges take a quarter of the room. */
 struct ipv4_range {
 	uint32_t first, last;
 };
@@ -98,7 +98,8 @@ static int put_options(const struct state *state, FILE *out)
 {
 	struct lb_disk_status disk_status = state->disk_status;
 
-	/* Whoever reads this has it from the disk. */
+	/* Written as it will be true for a reader: the state is stored, and storing it did not
+	 * fail. */
 	disk_status.is_stored = state->options.flows != 0;
 	disk_status.troubles &= ~LB_TROUBLE_UNSTORED;
 	PUT_RECORD(out, &state->options);
@@ -291,7 +292,7 @@ static int put_regulars(const struct state *state, FILE *out)
 	return 0;
 }
 
-/* A regular is a fingerprint under the options' keys. */
+/* A regular is stored as a hash, which is of no use without the keys in the options' part. */
 static int take_regulars(struct bytes rest, struct state *state)
 {
 	if (state->options.flows)

@@ -1,11 +1,11 @@
 #include "store/read.h"
 
+#include "compile/addresses/ban_table.h"
 #include "compile/addresses/lists.h"
 #include "compile/image.h"
 #include "policy/listing.h"
 #include "state/find/run_dir.h"
 #include "state/find/zone_roll.h"
-#include "state/maps/bans.h"
 #include "state/maps/usage.h"
 #include "state/members.h"
 #include "state/observe.h"
@@ -206,7 +206,6 @@ static int read_stored(const struct state_source *source, int *lock, struct stat
 int state_read_usage(const struct state_source *source, struct state *state)
 {
 	usage_book_free(&state->usage);
-	state->usage = (struct usage_book){0};
 	return source->reader->usage ? source->reader->usage(source, &state->usage) : 0;
 }
 

@@ -101,5 +101,5 @@ struct state_limit *state_find_limit(const struct state *state, const char *name
 struct state_options state_options_of(const struct lb_config *config);
 struct lb_config state_config(const struct state_options *options);
 
-/* What leads from the datapath's clock to the state's times. */
+/* Add this to a time of the datapath's clock to get the state's time. */
 uint64_t state_clock_offset(const struct state *state);

@@ -204,8 +204,8 @@ static bool is_state_of(const char *name, const struct attachment *attachment)
 		      sizeof(state.options.hash_keys)) == 0;
 }
 
-/* What an earlier interface of that name left must not be written over. The new name is too long
- * for an interface, so nothing takes it up. */
+/* Moves aside what an earlier interface of that name left. The folder's new name is too long for an
+ * interface, so no attach will load it. */
 static int make_room(const char *name)
 {
 	const struct path folder = store_folder(name);

@@ -189,12 +189,12 @@ static int renumber(const struct state *state, struct attachment *zone, struct l
 		return 0;
 	TRY(members_read(zone, &members));
 	SORT(&members, compare_names);
-	for (size_t i = 0; members.count && i < state->members.count; i++) {
+	for (size_t i = 0; i < state->members.count; i++) {
 		struct zone_member wanted = {0};
 
 		memcpy(wanted.name, state->members.items[i].name, sizeof(wanted.name) - 1);
-		by_former_number[(uint16_t)state->members.items[i].number] = bsearch(
-			&wanted, members.items, members.count, sizeof(wanted), compare_names);
+		by_former_number[(uint16_t)state->members.items[i].number] =
+			FIND(&members, &wanted, compare_names);
 	}
 	for (size_t i = 0; i < levels->count; i++) {
 		struct level level = levels->items[i];

@@ -31,6 +31,12 @@
 			qsort((array)->items, (array)->count, sizeof(*(array)->items), compare); \
 	} while (0)
 
+/* The item of a sorted array that compares equal to `*key`, or NULL. */
+#define FIND(array, key, compare)                                                                 \
+	((array)->count                                                                           \
+		 ? bsearch(key, (array)->items, (array)->count, sizeof(*(array)->items), compare) \
+		 : NULL)
+
 /* Of items that compare equal, one stays. */
 #define SORT_DISTINCT(array, compare)                                                            \
 	do {                                                                                     \

@@ -57,7 +57,7 @@ static uint16_t first_usable_priority(const struct tc_filters *filters)
 
 int tc_hook_attach(int ifindex, enum lb_direction direction, int program_fd)
 {
-	AUTO_FILTERS struct tc_filters filters = {0};
+	AUTO_GROWING struct tc_filters filters = {0};
 	struct tc_filter filter = {.handle = TC_OUR_HANDLE, .program_name = PROGRAM_TC};
 	struct tc_hook hook;
 
@@ -86,7 +86,7 @@ int tc_hook_remove_qdisc(int ifindex)
 	if (found <= 0 || !run_dir_made_clsact(ifindex))
 		return MIN(found, 0);
 	for (enum lb_direction direction = 0; direction < LB_DIRECTIONS; direction++) {
-		AUTO_FILTERS struct tc_filters filters = {0};
+		AUTO_GROWING struct tc_filters filters = {0};
 
 		TRY(tc_list_filters(ifindex, direction, &filters));
 		if (filters.count)

@@ -9,8 +9,8 @@
 #include "lb_state.h"
 #include "state/hooks/hook_status.h"
 
-/* Whoever may look into a link may put on it any program that they can load, so users must be able
- * to load none. */
+/* Whether a link's pin may be handed to the owner. Whoever can open a link can put on it any
+ * program that they can load, so this is safe only where users can load none. */
 bool tcx_hook_is_safe_to_show(void);
 
 /* Puts the program ahead of all others, on a new link. False, with nothing changed, where a link

@@ -18,7 +18,7 @@ static uint32_t detour_priority(const struct tc_filters *filters, uint16_t limit
 
 static int remove_detours(int ifindex, enum lb_direction direction, uint16_t spared_priority)
 {
-	AUTO_FILTERS struct tc_filters filters = {0};
+	AUTO_GROWING struct tc_filters filters = {0};
 
 	TRY(tc_list_filters(ifindex, direction, &filters));
 	for (size_t i = 0; i < filters.count; i++)
@@ -30,7 +30,7 @@ static int remove_detours(int ifindex, enum lb_direction direction, uint16_t spa
 
 static int put_detour(int ifindex, const struct link *ifb, int detour_fd, uint16_t limiter_priority)
 {
-	AUTO_FILTERS struct tc_filters filters = {0};
+	AUTO_GROWING struct tc_filters filters = {0};
 	struct tc_filter detour = DETOUR_FILTER;
 
 	TRY(tc_list_filters(ifindex, LB_INGRESS, &filters));
@@ -49,7 +49,7 @@ static int put_detour(int ifindex, const struct link *ifb, int detour_fd, uint16
  * replaced needs its own there to the end, so the new one goes beside it. */
 static int put_witness(const struct link *ifb, int detour_fd, struct tc_filter *witness)
 {
-	AUTO_FILTERS struct tc_filters filters = {0};
+	AUTO_GROWING struct tc_filters filters = {0};
 
 	TRY(tc_add_clsact(ifb->ifindex));
 	TRY(tc_list_filters(ifb->ifindex, LB_EGRESS, &filters));

@@ -16,7 +16,7 @@
 
 int fq_check(const struct link *link)
 {
-	AUTO_QDISCS struct tc_qdiscs qdiscs = {0};
+	AUTO_GROWING struct tc_qdiscs qdiscs = {0};
 
 	TRY(tc_list_qdiscs(link->ifindex, &qdiscs));
 	for (size_t i = 0; i < qdiscs.count; i++) {
@@ -61,7 +61,7 @@ static int put_fq(const struct link *link, uint32_t parent, struct fq_size size)
 
 static int put_mq(const struct link *link)
 {
-	AUTO_QDISCS struct tc_qdiscs qdiscs = {0};
+	AUTO_GROWING struct tc_qdiscs qdiscs = {0};
 	union netlink_request request;
 
 	TRY(tc_list_qdiscs(link->ifindex, &qdiscs));
@@ -76,7 +76,7 @@ static int put_mq(const struct link *link)
 
 int fq_set_up(const struct link *link, struct fq_size size)
 {
-	AUTO_QDISCS struct tc_qdiscs qdiscs = {0};
+	AUTO_GROWING struct tc_qdiscs qdiscs = {0};
 
 	if (link->tx_queues <= 1)
 		return put_fq(link, TC_H_ROOT, size);
@@ -92,7 +92,7 @@ int fq_set_up(const struct link *link, struct fq_size size)
 /* The kernel puts its default back. */
 int fq_tear_down(int ifindex)
 {
-	AUTO_QDISCS struct tc_qdiscs qdiscs = {0};
+	AUTO_GROWING struct tc_qdiscs qdiscs = {0};
 
 	TRY(tc_list_qdiscs(ifindex, &qdiscs));
 

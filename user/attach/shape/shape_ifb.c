@@ -1,6 +1,6 @@
 #include "attach/shape/shape_ifb.h"
 
-#include "state/find/zone_roll.h"
+#include "state/find/pins.h"
 #include "state/hooks/shape_status.h"
 #include "util/error.h"
 
@@ -105,7 +105,7 @@ int ifb_tear_down(int ifindex)
 
 int ifb_remove_orphans(void)
 {
-	AUTO_LINKS struct links ifbs = {0};
+	AUTO_GROWING struct links ifbs = {0};
 
 	TRY(link_list_kind("ifb", &ifbs));
 	for (size_t i = 0; i < ifbs.count; i++) {

@@ -53,7 +53,7 @@ static int check(const struct change *change, struct ssh_guard *guard,
 	return 0;
 }
 
-static bool is_news(const struct ban *ban, uint64_t tolerance)
+static bool changes_deadline(const struct ban *ban, uint64_t tolerance)
 {
 	return MAX(ban->deadline, ban->former) - MIN(ban->deadline, ban->former) > tolerance;
 }
@@ -77,8 +77,8 @@ static int add_bans(struct change *change, const struct args *args, struct reque
 	TRY(ban_table_edit(&live.table, &request->bans, now));
 	TRY(ban_table_check_room(&live.table, lists_count_entries(&change->lists.stored), now));
 	for (size_t i = 0; i < request->bans.count; i++)
-		request->changed |=
-			is_news(&request->bans.items[i], args->value[OPT_UNTIL] ? SAME_DATE : 0);
+		request->changed |= changes_deadline(&request->bans.items[i],
+						     args->value[OPT_UNTIL] ? SAME_DATE : 0);
 	if (!request->changed)
 		return 0;
 	TRY(live_bans_commit(&live));

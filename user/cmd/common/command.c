@@ -47,11 +47,6 @@ int synopsis_check(const struct command *command, const struct args *args)
 		command, phrase_of("unexpected '%.80s'", args->words[command->max_words]).text);
 }
 
-static int compare_prefixes(const void *one, const void *other)
-{
-	return prefix_compare(one, other);
-}
-
 int prefix_words_parse(const struct command *command, const struct args *args, bool takes_macs,
 		       struct prefixes *prefixes)
 {
@@ -68,7 +63,7 @@ int prefix_words_parse(const struct command *command, const struct args *args, b
 			}
 		}
 	}
-	SORT_DISTINCT(prefixes, compare_prefixes);
+	SORT_DISTINCT(prefixes, prefix_order);
 	return 0;
 }
 

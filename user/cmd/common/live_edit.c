@@ -14,35 +14,26 @@
 
 #include <string.h>
 
-struct names GROWING(struct prefix);
-
-static int compare_names(const void *one, const void *other)
-{
-	return prefix_compare(one, other);
-}
-
-static void add_names(struct names *names, const struct prefix *prefixes, size_t count)
+static void add_names(struct prefixes *names, const struct prefix *prefixes, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		if (prefixes[i].family == PREFIX_OF_MEMBER)
 			APPEND(names, prefixes[i]);
 }
 
-static void warn_of_absent(const struct change *change, struct names *named)
+static void warn_of_absent(const struct change *change, struct prefixes *named)
 {
-	AUTO_GROWING struct names present = {0};
+	AUTO_GROWING struct prefixes present = {0};
 	const struct prefix *first = NULL;
 	size_t count = 0;
 
 	for (size_t i = 0; named->count && i < change->members.count; i++)
 		if (!change->members.items[i].is_gone)
 			APPEND(&present, member_name_of(change->members.items[i].name));
-	SORT(&present, compare_names);
-	SORT_DISTINCT(named, compare_names);
+	SORT(&present, prefix_order);
+	SORT_DISTINCT(named, prefix_order);
 	for (size_t i = 0; i < named->count; i++)
-		if ((!present.count || !bsearch(&named->items[i], present.items, present.count,
-						sizeof(*present.items), compare_names)) &&
-		    !count++)
+		if (!FIND(&present, &named->items[i], prefix_order) && !count++)
 			first = &named->items[i];
 	if (first)
 		complain(
@@ -55,7 +46,7 @@ static void warn_of_absent(const struct change *change, struct names *named)
 /* `text` is the value of --on or --for, or NULL. */
 static void warn_of_absent_in_option(const struct change *change, const char *text)
 {
-	AUTO_GROWING struct names named = {0};
+	AUTO_GROWING struct prefixes named = {0};
 	struct prefix_list list;
 
 	if (change->attachment->is_zoned && text && member_names_parse("", text, &list) == 0)
@@ -67,7 +58,7 @@ void live_edit_warn_of_absent_members(const struct change *change)
 {
 	const struct policy *policy = change->policy;
 	AUTO_FREE struct prefix_rule *rules = NULL;
-	AUTO_GROWING struct names named = {0};
+	AUTO_GROWING struct prefixes named = {0};
 	bool has_own_rates = false;
 	size_t count = 0;
 
@@ -94,13 +85,9 @@ static int edit_guarded(struct change *change, struct ssh_guard *guard,
 	TRY(ssh_guard_look(guard, change));
 	if (prefix_table_is_nearly_full(policy->prefixes))
 		TRY(customers_drop_lapsed_boosts(policy, wall_clock));
-
-	int split = steps->edit(policy, request);
-
-	TRY(split);
+	TRY(steps->edit(policy, request));
 	list_source_drop_outdated(&policy->lists, &change->lists.stored);
-	if (split)
-		TRY(customers_regroup(policy));
+	TRY(customers_regroup(policy));
 	if (policy_review(policy) < 0) {
 		TRY(customers_drop_lapsed_boosts(policy, wall_clock));
 		TRY(policy_review(policy));

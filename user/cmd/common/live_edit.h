@@ -7,7 +7,6 @@
 #define OPTIONS_LIVE_EDIT (OPTION(DEV) | OPTION(NO_SSH_GUARD) | OPTION(JSON))
 
 struct live_edit {
-	/* Returns 1 to have the customers regrouped, as policy_set_rate() does. */
 	int (*edit)(struct policy *policy, void *request);
 	/* Says what was done, once it has been. */
 	void (*echo)(const char *dev, const void *request);

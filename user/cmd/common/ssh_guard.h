@@ -22,7 +22,8 @@ struct ssh_guard {
 
 void ssh_guard_begin(struct ssh_guard *guard, const struct args *args);
 
-/* Before the change is edited. What limits the connection already is not this change's doing. */
+/* Call it before the edit. It notes the limits that hold the connection already, since only new
+ * ones are guarded against. */
 int ssh_guard_look(struct ssh_guard *guard, const struct change *change);
 
 /* Adds the allow if a limit would newly hold the connection, in either direction. */

@@ -92,23 +92,21 @@ static int read_request(const struct args *args, struct attach_request *request)
 static void print_managers(const struct attach_outcome *outcome)
 {
 	const struct lb_config *config = &outcome->config;
-	bool has_owner = config->owner != LB_NOBODY && config->owner != 0;
-	bool has_group = config->group != LB_NOBODY && config->group != 0;
 
 	if (!outcome->has_pins) {
 		puts("Only root can manage it: there is no lasting bpffs here, as under `ip netns "
 		     "exec`.");
 		return;
 	}
-	if (!has_owner && !has_group)
+	if (config_is_for_root_only(config))
 		puts("Only root can manage it; --owner and --group hand it to others.");
-	if (has_owner) {
+	if (id_is_not_root(config->owner)) {
 		const struct passwd *user = getpwuid(config->owner);
 
 		say("User %s can manage it without sudo.",
 		    user ? user->pw_name : phrase_of("%u", config->owner).text);
 	}
-	if (has_group) {
+	if (id_is_not_root(config->group)) {
 		const struct group *group = getgrgid(config->group);
 
 		say("Group %s can manage it without sudo.",

@@ -2,7 +2,7 @@
 #include "attach/keep.h"
 #include "cmd/common/command.h"
 #include "report/format/json.h"
-#include "state/find/zone_roll.h"
+#include "state/find/pins.h"
 #include "util/text.h"
 
 static struct keep keep_of(const struct args *args)

@@ -55,7 +55,8 @@ static int learn(struct attachment *attachment, uint64_t seconds, struct demands
 	return 0;
 }
 
-/* A UDP socket that does not last is a client's. */
+/* The sockets are read before and after learning. A UDP socket that is there only once is a
+ * client's, and no service. */
 static int make_plan(struct attachment *attachment, uint64_t seconds, struct protection *protection)
 {
 	AUTO_FREE struct services *before = allocate(1, sizeof(*before));

@@ -72,7 +72,7 @@ static int edit_customer(struct policy *policy, void *context)
 	const struct rate_request given = setting->request;
 	const struct limit *limit;
 	struct rate_request line;
-	int more, any_split = false;
+	int more;
 
 	TRY(policy_find_customers_limit(policy, &given, &limit));
 	if (limit_has_lapsed(limit, setting->amendment.wall_clock))
@@ -81,18 +81,12 @@ static int edit_customer(struct policy *policy, void *context)
 			limit->name, date_text(limit->until).text);
 	setting->before = *limit;
 	TRY(amendment_begin(&setting->amendment, policy, &given));
-	while ((more = amendment_next(&setting->amendment, policy, &given, &line)) > 0) {
-		int split = set_line(policy, setting, &line);
-
-		TRY(split);
-		any_split |= split;
-	}
+	while ((more = amendment_next(&setting->amendment, policy, &given, &line)) > 0)
+		TRY(set_line(policy, setting, &line));
 	TRY(more);
-
-	int split = amendment_mind_boosts(&setting->amendment, policy, &given);
-
+	TRY(amendment_update_boosts(&setting->amendment, policy, &given));
 	setting->former = customer_lines_text(policy, &setting->amendment.replaced);
-	return split ?: any_split;
+	return 0;
 }
 
 static void print_terms(const struct limit *limit)

@@ -5,7 +5,6 @@
 #include "policy/edit.h"
 #include "policy/match/member_name.h"
 #include "policy/value/address_text.h"
-#include "policy/value/mac.h"
 
 struct removal {
 	const char *name;
@@ -59,12 +58,8 @@ static int remove_label(struct policy *policy, const struct limit *limit, struct
 	if (removal->boost_alone && !boosts.count && !removal->if_exists)
 		return refuse("in limit '%s', the customer '%s' has no boost", limit->name,
 			      removal->label);
-
-	int split = customer_lines_remove(policy, limit, &boosts, true);
-
-	if (split < 0 || removal->boost_alone)
-		return split;
-	return customer_lines_remove(policy, limit, &plans, false) ?: split;
+	TRY(customer_lines_remove(policy, limit, &boosts, true));
+	return removal->boost_alone ? 0 : customer_lines_remove(policy, limit, &plans, false);
 }
 
 static int note_former(const struct policy *policy, const struct limit *limit,
@@ -99,10 +94,10 @@ static int edit(struct policy *policy, void *context)
 		return customers_remove(policy, limit, &removal->customer, true);
 
 	size_t before = policy_prefix_count(policy);
-	int split = policy_unset_rate(policy, removal->name, &removal->customer);
 
+	TRY(policy_unset_rate(policy, removal->name, &removal->customer));
 	removal->prefixes_lost = before - policy_prefix_count(policy);
-	return split;
+	return 0;
 }
 
 static void echo(const char *dev, const void *context)
@@ -120,7 +115,8 @@ static void echo(const char *dev, const void *context)
 	putchar('\n');
 }
 
-/* Only the limit's scope says which of the three kinds it must be. */
+/* --for may have interfaces, Ethernet addresses or prefixes. The limit's scope is not known yet, so
+ * any of the three passes here. */
 static int check_spelling(const char *text, struct prefix_list *list)
 {
 	if (member_names_parse("--for", text, list) == 0 || macs_parse("--for", text, list) == 0)

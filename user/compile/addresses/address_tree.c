@@ -238,7 +238,7 @@ static size_t next_leaf_size(const struct boundary *rest, size_t count, size_t c
 	return size;
 }
 
-/* Takes the old leaf's place in the map too, if the two are the same. */
+/* If the new leaf is the same as the old one, it keeps that one's page and need not be written. */
 static struct tree_leaf make_leaf(const struct address_tree *tree,
 				  const struct boundary *boundaries, size_t count)
 {

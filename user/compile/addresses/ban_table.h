@@ -27,7 +27,8 @@ int ban_table_store(struct ban_table *table, struct lb_ban_trees *stored);
 
 /* Refuses a name that --by cannot take. */
 int holder_check(const char *name);
-/* The same, for a holder who may be new. A failure is a refusal if there is no room. */
+/* Returns the holder's number, and gives them one if they are new. It refuses if there is no room.
+ * */
 int ban_table_enter_holder(struct ban_table *table, const char *name, uint64_t now);
 
 /* Sorts the edits, drops repeats, and gives each ban its deadline. Lapsed bans near them go. */

@@ -84,7 +84,7 @@ static void doubt_each(const struct limit *limit, const struct prefix *prefix,
 	    prefix->length == prefix_full_length(prefix->family) ||
 	    prefix->length < scope_length(&limit->scope, end, prefix->family))
 		return;
-	scope_part_addresses(&meant.scope, end, prefix->family);
+	scope_split_by_address(&meant.scope, end, prefix->family);
 	limit_format(&meant, line);
 	text_append(
 		doubt, DOUBT_SIZE,

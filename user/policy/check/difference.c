@@ -165,7 +165,7 @@ void difference_free(struct difference *difference)
 #define FEWEST_CUSTOMERS_GUARDED 100
 
 /* One prefix of a customer. Those of one customer have the same key. */
-struct fate {
+struct former_prefix {
 	uint64_t key;
 	bool is_kept;
 };
@@ -178,18 +178,18 @@ bool policy_has_rules(const struct policy *policy)
 
 /* The sections of `after`, as bits, in which a limit's customers count as kept: that of its
  * namesake, or if it was renamed, those of all the limits that are new. */
-static uint64_t heirs_of(const struct limit *limit, const struct policy *before,
-			 const struct policy *after)
+static uint64_t successor_sections(const struct limit *limit, const struct policy *before,
+				   const struct policy *after)
 {
 	const struct limit *namesake = policy_find(after, limit->name);
-	uint64_t heirs = 0;
+	uint64_t successors = 0;
 
 	if (namesake)
 		return UINT64_C(1) << namesake->section;
 	for (size_t i = 0; i < after->limit_count; i++)
 		if (!policy_find(before, after->limits[i].name))
-			heirs |= UINT64_C(1) << after->limits[i].section;
-	return heirs;
+			successors |= UINT64_C(1) << after->limits[i].section;
+	return successors;
 }
 
 static bool is_in(const struct policy *policy, uint64_t sections, const struct prefix *prefix)
@@ -209,26 +209,27 @@ static int count_customers(const struct policy *before, const struct policy *aft
 			   size_t *kept)
 {
 	AUTO_FREE struct prefix_rule *rules = NULL;
-	uint64_t heirs[LB_LIMITS] = {0};
+	uint64_t successors[LB_LIMITS] = {0};
 	size_t rule_count, count = 0;
 
 	for (size_t i = 0; i < before->limit_count; i++)
-		heirs[before->limits[i].section] = heirs_of(&before->limits[i], before, after);
+		successors[before->limits[i].section] =
+			successor_sections(&before->limits[i], before, after);
 	TRY(prefix_table_list(before->prefixes, &rules, &rule_count));
 
-	AUTO_FREE struct fate *fates = allocate(rule_count, sizeof(*fates));
+	AUTO_FREE struct former_prefix *former = allocate(rule_count, sizeof(*former));
 
 	for (size_t i = 0; i < rule_count; i++)
 		if (rules[i].section < LB_LIMITS)
-			fates[count++] = (struct fate){
+			former[count++] = (struct former_prefix){
 				rules[i].group ? rules[i].group + rules[i].section : i,
-				is_in(after, heirs[rules[i].section], &rules[i].prefix)};
-	qsort(fates, count, sizeof(*fates), compare_uint64);
+				is_in(after, successors[rules[i].section], &rules[i].prefix)};
+	qsort(former, count, sizeof(*former), compare_uint64);
 	for (size_t first = 0, next; first < count; first = next) {
 		bool is_kept = false;
 
-		for (next = first; next < count && fates[next].key == fates[first].key; next++)
-			is_kept |= fates[next].is_kept;
+		for (next = first; next < count && former[next].key == former[first].key; next++)
+			is_kept |= former[next].is_kept;
 		++*all;
 		*kept += is_kept;
 	}

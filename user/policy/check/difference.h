@@ -25,7 +25,7 @@ int difference_make(const struct policy *before, const struct policy *after,
 void difference_free(struct difference *difference);
 #define AUTO_DIFFERENCE CLEANUP(difference_free)
 
-/* Tells a new policy from an accident, such as an export that stopped half way. */
+/* These two tell a new policy from an accident, such as an export that stopped half way. */
 
 bool policy_has_rules(const struct policy *policy);
 

@@ -29,8 +29,7 @@ struct reader {
 	size_t files, commands, end_marks;
 	const char *blank_file; /* the first that has not one byte */
 	struct tally bad, repeating, doubtful;
-	struct tally addresses; /* bad lines that begin with an address */
-	bool needs_regroup;
+	struct tally addresses;		 /* bad lines that begin with an address */
 	bool goes_on;			 /* the last line ended in a backslash */
 	char command[TEXT_LINE_MAX + 1]; /* as it was written, with such lines joined */
 };
@@ -67,10 +66,8 @@ static int run_set_rate(struct reader *reader, const struct args *args)
 
 	const struct limit *limit = policy_find(reader->policy, request.limit.name);
 	size_t customers = limit ? customers_count(reader->policy, limit) : 0;
-	int split = policy_set_rate(reader->policy, &request, reader->wall_clock);
 
-	TRY(split);
-	reader->needs_regroup |= split > 0;
+	TRY(policy_set_rate(reader->policy, &request, reader->wall_clock));
 	if (limit && !request.customer.count)
 		complain(
 			"%s:%zu: warning: this replaces the earlier limit '%s'; to keep both, give one a --name",
@@ -260,8 +257,7 @@ static int finish(struct reader *reader, struct policy **policy)
 			 text_count(reader->doubtful.count - MOST_ERRORS_SHOWN, "more warning",
 				    "more warnings")
 				 .text);
-	if (reader->needs_regroup)
-		TRY(customers_regroup(reader->policy));
+	TRY(customers_regroup(reader->policy));
 	TRY(list_source_check(&reader->policy->lists));
 	TRY(policy_review(reader->policy));
 	*policy = TAKE(reader->policy);

@@ -25,8 +25,8 @@ int lists_find(const struct lb_lists *stored, const char *name)
 	return -1;
 }
 
-/* A copy's date is written in milliseconds. */
-/* Whether the load is a copy of a list that has been loaded again since, with other entries. */
+/* Whether the load is a copy of a list that has been loaded again since, with other entries. A
+ * copy's date is known only to the millisecond. */
 static bool lists_outdate(const struct lb_lists *stored, const struct list_load *load)
 {
 	int slot = lists_find(stored, load->list.name);
@@ -161,10 +161,7 @@ enum match_answer list_source_holds(const struct list_source *source, const char
 
 	const struct address_ranges *ranges = &load->ranges[prefix->family];
 	struct address_range wanted = range_of(prefix);
-	const struct address_range *found = ranges->count
-						    ? bsearch(&wanted, ranges->items, ranges->count,
-							      sizeof(wanted), compare_overlapping)
-						    : NULL;
+	const struct address_range *found = FIND(ranges, &wanted, compare_overlapping);
 
 	if (!found)
 		return MATCH_NO;

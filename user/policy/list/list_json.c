@@ -21,7 +21,7 @@ static struct phrase phrase_from(struct span span)
 	return phrase;
 }
 
-/* The same few keys come on line after line. */
+/* column_roles() with a cache, since the same few keys come on line after line. */
 static uint8_t roles_of(struct span key)
 {
 	static struct known_key {
@@ -45,7 +45,8 @@ static int add_member(struct span key, struct span value, struct list_record *re
 	struct phrase copy = phrase_from(value);
 	char *rest, *word = strtok_r(copy.text, BETWEEN_WORDS, &rest);
 
-	/* A remark is of concern only if it is an address and no more. */
+	/* The value of a key such as "comment" is skipped, unless it is an address and nothing
+	 * else. */
 	if (word && !(roles & ~(COLUMN_NAMED | COLUMN_VAGUE)) &&
 	    (!address_text_resembles(word) || strtok_r(NULL, BETWEEN_WORDS, &rest)))
 		return 0;

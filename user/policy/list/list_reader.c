@@ -89,7 +89,8 @@ static bool begins_comment(const struct list_form *form, const struct list_recor
 	       (!*word.text || word.text[strspn(word.text, "0123456789")]);
 }
 
-/* Every word is a cell, so that no address hides in a longer one. */
+/* Each word counts as a cell of its own, so that an address is found even in a cell such as "host
+ * 192.0.2.1". */
 static int read_cells(const struct list_form *form, char *next, struct list_record *record)
 {
 	bool is_quoted = false;
@@ -119,7 +120,8 @@ static int read_cells(const struct list_form *form, char *next, struct list_reco
 		       : 0;
 }
 
-/* A header names a column for addresses. An error page may seem to, but has no entry after it. */
+/* A line is a header if it names a column for addresses. A server's error message may pass for one,
+ * and is refused later because no entry follows it. */
 static bool read_header(struct list_form *form, char *line)
 {
 	const uint64_t hash = text_hash(TEXT_HASH_START, line, strlen(line));

@@ -64,7 +64,8 @@ static enum match_answer judge_partly_known(const struct match *match, enum lb_f
 	enum match_answer answer = match_judge_field(match, field, packet);
 	struct lb_packet in_other_family = *packet;
 
-	/* One address tells the family of the other. */
+	/* If either address is known, so is the family, and that may be enough to rule out the
+	 * other. */
 	if (1U << field & LB_ADDRESS_FIELDS)
 		return knows_family ? answer : MATCH_MAYBE;
 	if (packet->unread & 1U << field)

@@ -159,7 +159,7 @@ static bool parse_word(const char *text, uint32_t *word)
 static int parse_masked(const struct match_row *row, const char *what, const char *text,
 			struct match *match)
 {
-	AUTO_FREE char *copy = memcpy(allocate(strlen(text) + 1, 1), text, strlen(text) + 1);
+	AUTO_FREE char *copy = allocated(strdup(text));
 	char *second = copy;
 	uint32_t bits, mask = UINT32_MAX;
 

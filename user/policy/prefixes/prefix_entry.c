@@ -67,7 +67,8 @@ size_t prefix_entry_make(const struct prefix_rule *rule, struct lb_prefix parts[
 		parts[1].extras.until = rule->until;
 		parts[1].extras.min = rule->min.amount;
 		parts[1].extras.most_pressure = pressure_at_minimum(&rule->rate, &rule->min);
-		/* A rate without a bucket has no unit to lend the minimum. */
+		/* The minimum is in the rate's unit. 0/s has no unit, so then the minimum's own is
+		 * stored. */
 		parts[1].rate_kind = rate_leaks(&rule->rate) ? 0 : rule->min.kind;
 		parts[count++].rate_spelling = rule->min.spelling;
 	}

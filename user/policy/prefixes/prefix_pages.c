@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-/* Of 63. At this average, a page overflows about once in a hundred million, or once in thirty
- * thousand if all entries come in pairs. */
+/* A page holds 63 entries. At this average, one overflows about once in a hundred million, or once
+ * in thirty thousand if all entries come in pairs. */
 #define ENTRIES_PER_PAGE_AIM 28
 #define REBUILD_TRIES 16
 
@@ -96,7 +96,7 @@ int prefix_pages_need(struct prefix_table *table, uint32_t number, struct lb_pre
 	return 0;
 }
 
-/* It leaves out the section, since that is another each time that a policy is read. */
+/* The section is left out, since a limit may get another each time that a policy is read. */
 static uint64_t digest_of(struct lb_prefix entry)
 {
 	uint64_t words[sizeof(entry) / sizeof(uint64_t)], digest = 0;
@@ -205,8 +205,8 @@ static int copy_entries(struct prefix_table *from, struct prefix_table *to, int 
 	return more ?: 1;
 }
 
-/* An entry and its extras share a page, which makes pages fill unevenly. A table that has no more
- * pages to grow by gives that up. */
+/* An entry and its extras share a page, which makes pages fill unevenly. So if a table of the
+ * largest size still overflows, LB_SEED_IS_CROWDED lets them go to different pages. */
 static uint64_t next_seed(uint64_t seed, uint32_t page_count)
 {
 	seed = bits_stir(seed + LB_GOLDEN) & ~LB_SEED_IS_CROWDED;
@@ -294,7 +294,8 @@ int prefix_pages_remove(struct prefix_table *table, const union lb_address *netw
 	count_entry(table, place.entry, false);
 	place.entry->id.whole = 0;
 
-	/* The hole may cut other entries off from their home, so the page is filled afresh. */
+	/* A search ends at the first free place, and would now miss the entries behind this one. So
+	 * the page is filled afresh. */
 	struct page_slot *slot = &table->pages[place.page];
 	struct lb_prefix_page before = *slot->page;
 
@@ -352,7 +353,8 @@ int prefix_table_same(struct prefix_table *table, struct prefix_table *stored,
 		struct lb_prefix wanted = *entry;
 		struct place place;
 
-		/* It follows from the other entries, and names pages, which may differ. */
+		/* A label's own entry is not compared. It follows from the others, and the pages
+		 * that it names may differ between equal tables. */
 		if (entry->id.used == LB_PART_LABEL_USES)
 			continue;
 		wanted.id.section = stored_sections[entry->id.section];

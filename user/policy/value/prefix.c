@@ -46,6 +46,11 @@ int prefix_compare(const struct prefix *one, const struct prefix *other)
 		       ?: one->length - other->length;
 }
 
+int prefix_order(const void *one, const void *other)
+{
+	return prefix_compare(one, other);
+}
+
 bool prefix_covers(const struct prefix *outer, const struct prefix *inner)
 {
 	struct prefix cut = prefix_of(&inner->address, inner->family, outer->length);

@@ -26,6 +26,8 @@ bool prefix_is_valid(const struct prefix *prefix);
 bool prefix_covers(const struct prefix *outer, const struct prefix *inner);
 /* IPv4 first, then by address, then the shorter first. */
 int prefix_compare(const struct prefix *one, const struct prefix *other);
+/* The same, for SORT() and FIND(). */
+int prefix_order(const void *one, const void *other);
 
 /* The longest list, as it is printed, leaves room on its line of a policy file for the rest. */
 #define PREFIX_LIST_TEXT_MAX 3600

@@ -5,11 +5,11 @@
 
 struct lb_terms terms_make(const struct rate *rate, uint64_t capacity);
 
-/* Nanoseconds for one packet or byte: exactly, and as a bucket's tag recalls it. */
+/* Nanoseconds for one packet or byte: exactly, and from the rounded form in a bucket's tag. */
 double terms_cost(const struct lb_terms *terms);
 double scale_cost(uint16_t scale);
 
-/* The capacity that a bucket's tag recalls, to within a quarter. */
+/* The capacity, from the rounded form in a bucket's tag. It is right to within a quarter. */
 double depth_capacity(uint8_t depth);
 
 /* The most pressure under which a child still has its minimum, and the part of a rate that is left

@@ -118,7 +118,8 @@ static enum hook_state compare_ids(uint32_t running, uint32_t recorded)
 	return running == recorded ? HOOK_ATTACHED : HOOK_UNVERIFIED;
 }
 
-/* The owner sees only ids. A dispatcher gets a new one whenever a neighbour comes or goes. */
+/* The owner cannot look into programs, and so compares their ids with those that attach recorded. A
+ * dispatcher gets a new id whenever another program joins or leaves it. */
 static void compare_with_record(struct attachment *attachment, const struct hooks *hooks,
 				const struct lb_about *about)
 {
@@ -224,7 +225,8 @@ static bool is_sound(const struct attachment *attachment)
 	       attachment->hooks[LB_EGRESS] == HOOK_ATTACHED;
 }
 
-/* An attach may be replacing programs and pins this moment, so bad news gets another look. */
+/* An attach may be replacing programs and pins at this moment. So after a failure, or if a hook
+ * seems to be missing, it looks again. */
 int attachment_try_open(int ifindex, const char *name, struct attachment **opened)
 {
 	for (int looks = 1;; looks++) {
@@ -254,11 +256,10 @@ int attachment_open_index(int ifindex, struct attachment **attachment)
 bool attachment_may_remain(int ifindex, uint32_t xdp_id)
 {
 	struct hooks hooks;
-	struct link link;
 
 	if (index_is_of_zone(ifindex))
 		return pins_exist(ifindex);
-	if (link_get(ifindex, &link) == 0 && !link.ifindex)
+	if (!link_may_exist(ifindex))
 		return false;
 	if (hooks_inspect(ifindex, &hooks) < 0 || hooks_any_program(&hooks))
 		return true;

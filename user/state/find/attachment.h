@@ -21,6 +21,17 @@ struct attachment {
 	struct attachment *next;
 };
 
+/* Whether an owner or a group of struct lb_config stands for somebody other than root. */
+static inline bool id_is_not_root(uint32_t id)
+{
+	return id != LB_NOBODY && id != 0;
+}
+
+static inline bool config_is_for_root_only(const struct lb_config *config)
+{
+	return !id_is_not_root(config->owner) && !id_is_not_root(config->group);
+}
+
 /* A list, by name: the one named `dev`, or all that the caller may use if `dev` is NULL. Fails
  * if that leaves none. An attachment has some twenty maps, so each keeps only those of `roles`,
  * as by maps_keep_only(). */

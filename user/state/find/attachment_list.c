@@ -27,18 +27,17 @@ static bool is_listed(const struct attachment *list, const char *name)
 /* Those of that name, or all of them. What cannot be read is left for detach. */
 static int add_gone(const char *dev, uint64_t roles, struct attachment **list)
 {
-	AUTO_FREE int *ifindexes = NULL;
-	size_t count;
+	AUTO_GROWING struct indexes pinned = {0};
 
-	TRY(pins_list(&ifindexes, &count));
-	for (size_t i = 0; i < count; i++) {
+	TRY(pins_list(&pinned));
+	for (size_t i = 0; i < pinned.count; i++) {
 		struct lb_about about;
 
-		if (!pins_are_of_gone(ifindexes[i], dev, &about) || is_listed(*list, about.name))
+		if (!pins_are_of_gone(pinned.items[i], dev, &about) || is_listed(*list, about.name))
 			continue;
 
 		AUTO_ATTACHMENT struct attachment *listed =
-			attachment_new(ifindexes[i], about.name);
+			attachment_new(pinned.items[i], about.name);
 		AUTO_ATTACHMENT struct attachment *gone = NULL;
 
 		listed->device_gone = true;

@@ -271,7 +271,7 @@ static int stops_listing(const char *path __attribute__((unused)), int error)
 	return error != ENOENT && error != EACCES;
 }
 
-int pins_list(int **ifindexes, size_t *count)
+int pins_list(struct indexes *pinned)
 {
 	AUTO_GLOB glob_t found = {0};
 	uint64_t cookie;
@@ -283,23 +283,20 @@ int pins_list(int **ifindexes, size_t *count)
 
 	if (status != 0 && status != GLOB_NOMATCH)
 		return fail("cannot list " PINS ": %m");
-	*ifindexes = allocate(found.gl_pathc, sizeof(**ifindexes));
-	*count = found.gl_pathc;
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		(*ifindexes)[i] = (int)strtol(strchr(found.gl_pathv[i], '-') + 1, NULL, 10);
+		APPEND(pinned, (int)strtol(strchr(found.gl_pathv[i], '-') + 1, NULL, 10));
 	return 0;
 }
 
 int pins_list_gone(const char *dev, struct indexes *gone)
 {
-	AUTO_FREE int *pinned = NULL;
+	AUTO_GROWING struct indexes pinned = {0};
 	struct lb_about about;
-	size_t count;
 
-	TRY(pins_list(&pinned, &count));
-	for (size_t i = 0; i < count; i++)
-		if (pins_are_of_gone(pinned[i], dev, &about))
-			APPEND(gone, pinned[i]);
+	TRY(pins_list(&pinned));
+	for (size_t i = 0; i < pinned.count; i++)
+		if (pins_are_of_gone(pinned.items[i], dev, &about))
+			APPEND(gone, pinned.items[i]);
 	return 0;
 }
 

@@ -48,11 +48,9 @@ bool pins_device_is_gone(int ifindex);
 /* The same, for a device of that name unless `dev` is NULL. Also reads their record. */
 bool pins_are_of_gone(int ifindex, const char *dev, struct lb_about *about);
 
-/* The indexes that have pins in this namespace, for the caller to free. */
-int pins_list(int **ifindexes, size_t *count);
-
-/* Adds the indexes that deleted interfaces of that name, or of any if it is NULL, have pins under.
- */
+/* Adds the indexes that have pins in this namespace. */
+int pins_list(struct indexes *pinned);
+/* Only those of deleted interfaces of that name, or of any name if it is NULL. */
 int pins_list_gone(const char *dev, struct indexes *gone);
 
 void pins_remove(int ifindex);

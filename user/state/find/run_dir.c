@@ -73,7 +73,8 @@ bool shared_bpffs_lasts(void)
 	return netns_mounts_last() && directory_is_bpffs(SHARED_BPFFS);
 }
 
-/* The last detach may remove it at any moment, which is for the caller to notice. */
+/* Makes RUN_DIR. The last detach may remove it again at any moment, so the caller must expect
+ * ENOENT. */
 static int prepare(void)
 {
 	struct stat status;
@@ -140,7 +141,7 @@ static uint64_t deadline_from_now(void)
 }
 
 /* Sleeps before the next try, or fails if there is no time for one. */
-static int be_patient(const char *path, uint64_t deadline)
+static int pause_or_give_up(const char *path, uint64_t deadline)
 {
 	if (clock_ns(CLOCK_MONOTONIC) >= deadline)
 		return fail(
@@ -159,7 +160,7 @@ static int lock_path(const char *path)
 		TRY(try_lock(path, &lock));
 		if (lock >= 0)
 			return lock;
-		TRY(be_patient(path, deadline));
+		TRY(pause_or_give_up(path, deadline));
 	}
 }
 
@@ -170,7 +171,7 @@ static int wait_until_free(int ifindex, uint64_t deadline)
 
 	TRY(path_of(ifindex, "lock", &path));
 	for (;;) {
-		TRY(be_patient(path.text, deadline));
+		TRY(pause_or_give_up(path.text, deadline));
 
 		AUTO_CLOSE int lock =
 			open(path.text, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -188,7 +189,7 @@ static bool end_turn(struct turn *turn)
 	while (this_turn.kept.count)
 		run_dir_unlock(&this_turn.kept.items[--this_turn.kept.count].fd);
 	this_turn.is_on = false;
-	if (awaited) /* It will all be said again. */
+	if (awaited) /* The work runs again, and repeats its warnings. */
 		complaints_discard();
 	run_dir_unlock(&turn->lock);
 	return awaited && (turn->status = wait_until_free(awaited, turn->deadline)) == 0;

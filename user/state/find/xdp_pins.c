@@ -67,8 +67,9 @@ static bool is_ours(uint32_t program, const struct xdp_owners *owners)
 	return false;
 }
 
-/* Another namespace may have the same ifindex, so the programs tell whose a dispatcher is: all
- * must be ours, or neighbours that run under the present one. One without links runs nothing. */
+/* Another namespace may have the same ifindex, so a dispatcher is judged by its programs. It is
+ * left over if each of them is ours, or also runs under the present dispatcher. One without any is
+ * left over too. */
 static bool is_left_over(const char *directory, const struct xdp_hook *hook,
 			 const struct xdp_owners *owners)
 {

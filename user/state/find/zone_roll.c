@@ -22,13 +22,12 @@ bool zone_exists(const char *name)
 
 int zone_list(struct indexes *zones)
 {
-	AUTO_FREE int *pinned = NULL;
-	size_t count;
+	AUTO_GROWING struct indexes pinned = {0};
 
-	TRY(pins_list(&pinned, &count));
-	for (size_t i = 0; i < count; i++)
-		if (index_is_of_zone(pinned[i]))
-			APPEND(zones, pinned[i]);
+	TRY(pins_list(&pinned));
+	for (size_t i = 0; i < pinned.count; i++)
+		if (index_is_of_zone(pinned.items[i]))
+			APPEND(zones, pinned.items[i]);
 	return 0;
 }
 
@@ -264,6 +263,5 @@ int zone_find_member(int ifindex, int *zone)
 
 bool indexes_have(const struct indexes *sorted, int ifindex)
 {
-	return sorted->count &&
-	       bsearch(&ifindex, sorted->items, sorted->count, sizeof(ifindex), compare_indexes);
+	return FIND(sorted, &ifindex, compare_indexes);
 }

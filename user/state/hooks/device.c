@@ -127,7 +127,7 @@ static bool host_has_calico(void)
 /* A bond hands its XDP program to each member, and turns away any that cannot run it. */
 int device_xdp_prospect(const struct link *link, struct xdp_prospect *prospect)
 {
-	AUTO_LINKS struct links members = {0};
+	AUTO_GROWING struct links members = {0};
 
 	*prospect = prospect_of(link);
 	if (prospect->effect != XDP_HARMS && host_has_calico()) {
@@ -191,7 +191,7 @@ static int find_stripping(const struct link *link, enum lb_mode mode, const char
 			  struct remark *cause)
 {
 	static const char *const stacked[] = {"bond", "team", "bridge", "macvlan", "ipvlan"};
-	AUTO_LINKS struct links members = {0};
+	AUTO_GROWING struct links members = {0};
 
 	if (mode == LB_MODE_XDP_GENERIC && text_choice(link->kind, stacked, COUNT_OF(stacked)) >= 0)
 		*cause = remark_of("the kernel strips VLAN tags before frames reach %s; run `sudo "

@@ -21,7 +21,7 @@ static bool is_our_filter(const struct tc_filter *filter)
 
 int tc_hook_inspect(int ifindex, enum lb_direction direction, struct tc_hook *hook)
 {
-	AUTO_FILTERS struct tc_filters filters = {0};
+	AUTO_GROWING struct tc_filters filters = {0};
 	bool preceded = false;
 
 	TRY(tc_list_filters(ifindex, direction, &filters));

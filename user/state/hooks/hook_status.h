@@ -91,7 +91,8 @@ static inline uint32_t hooks_egress_program(const struct hooks *hooks)
 /* Whether a tc filter, or, as far as root can see, a tcx program runs before ours. */
 bool hooks_are_preceded(const struct hooks *hooks, enum lb_direction direction);
 
-/* For root: the ingress program that is not standing by. Its id is 0 if there is none. */
+/* For root: the ingress program that does the limiting, while any other passes everything. Its id
+ * is 0 if there is none. */
 int hooks_find_on_duty(const struct hooks *hooks, struct ingress *on_duty);
 
 #define MOST_PROGRAMS (MOST_INGRESS_PROGRAMS + 1)

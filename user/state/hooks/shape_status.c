@@ -105,7 +105,7 @@ bool filter_is_detour(const struct tc_filter *filter)
 /* The last of ours, or all zeroes. */
 static int find_detour(int ifindex, enum lb_direction direction, struct tc_filter *found)
 {
-	AUTO_FILTERS struct tc_filters filters = {0};
+	AUTO_GROWING struct tc_filters filters = {0};
 
 	*found = (struct tc_filter){0};
 	TRY(tc_list_filters(ifindex, direction, &filters));
@@ -141,7 +141,7 @@ bool shape_detour_is_preceded(const struct snapshot *snapshot, const struct tcx_
 
 int shape_inspect(int ifindex, struct shaping_snapshot *shaping)
 {
-	AUTO_QDISCS struct tc_qdiscs qdiscs = {0};
+	AUTO_GROWING struct tc_qdiscs qdiscs = {0};
 
 	TRY(tc_list_qdiscs(TC_ANY_DEVICE, &qdiscs));
 	return shape_inspect_among(&qdiscs, ifindex, shaping);

@@ -1,5 +1,5 @@
 /* Tells `lbctl events` what a command did. Log a change right after it takes effect, with the
- * writers' lock still held. That cannot fail, since the change holds whether or not it is told. */
+ * writers' lock still held. Logging reports no failure, since the change holds anyway. */
 #pragma once
 
 #include "state/maps/maps.h"

@@ -208,6 +208,17 @@ void *maps_memory(struct maps *maps, enum map_role role)
 	return maps->mapped[role];
 }
 
+int maps_policy_in_force(struct maps *maps, struct lb_policy **policy)
+{
+	volatile struct lb_control *control;
+	struct lb_policy *buffers;
+
+	TRY(MAPS_MAP(maps, MAP_CONTROL, &control));
+	TRY(MAPS_MAP(maps, MAP_POLICY, &buffers));
+	*policy = &buffers[control->generation & 1];
+	return 0;
+}
+
 int maps_table(struct maps *maps, bool with_records, struct table_view *table)
 {
 	*table = (struct table_view){0};

@@ -53,6 +53,8 @@ uint64_t maps_bytes(uint32_t flows);
 /* Shared memory, valid until maps_close(). The owner can write anything into it at any time. */
 void *maps_memory(struct maps *maps, enum map_role role);
 #define MAPS_MAP(maps, role, pointer) ((*(pointer) = maps_memory(maps, role)) ? 0 : ERROR_FAILED)
+/* The one of the policy's two buffers that packets read now. */
+int maps_policy_in_force(struct maps *maps, struct lb_policy **policy);
 int maps_table(struct maps *maps, bool with_records, struct table_view *table);
 
 /* How many lanes each CPU needs on this kernel. The map has one more, at this index. No packet

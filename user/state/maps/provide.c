@@ -41,11 +41,9 @@ static void note_if_new(void *context, const struct limit *limit, const struct p
 			const struct prefix_list *customer)
 {
 	struct new_labels *labels = context;
-	const struct keys *known = &labels->known;
 
 	(void)customer;
-	if (*rule->label && !(known->count && bsearch(&rule->label_key, known->items, known->count,
-						      sizeof(*known->items), compare_uint64)))
+	if (*rule->label && !FIND(&labels->known, &rule->label_key, compare_uint64))
 		APPEND(&labels->found, (struct new_label){limit, rule});
 }
 
@@ -121,8 +119,7 @@ static int add_label(const struct maps *maps, const struct new_label *label)
 
 	int status = put_entry(maps->fds[MAP_USAGE], key, &(struct lb_usage){0}, BPF_NOEXIST);
 
-	/* The entry for the reading comes first. Otherwise a label might take the map's last place,
-	 * and `usage --reset` could not close a reading. */
+	/* If the counters did not fit, the label's other entry must not stay behind. */
 	if (status < 0)
 		bpf_map_delete_elem(maps->fds[MAP_LABELS], &key);
 	return status;
@@ -139,6 +136,8 @@ int provide_entries(const struct maps *maps, const struct policy *policy,
 		if (!parents_place(live, policy->parents.items[i].key))
 			TRY(put_entry(maps->fds[MAP_PARENTS], policy->parents.items[i].key, &idle,
 				      BPF_NOEXIST));
+	/* The entry for the reading comes first. Otherwise a label might take the map's last place,
+	 * and `usage --reset` could not close a reading. */
 	if (labels.found.count)
 		TRY(usage_begin_counting(maps));
 	for (size_t i = 0; i < labels.found.count; i++)
@@ -161,7 +160,7 @@ int provide_free_parents(const struct maps *maps, const struct lb_policy *live)
 
 int provide_own_addresses(struct maps *maps)
 {
-	AUTO_GROWING struct own_prefixes own = {0};
+	AUTO_GROWING struct prefixes own = {0};
 	struct lb_proofs *proofs;
 
 	TRY(MAPS_MAP(maps, MAP_PROOFS, &proofs));

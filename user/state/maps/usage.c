@@ -124,8 +124,7 @@ static int read_labels(const struct maps *maps, struct usage_book *book)
 	SORT(&counters, compare_uint64);
 	for (size_t i = 0; counters.count && i < book->labels.count; i++) {
 		struct label_usage *label = &book->labels.items[i];
-		const struct counter *counter = bsearch(&label->key, counters.items, counters.count,
-							sizeof(*counter), compare_uint64);
+		const struct counter *counter = FIND(&counters, &label->key, compare_uint64);
 
 		if (counter)
 			label->counted = counter->counted;

@@ -19,11 +19,10 @@ The limits live in the kernel, and *save* keeps them for the next boot. No
 process has to run. Linux 6.1 or later is needed.
 
 *attach*, *detach*, *save* and *upgrade* need root. The other commands are open to root and to the
-interface's owner and group. *simulate*, *apply --check*, *help* and *version*
-are open to everyone.
+interface's owner and group. *simulate*, *top --pcap*, *apply --check*, *help* and
+*version* are open to everyone.
 
-A change that would leave the policy as it is says "unchanged", and writes
-nothing.
+A change that would leave the policy as it is says "unchanged".
 
 *lbctl.conf*(5) describes scopes, rates, matches and the options of a limit.
 
@@ -61,11 +60,11 @@ that is left out.
 	or one that removes most customers needs *--force*, as for *apply*.
 
 *--saved*
-	Start as the units do, from the stored state and /etc/lbctl/_DEV_.conf. The
-	file's policy holds if it was edited since it was last loaded or saved. If
-	it is bad or empty, or a list or an option is, the last good one holds, and
-	*stats* warns. An option that the last such start had, and this one lacks,
-	goes back to its default.
+	Start as the systemd units do, from the state in /var/lib/lbctl and the file
+	/etc/lbctl/_DEV_.conf. The file wins if it was edited since it was last
+	loaded or saved. A bad file, list or option gives way to the last good one,
+	and *stats* warns. An option that the last *--saved* had, and this one
+	lacks, goes back to its default.
 
 *--shape*
 	Set up what *--delay* needs: fq on the interface, and an ifb device for
@@ -78,8 +77,8 @@ that is left out.
 
 Removes all that *attach* set up, with the policy and the counters, whichever
 version made it. Other programs and qdiscs stay. It also forgets a deleted
-interface of that name. A member of a zone leaves it, and its own rates stay
-for the next member of that name.
+interface of that name. If _DEV_ is a member of a zone, it leaves the zone, and its
+own rates stay for the next member of that name.
 Usage that has not been read stays on disk, for *usage* or the next *attach*.
 
 *--keep*
@@ -125,15 +124,14 @@ change holds from the next packet. See *lbctl.conf*(5).
 
 With *--for*, or with *--label* alone, it changes a customer within the limit.
 The burst, parent, minimum, label and *--each* that are left out stay as they
-are, and the line is printed as it was. A rate of 0/s ends the customer's boost.
+are, and the replaced line is printed. A rate of 0/s ends the customer's boost.
 
 *--replace*
 	Keep none of those, as a line in a file does.
 
 *--force*
-	Go ahead although *--for* names only a part of a customer, or gives a label a
-	further line, or although a blocked list would then cut off the default
-	gateway, or all of IPv4 or IPv6.
+	Let *--for* name only a part of a customer, or give a label a further line.
+	Let a blocked list cut off the default gateway, or all of IPv4 or IPv6.
 
 ## unset-rate NAME
 
@@ -155,8 +153,7 @@ Removes a limit.
 ## set-parent NAME RATE
 
 Adds a parent, or replaces the one of that name. A parent is a link or a site
-whose rate its children share. When they want more than that rate, all their
-rates shrink in proportion. See *lbctl.conf*(5).
+whose rate its children share. See *lbctl.conf*(5).
 
 *--under* _PARENT_
 	Make it a child of another parent.
@@ -173,7 +170,7 @@ Removes a parent. One that still has children is refused.
 
 ## allow MATCH...
 
-Exempts traffic from all limits. See *lbctl.conf*(5).
+Exempts traffic from all limits and bans. See *lbctl.conf*(5).
 
 ## unallow MATCH...
 
@@ -211,8 +208,8 @@ Limits that keep their names keep their levels and counters.
 
 ## save
 
-Writes the policy to /etc/lbctl/_DEV_.conf, stores the state under
-/var/lib/lbctl, and says how to enable the unit if that is still to do. Without
+Writes the policy to /etc/lbctl/_DEV_.conf, and stores the state, with its bans
+and counters, under /var/lib/lbctl. The unit *lbctl@*_DEV_ loads both at boot. Without
 *--dev* it saves every interface and zone. A file that somebody else wrote is
 left alone if it has this policy, and is otherwise kept as _DEV_.conf.1, or .2,
 and so on. With *--netns* _NAME_ the file goes to /etc/netns/_NAME_/lbctl.
@@ -221,7 +218,7 @@ and so on. With *--netns* _NAME_ the file goes to /etc/netns/_NAME_/lbctl.
 	Store only the state.
 
 *--refresh*
-	The same, for those that have a stored state already. The timer runs this.
+	The same, but only for interfaces that have a stored state already.
 
 ## ban PREFIX...
 
@@ -446,15 +443,17 @@ Shows the version.
 # OPTIONS
 
 *--dev* _DEV_
-	The interface. It is optional when one is attached. With several, commands
-	that report show them all, and *show* and commands that write refuse.
+	The interface. It is optional when one is attached. With several, *stats*,
+	*flows*, *bans*, *usage*, *monitor*, *events*, *metrics*, *save* and *sync*
+	cover them all. Other commands that work on an interface need this option,
+	and so does *--reset*.
 
 *--netns* _NAME_
 	Work in this network namespace, as *ip -n* does.
 
 *--json*
 	Print JSON. Commands that write say in it whether anything changed. Keys
-	are never renamed or removed.
+	are never renamed or removed. *upgrade*, *sync* and *help* have no JSON.
 
 *--no-ssh-guard*
 	A change that would limit the SSH connection that it is typed over adds an
@@ -477,6 +476,11 @@ All are installed disabled.
 	*LBCTL_GROUP*. Pass a name that has a dash through *systemd-escape*(1).
 	At boot it runs before the network starts. For that, *lbctl-wait.service*
 	waits up to 30 s for udev to report the cards.
+
+*lbctl-zone@*_NAME_*.service*
+	The same for a zone, with /etc/lbctl/_NAME_.conf and
+	/etc/default/lbctl@_NAME_. While it runs, an interface joins the zone if a
+	udev rule sets its *LBCTL_ZONE* to _NAME_.
 
 *lbctl-save.timer*, *lbctl-save.path*
 	Run *save --refresh* every 50 s, and when an owner's *usage --reset* asks
@@ -534,21 +538,21 @@ each *Rate* a *Burst*. containers.md in the manual has an example.
 /etc/lbctl/_DEV_.conf
 	The saved policy of an interface or a zone.
 
+/var/lib/lbctl/_DEV_/
+	Its stored state.
+
 /run/lbctl-save/
 	The FIFOs by which owners ask for a save.
 
 /run/lbctl/
 	The locks, and a BPF file system with each interface's maps.
 
-/etc/udev/rules.d/
-	A rule that sets *LBCTL_ZONE* on an interface has it put in that zone, while
-	the unit *lbctl-zone@*_NAME_ runs. That reads /etc/lbctl/_NAME_.conf.
-
 /sys/fs/bpf/xdp/
 	The pins of libxdp's dispatcher. Leave them in place.
 
 /sys/fs/bpf/lbctl, /sys/fs/bpf/lbctl-ingress-_ID_, /sys/fs/bpf/lbctl-egress-_ID_
-	Pins that a container runtime made, and those of tcx links. Leave them.
+	Pins that were made under a container runtime, and those of tcx links. Leave
+	them in place.
 
 # EXIT STATUS
 

@@ -31,8 +31,8 @@ Limits stack: a packet must fit every limit that it matches. A packet that one
 limit drops is charged to none of the others, and is counted once, by the limit
 with the narrowest scope that refused it.
 
-*allow* exempts traffic from all limits, and its replies too unless a direction
-is given. Frames that are not IP, and on-link IPv6 neighbour discovery and MLD,
+*allow* exempts traffic from all limits and bans. Unless a direction is given, it
+exempts the replies too. Frames that are not IP, and on-link IPv6 neighbour discovery and MLD,
 meet no limit but those that cover every frame: see SCOPES.
 
 # SCOPES
@@ -201,7 +201,8 @@ no *allow*.
 	else if it has *mac*, Ethernet addresses such as 02:00:5e:10:00:01.
 
 *--each*
-	With *--for*, keep the scope's own buckets.
+	With *--for*, give each key of the scope, such as each address, a bucket of
+	its own at the customer's rate.
 
 *--label* _TEXT_
 	With *--for*, count the customer's packets and bytes under this name, for
@@ -218,7 +219,7 @@ no *allow*.
 	afterwards the rate that they had before.
 
 *--ban* _TIME_
-	After an overflow, drop all that the limit matches for that key, for up to
+	Once a bucket overflows, drop all that would go into it for this long, up to
 	30 days. If the limit matches only SYNs, the source must first prove its
 	address, as under *--drop fair*. Otherwise forged sources can get others
 	banned.
@@ -231,12 +232,14 @@ no *allow*.
 	Queue packets, and send them evenly spaced. It needs *lbctl attach --shape*.
 
 *--drop* tail|fair|early
-	What to drop. *tail*, the default, drops what does not fit. *fair* drops
-	from the heaviest sources of a shared bucket first, and then from new sources
-	that look like a flood. On ingress it answers the SYNs and DNS queries that it
-	drops, with a cookie, a challenge or a truncated answer, and clients that so
-	prove their address go first. *early* signals before the bucket is full, by an ECN
-	mark or a spaced drop. With *--delay*, the flows of a bucket also share it
+	What to drop. *tail*, the default, drops what does not fit.
+
+	*fair* drops from the heaviest sources of a shared bucket first, and then from
+	new sources that look like a flood. On ingress it asks the senders of SYNs
+	and DNS queries to prove their address, and those that do go first.
+
+	*early* slows senders before the bucket is full, by an ECN mark or an
+	occasional drop. With *--delay*, the flows of a bucket also share it
 	equally, so a ping or a call does not wait behind downloads.
 
 *--overhead* _BYTES_
@@ -271,12 +274,18 @@ parent.
 
 # LIMITS
 
-For each interface or zone: 64 limits, 1000000 prefixes (those of *--for*, and allows of
-a prefix alone; one with a parent, a label or an expiry counts as 2 to 4) and 64
-other allows; 32 lists, and 1000000 entries in lists and
-bans together; 4096 parents, 8 deep, and 4 limits with parents in each direction;
-100000 labels of 64 bytes. For a match: 64 prefixes and interfaces, and 1000 characters.
-For a file: 1 GiB, and 8 KiB a line.
+An interface or a zone holds:
+
+- 64 limits, of which 4 in each direction may have parents
+- 1000000 prefixes of *--for* and of allows that name only a prefix; one with a
+  parent, a minimum, a label or an expiry counts as 2 to 4
+- 64 other allows
+- 32 lists, and 1000000 entries in lists and bans together
+- 4096 parents, 8 deep
+- 100000 labels
+
+A match holds 64 prefixes and interfaces, and 1000 characters. A file holds
+1 GiB, and 8 KiB a line.
 
 # EXAMPLES
 

@@ -244,8 +244,8 @@ static int refuse_period(const struct written_rate *written)
 /* Returns the row of `periods` to echo the rate in. For "30s", `times` is 30. */
 static int parse_period(const struct written_rate *written, struct decimal *times)
 {
-	const char *per = written->per ?: "s";
-	int period = unit_find(periods, PERIODS, per, strlen(per));
+	const char *per = written->per;
+	int period = per ? unit_find(periods, PERIODS, per, strlen(per)) : PER_SECOND;
 	uint64_t time;
 
 	*times = (struct decimal){1, 1};

@@ -209,6 +209,24 @@ def test_why_explains_a_label_in_every_limit(tap):
     assert said.startswith(f"{label} on eth0:\n  It has the line: set-rate")
 
 
+def test_why_says_that_an_address_has_no_plan(lbctl):
+    lbctl("set-rate src 1mbit --name up")
+    assert "no rate of their own here get the limit's 1mbit" in lbctl("why bob").stdout
+
+
+def test_a_suspension_promises_no_drop_policy(lbctl):
+    lbctl("set-rate dst 1mbit --egress --name down --under uplink --drop early")
+    assert "drop policy" in lbctl("set-rate dst 9mbit --name down --label bob").stdout
+    assert "drop policy" not in lbctl("set-rate dst 0/s --name down --label bob").stdout
+
+
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_a_label_is_the_same_metric_in_every_locale(lbctl, locale):
+    lbctl("set-rate dst 9mbit --name down --for 198.51.100.9 --label Zoë",
+          env={"LC_ALL": "C.UTF-8"})
+    assert 'label="Zoë"' in lbctl("metrics --customers", env={"LC_ALL": locale}).stdout
+
+
 def test_the_commands_in_the_guides_table_run_in_order(tap):
     page = (ROOT / "docs/isp.md").read_text()
     tap.attach(*re.findall(r"^lbctl (set-.*)", page.partition("## Keep latency low")[0], re.M))

@@ -56,7 +56,8 @@ static void print_lines(const char *text, int indent)
 	printf("%.*s\n", (int)strcspn(text, "\n"), text);
 }
 
-static void print_group(FILE *out, const char *title, option_set options)
+static void print_group(FILE *out, const struct command *command, const char *title,
+			option_set options)
 {
 	if (options)
 		fprintf(out, "\n%s:\n", title);
@@ -66,19 +67,20 @@ static void print_group(FILE *out, const char *title, option_set options)
 		if (options & OPTION_BIT(id))
 			fprintf(out, "  %-22s %s\n",
 				phrase_of("--%s %s", spec->name, spec->value_name ?: "").text,
-				spec->help);
+				command->option_help[id] ?: spec->help);
 	}
 }
 
-static void print_options(FILE *out, option_set options)
+static void print_options(FILE *out, const struct command *command, option_set options)
 {
 	option_set own = options;
 
 	for (size_t i = 0; i < COUNT_OF(option_groups); i++)
 		own &= ~option_groups[i].options;
-	print_group(out, "Options", own);
+	print_group(out, command, "Options", own);
 	for (size_t i = 0; i < COUNT_OF(option_groups); i++)
-		print_group(out, option_groups[i].title, options & option_groups[i].options);
+		print_group(out, command, option_groups[i].title,
+			    options & option_groups[i].options);
 }
 
 void help_print_overview(FILE *out)
@@ -92,7 +94,7 @@ void help_print_overview(FILE *out)
 		fprintf(out, "  %-13s %s\n", commands[i].command->name,
 			commands[i].command->summary);
 	}
-	print_options(out, OPTIONS_GLOBAL | OPTION(DEV) | OPTION(VERSION));
+	print_options(out, &command_help, OPTIONS_GLOBAL | OPTION(DEV) | OPTION(VERSION));
 	fputs("\nExample:\n"
 	      "  sudo lbctl attach eth0\n"
 	      "  lbctl set-rate flow 5/s\n"
@@ -111,8 +113,9 @@ void help_print_command(const struct command *command)
 	}
 	fputs("\nExample:\n  ", stdout);
 	print_lines(command->example, 2);
-	print_group(stdout, "Common options", command->common_options);
-	print_options(stdout, (command->options | OPTIONS_GLOBAL) & ~command->common_options);
+	print_group(stdout, command, "Common options", command->common_options);
+	print_options(stdout, command,
+		      (command->options | OPTIONS_GLOBAL) & ~command->common_options);
 }
 
 static int run(const struct args *args)

@@ -57,34 +57,45 @@ void image_copy_for_reading(struct lb_policy *to, const struct lb_policy *from)
 		       (size_t)((const char *)gaps[i].start - next));
 }
 
-static bool read_catalog(const struct lb_policy *image, struct policy *policy)
+static int damaged(void)
+{
+	return fail("the stored policy is damaged");
+}
+
+static int unreadable(const char *line)
+{
+	return fail("the stored policy is damaged, or another build of lbctl wrote '%.*s': %s",
+		    LB_STATEMENT_SIZE, line, error_message());
+}
+
+static int read_catalog(const struct lb_policy *image, struct policy *policy)
 {
 	const struct lb_catalog *catalog = &image->catalog;
 
 	if (catalog->limit_count > LB_LIMITS || catalog->allow_count > LB_ALLOWS)
-		return false;
+		return damaged();
 	for (size_t i = 0; i < catalog->limit_count; i++) {
 		const struct lb_catalog_limit *listed = &catalog->limits[i];
 
-		if (listed->identity.section >= LB_LIMITS ||
-		    limit_parse(listed->statement, &policy->limits[i]) < 0)
-			return false;
+		if (listed->identity.section >= LB_LIMITS)
+			return damaged();
+		if (limit_parse(listed->statement, &policy->limits[i]) < 0)
+			return unreadable(listed->statement);
 		policy->limits[i].section = listed->identity.section;
 		policy->limits[i].lease = listed->lease;
 	}
 	for (size_t i = 0; i < catalog->allow_count; i++)
 		if (allow_parse(catalog->allows[i], &policy->allows[i]) < 0)
-			return false;
+			return unreadable(catalog->allows[i]);
 	policy->limit_count = catalog->limit_count;
 	policy->allow_count = catalog->allow_count;
-	return true;
+	return parents_read(image, policy) ? 0 : damaged();
 }
 
 int image_read(const struct lb_policy *image, struct policy *policy)
 {
-	if (!read_catalog(image, policy) || !parents_read(image, policy))
-		return error_with_remedy(fail("the stored policy is damaged"),
-					 "replace it with `lbctl apply FILE`");
+	if (read_catalog(image, policy) < 0)
+		return error_with_remedy(ERROR_FAILED, "replace it with `lbctl apply FILE`");
 	return 0;
 }
 

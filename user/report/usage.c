@@ -169,14 +169,10 @@ void usage_print_csv(const struct usage_report *report, FILE *out)
 static void print_series(const struct usage_report *report, const struct usage_row *row,
 			 const char *name, const char *verdict, uint64_t value, FILE *out)
 {
-	AUTO_FREE char *interface = text_harmless(reading_of(report, row)->interface),
-		       *limit = text_harmless(row->customer->limit),
-		       *label = text_harmless(row->customer->label);
-
 	fprintf(out, "lbctl_%s", name);
-	prometheus_print_label("{", "interface", interface, out);
-	prometheus_print_label(",", "limit", limit, out);
-	prometheus_print_label(",", "label", label, out);
+	prometheus_print_label("{", "interface", reading_of(report, row)->interface, out);
+	prometheus_print_label(",", "limit", row->customer->limit, out);
+	prometheus_print_label(",", "label", row->customer->label, out);
 	fprintf(out, ",verdict=\"%s\"} %ju\n", verdict, (uintmax_t)value);
 }
 

@@ -34,12 +34,16 @@ static void print_class_and_proofs(json_object *limit, FILE *out)
 	size_t proved = (size_t)json_number_at(limit, "/proved");
 
 	if (json_text_at(limit, "/class"))
-		fprintf(out, "    Its class there is %s.\n", json_text_at(limit, "/class"));
-	if (answered)
-		fprintf(out,
-			"    From all sources, the limit has answered %s, and %s come back with proof.\n",
-			text_count(answered, "packet", "packets").text,
+		fprintf(out, "    The limit treats it as a %s.\n", json_text_at(limit, "/class"));
+	if (!answered)
+		return;
+	fprintf(out, "    From all sources, the limit has answered %s",
+		text_count(answered, "packet", "packets").text);
+	/* A DNS client comes back over TCP, where this limit does not see it. */
+	if (proved)
+		fprintf(out, ", and %s come back with proof",
 			text_count(proved, "has", "have").text);
+	fputs(".\n", out);
 }
 
 static void print_unknown(const char *unknown, FILE *out)
@@ -55,7 +59,7 @@ static void print_unknown(const char *unknown, FILE *out)
 		      out);
 }
 
-static void print_limit(json_object *limit, FILE *out)
+static void print_limit(json_object *limit, bool is_about_customer, FILE *out)
 {
 	const char *rate = json_text_at(limit, "/rate"), *state = json_text_at(limit, "/state");
 	AUTO_FREE char *label = text_harmless(json_text_at(limit, "/label") ?: "");
@@ -68,6 +72,10 @@ static void print_limit(json_object *limit, FILE *out)
 	if (json_text_at(limit, "/for"))
 		fprintf(out, "    Within that, %s has its own rate of %s.\n",
 			json_text_at(limit, "/for"), rate);
+	else if (is_about_customer)
+		fprintf(out,
+			"    Its addresses that have no rate of their own here get the limit's %s.\n",
+			rate);
 	if (*label)
 		fprintf(out, "    That is the customer %s.\n", label);
 	if (json_text_at(limit, "/until"))
@@ -87,7 +95,7 @@ static void print_limit(json_object *limit, FILE *out)
 	else if (strcmp(rate, "unlimited") == 0)
 		fputs("    Its packets are only counted.\n", out);
 	else if (!count)
-		fputs("    No bucket of it is in use.\n", out);
+		fputs("    It has no bucket there at present.\n", out);
 	print_class_and_proofs(limit, out);
 	JSON_FOR_EACH(bucket, limit, "/buckets") {
 		print_bucket(bucket, dry_run, out);
@@ -132,7 +140,7 @@ void why_print(json_object *document, FILE *out)
 		findings++;
 	}
 	JSON_FOR_EACH(limit, document, "/limits") {
-		print_limit(limit, out);
+		print_limit(limit, json_at(document, "/lines") != NULL, out);
 		findings++;
 	}
 	if (!findings)

@@ -18,6 +18,8 @@ struct command {
 	const char *example;	   /* whole command lines */
 	option_set options;	   /* besides OPTIONS_GLOBAL */
 	option_set common_options; /* those of them that its help lists first */
+	/* For an option that has another meaning here than util/options.def gives. */
+	const char *option_help[OPTION_IDS];
 	size_t min_words, max_words;
 	/* If one of these is given, it runs even with a faulty command line: see args.fault. */
 	option_set lenient_options;

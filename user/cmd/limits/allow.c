@@ -67,7 +67,7 @@ static int run_unallow(const struct args *args)
 
 const struct command command_allow = {
 	.name = "allow",
-	.summary = "exempt traffic from all limits",
+	.summary = "exempt traffic from all limits and bans",
 	.usage = "MATCH...",
 	.details =
 		"Without --ingress or --egress, the match describes packets that arrive, and their\n"

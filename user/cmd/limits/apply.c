@@ -237,11 +237,12 @@ const struct command command_apply = {
 	.summary = "replace the whole policy with a file's, all or nothing",
 	.usage = "[--check | --diff] [--force] FILE...|-",
 	.details =
-		"The file holds one set-rate or allow command a line, and # comments. Limits that keep\n"
-		"their names keep their levels and counters. --check needs no attachment; with --dev\n"
-		"it also checks that the interface can enforce the policy. Several files are read as\n"
-		"one, in the order given. An empty file needs --force, and so does one that removes\n"
-		"more than half of 100 or more customers.\n",
+		"A line of the file is a set-rate, allow, set-parent or set-list command, or a # comment.\n"
+		"Limits that keep their names keep their levels and counters.\n"
+		"--check needs no attachment; with --dev it also checks that the interface can enforce\n"
+		"the policy. Several files are read as one, in the order given.\n"
+		"An empty file needs --force, and so does one that removes more than half of 100 or\n"
+		"more customers.\n",
 	.example = "lbctl apply --check eth0.conf\n"
 		   "lbctl apply --diff eth0.conf\n"
 		   "lbctl apply eth0.conf\n",

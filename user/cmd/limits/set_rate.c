@@ -163,7 +163,8 @@ static void print_customer(const struct rate_request *request, const struct limi
 		printf("  until %s, and then as before\n", date_text(request->limit.until).text);
 	if (request->label)
 		printf("  counted in `lbctl usage` as %s\n", request->label);
-	print_features(limit);
+	if (rate_has_bucket(&request->limit.rate) || limit->dry_run)
+		print_features(limit);
 }
 
 static void echo(const char *dev, const void *context)

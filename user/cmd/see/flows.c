@@ -98,5 +98,6 @@ const struct command command_flows = {
 		   "Without --top, a table has 20 flows, the live view 100, and JSON all.",
 	.example = "lbctl flows --top 5\nlbctl flows --watch",
 	.options = OPTIONS_FILTER | OPTIONS_WATCH | OPTION(TOP) | OPTION(JSON) | OPTION(DEV),
+	.option_help = {[OPT_NAME] = "only this limit"},
 	.run = run,
 };

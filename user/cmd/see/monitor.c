@@ -164,5 +164,6 @@ const struct command command_monitor = {
 		   "At the end it says how many drops were not sampled.",
 	.example = "lbctl monitor\nlbctl monitor --count 100 --write drops.pcap",
 	.options = OPTIONS_FILTER | OPTION(WRITE) | OPTION(COUNT) | OPTION(JSON) | OPTION(DEV),
+	.option_help = {[OPT_NAME] = "only this limit"},
 	.run = run,
 };

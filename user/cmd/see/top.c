@@ -182,5 +182,6 @@ const struct command command_top = {
 	.example = "lbctl top\nlbctl top --by src/24,48,dport --proto udp",
 	.options = OPTION(BY) | OPTION(TIME) | OPTION(TOP) | OPTION(PCAP) | OPTIONS_MATCH |
 		   OPTIONS_WATCH | OPTION(JSON) | OPTION(DEV),
+	.option_help = {[OPT_BY] = "the fields to group by (default: src)"},
 	.run = run,
 };

@@ -232,5 +232,6 @@ const struct command command_usage = {
 	.example = "lbctl usage\nlbctl usage alice\nlbctl usage --reset --csv > january.csv",
 	.options = OPTION(RESET) | OPTION(JSON) | OPTION(CSV) | OPTION(DEV),
 	.max_words = 1,
+	.option_help = {[OPT_RESET] = "close the reading, print it, and begin the next"},
 	.run = run,
 };

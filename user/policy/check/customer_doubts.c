@@ -8,6 +8,8 @@
 #include "policy/value/units.h"
 #include "util/error.h"
 
+#include <string.h>
+
 static enum lb_field customers_end(const struct limit *limit)
 {
 	return limit->scope.fields & SCOPE_SRC ? LB_FIELD_SRC : LB_FIELD_DST;
@@ -36,6 +38,13 @@ static void doubt_replacement(const struct limit *old, const struct limit *limit
 		meant.scope = old->scope;
 	} else {
 		return;
+	}
+	/* Whoever left that out has left these out too. */
+	if (!*meant.child.under && !meant.delay && meant.drop == DROP_TAIL &&
+	    (meant.rate.kind == old->rate.kind || !rate_has_bucket(&meant.rate))) {
+		memcpy(meant.child.under, old->child.under, sizeof(meant.child.under));
+		meant.delay = old->delay;
+		meant.drop = old->drop;
 	}
 	limit_format(&meant, line);
 	text_append(doubt, DOUBT_SIZE,

@@ -159,7 +159,7 @@ demo-ready: all
 	$(HARNESS) tests/demo.py
 
 test-ready:
-	$(MAKE) --jobs=$$(nproc) --output-sync all tools released sanitized unit
+	$(MAKE) --jobs=$$(nproc) --output-sync --keep-going all tools released sanitized unit
 	$(PYTEST) $(IN_PARALLEL) --durations=20 $(TESTS)
 
 # `make bench BENCH=--help` lists the options.

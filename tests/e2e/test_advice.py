@@ -46,6 +46,9 @@ MISLEADING = [
     (f"{DOWN}; set-parent up 9mbit; set-rate dst 1mbit --egress --name down --under up "
      "--drop early; set-rate dst 2mbit --name down", "from egress to ingress",
      "set-rate dst 2mbit --egress --name down --drop early --under up"),
+    (f"{DOWN}; set-rate dst 1mbit --egress --name down --drop early; "
+     "set-rate dst 2mbit --name down --count-dropped", "from egress to ingress",
+     "set-rate dst 2mbit --egress --name down --count-dropped"),
     (f"{DOWN}; set-rate src 2mbit --egress --name down", "into source addresses",
      "set-rate dst 2mbit --egress --name down"),
     ("set-rate src 9/s --dport 53 --name a; set-rate src 5/s --name a --for 10.0.0.1; "

@@ -220,6 +220,11 @@ def test_a_suspension_promises_no_drop_policy(lbctl):
     assert "drop policy" not in lbctl("set-rate dst 0/s --name down --label bob").stdout
 
 
+def test_a_suspension_says_when_its_limit_lapses(lbctl):
+    lbctl("set-rate src 1mbit --name up --expire 1h")
+    assert "lapses at" in lbctl("set-rate src 0/s --name up --for 198.51.100.7").stdout
+
+
 @pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
 def test_a_label_is_the_same_metric_in_every_locale(lbctl, locale):
     lbctl("set-rate dst 9mbit --name down --for 198.51.100.9 --label Zoë",

@@ -245,5 +245,7 @@ def test_a_planted_path_is_not_trusted(tap, tmp_path, path, kind):
 def test_a_stored_line_with_an_unknown_option_is_named(tap):
     """A build with a further match field may have written it."""
     tap.attach("set-rate src 5/s --ttl 9", options=f"--owner {OWNER}")
-    rewrite(pins() / "lb_policy", lambda value: value.replace(b"--ttl 9", b"--new 9"))
-    assert "--new 9" in tap.lbctl("show", status=1).stderr
+    rewrite(pins() / "lb_policy", lambda value: value.replace(b"--ttl 9", b"--new\x1b9"))
+    assert "--new\\x1b9" in tap.lbctl("show", status=1).stderr
+    url = tap.lbctl.spawn("metrics --listen 0").stdout.readline().split()[-1]
+    assert "--new\\x1b9" in tap.host.run(["curl", "--silent", "--noproxy", "*", url]).stdout

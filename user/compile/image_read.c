@@ -64,8 +64,8 @@ static int damaged(void)
 
 static int unreadable(const char *line)
 {
-	return fail("the stored policy is damaged, or another build of lbctl wrote '%.*s': %s",
-		    LB_STATEMENT_SIZE, line, error_message());
+	return fail("the stored policy is damaged, or another build of lbctl wrote '%.160s': %s",
+		    line, error_message());
 }
 
 static int read_catalog(const struct lb_policy *image, struct policy *policy)

@@ -4,6 +4,7 @@
 #include "policy/value/units.h"
 #include "report/stats/prometheus.h"
 #include "util/error.h"
+#include "util/text.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>
@@ -46,8 +47,11 @@ static void page_refresh(struct page *page)
 	FILE *out = allocated(open_memstream(&text, &size));
 
 	page->failed = page->write(page->context, out) < 0;
-	if (page->failed)
-		fprintf(out, "%s\n", error_message());
+	if (page->failed) {
+		AUTO_FREE char *message = text_harmless(error_message());
+
+		fprintf(out, "%s\n", message);
+	}
 	fclose(out);
 	page_free(page);
 	page->text = allocated(evbuffer_new());

@@ -130,15 +130,20 @@ static void print_place(const struct child *child)
 		printf("  is left %s at least\n", rate_text(&child->min).text);
 }
 
+static void print_trial(const struct limit *limit)
+{
+	if (limit->dry_run)
+		puts("  dry run: everything passes, and stats counts what would be dropped");
+	if (limit->until)
+		printf("  lapses at %s\n", date_text(limit->until).text);
+}
+
 static void print_features(const struct limit *limit)
 {
 	if (limit->overhead || limit->min_frame)
 		printf("  each frame counts %+d bytes, and %u at least\n", limit->overhead,
 		       limit->min_frame);
-	if (limit->dry_run)
-		puts("  dry run: everything passes, and stats counts what would be dropped");
-	if (limit->until)
-		printf("  lapses at %s\n", date_text(limit->until).text);
+	print_trial(limit);
 	if (limit->ban)
 		printf("  %s banned for %s\n",
 		       limit->scope.fields ? "a key that overflows is"
@@ -163,8 +168,10 @@ static void print_customer(const struct rate_request *request, const struct limi
 		printf("  until %s, and then as before\n", date_text(request->limit.until).text);
 	if (request->label)
 		printf("  counted in `lbctl usage` as %s\n", request->label);
-	if (rate_has_bucket(&request->limit.rate) || limit->dry_run)
+	if (rate_has_bucket(&request->limit.rate))
 		print_features(limit);
+	else
+		print_trial(limit);
 }
 
 static void echo(const char *dev, const void *context)

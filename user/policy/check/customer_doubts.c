@@ -41,6 +41,7 @@ static void doubt_replacement(const struct limit *old, const struct limit *limit
 	}
 	/* Whoever left that out has left these out too. */
 	if (!*meant.child.under && !meant.delay && meant.drop == DROP_TAIL &&
+	    !meant.count_dropped &&
 	    (meant.rate.kind == old->rate.kind || !rate_has_bucket(&meant.rate))) {
 		memcpy(meant.child.under, old->child.under, sizeof(meant.child.under));
 		meant.delay = old->delay;

@@ -80,15 +80,21 @@ def test_a_customer_in_packets_and_an_allowed_member_are_left_alone(net):
 @pytest.mark.datapath
 @pytest.mark.parametrize("flood", ["long", "repeated", "junk", "of the other kinds"])
 def test_real_frames_pass_a_full_bucket_after_a_flood_of_their_types(net, flood):
-    link, chance = guest(net, "set-rate dev 0/s"), random.Random(1)
+    """A frame hashes to one of 1,024 budgets, so for one guest in a hundred a real frame finds the
+    flood's. A fault would show for both guests."""
+    guests, chance = zone_of(net, "a", "b", policy=["set-rate dev 0/s"]), random.Random(1)
     floods = {
         "long": [claiming(kind, 1400, chance.randbytes) for kind in [*REAL] * 100],
         "repeated": [claiming(kind, 80) for kind in REAL] * 300,
         "junk": [ether(chance.randbytes(50), kind) for kind in [ARP, SLOW_PROTOCOLS] * 300],
         "of the other kinds": [claiming(frames.LLDP, 80, chance.randbytes) for _ in range(300)]}
-    link.ingress.send(floods[flood])
-    assert link.lbctl.counts()[1] > len(floods[flood]) / 3
-    assert [passed(link, [frame] * 3, kind) for kind, frame in REAL.items()] == [3, 3, 3]
+    outcomes = []
+    for link in guests:
+        dropped = link.lbctl.counts()[1]
+        link.ingress.send(floods[flood])
+        assert link.lbctl.counts()[1] - dropped > len(floods[flood]) / 3
+        outcomes.append([passed(link, [frame] * 3, kind) for kind, frame in REAL.items()])
+    assert [3, 3, 3] in outcomes
 
 
 @pytest.mark.datapath

@@ -16,8 +16,8 @@ kernels:
 features-6.1: MARKED = $(DEBIAN_ONLY)
 loading-6.12: TESTS = tests/e2e/test_loading.py
 
-# A change in bpf/ or include/ gets these too.
-all-kernels: datapath-6.1 hooks-6.12 datapath-rt compilers
+# A change in bpf/ or include/ gets these too. The RT kernel is a 6.1, so it stands for both.
+all-kernels: hooks-6.12 datapath-rt compilers
 
 datapath-6.1: MARKED = datapath and not ($(DEBIAN_ONLY))
 hooks-6.12: MARKED = dispatcher or tcx

@@ -36,7 +36,9 @@ def test_children_share_their_parents_in_proportion(tap, mode, way):
     end = {"ingress": "src", "egress": "dst"}[way]
     lbctl = tap.attach(mode=mode, options=f"--owner {OWNER}").lbctl.as_user(OWNER)
     assert lbctl("apply -", input=TREE.format(scope=end, way=f"--{way}")).stderr == ""
-    getattr(tap, way).traffic(*(udp(**{end: each}) for each in (A, B, C)), rate=15_000, seconds=20)
+    # A sender that waits for a CPU lets the pressure sink, and the factors would show that.
+    getattr(tap, way).traffic(*(udp(**{end: each}) for each in (A, B, C)), rate=15_000, seconds=20,
+                              realtime=True)
     let_pass(1, "the shares settle, as they must within this time")
     usage(lbctl, "--reset")
     start = time.monotonic()

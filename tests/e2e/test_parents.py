@@ -281,7 +281,8 @@ def test_a_call_passes_the_full_queue_of_its_own_device(net):
     home.router.lbctl("apply -", input="set-parent line 1500kbit\nset-rate dst 1500kbit "
                       "--burst 1s --under line --delay --drop early")
     home.flood(6e6, 30)
-    wait_until(lambda: home.router.lbctl.counts()[1])
+    # The first drops are early signals, which come while the queue is still filling.
+    wait_until(lambda: home.router.lbctl.counts()[1] > 300)
     with Call(home, 500e3) as call:
         let_pass(1, "the share settles")
         call.listen()

@@ -24,8 +24,8 @@
 /* With --delay, the state is the time at which the queue is next looked at. Its low bits count the
  * recent looks that found the queue too long. */
 #define LB_EARLY_COUNT_MASK 0xffffULL
-/* A flow that has had a signal must leave 1/16 of its own wait free in the bucket. So the flows
- * with the longest queues lose packets, and the bucket does not overflow for the others. */
+/* A flow whose queue stands must leave 1/16 of its own wait free in the bucket. So the flows with
+ * the longest queues lose packets, and the bucket does not overflow for the others. */
 #define LB_EARLY_RESERVE 16
 
 /* Without --delay, a level above a threshold draws a signal. The state is the time at which that
@@ -110,15 +110,28 @@ LB_INLINE enum lb_early early_commit(__u64 *stored, __u64 before, __u64 state, b
 	return signal ? LB_EARLY_SIGNAL : LB_EARLY_QUIET;
 }
 
-/* With --delay, for a flow whose own packets will have left after `wait`. */
-LB_INLINE enum lb_early early_for_flow(__u64 *stored, const struct lb_step *step, __u64 wait)
+/* Whether the flow's queue has been too long for a while, so that it is more than one clump. */
+LB_INLINE bool early_queue_stands(__u64 state, __u64 now)
+{
+	__u64 count = state & LB_EARLY_COUNT_MASK;
+
+	return count > 1 || (count && state - LB_EARLY_INTERVAL + LB_EARLY_TARGET < now);
+}
+
+/* With --delay, for a flow whose own packets will have left after `wait`. `two_frames` is the room
+ * that two full frames take. */
+LB_INLINE enum lb_early early_for_flow(__u64 *stored, const struct lb_step *step, __u64 wait,
+				       __u64 two_frames)
 {
 	__u64 before = LB_READ(*stored), state = before;
 	__u64 room = bucket_level(step->terms.capacity,
 				  bucket_level(step->word, step->now) + step->need);
+	__u64 reserve = wait / LB_EARLY_RESERVE;
 
+	/* On a slow line, that alone would be no room for a packet. */
+	reserve += bits_min(2 * reserve, two_frames);
 	/* This comes first, so that a signal that is due waits for a packet that will carry it. */
-	if ((state & LB_EARLY_COUNT_MASK) > 1 && wait / LB_EARLY_RESERVE > room)
+	if (reserve > room && early_queue_stands(state, step->now))
 		return LB_EARLY_NO_ROOM;
 
 	bool signal = early_for_queue(&state, step, wait);

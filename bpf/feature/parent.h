@@ -11,7 +11,7 @@
  * The level takes some milliseconds to follow a change. Meanwhile backstop.h holds the rate. */
 #pragma once
 
-#include "bpf/feature/backstop.h"
+#include "bpf/feature/parent_level.h"
 
 #define LB_HIGHEST_PRESSURE (20ULL * LB_PRESSURE_STEPS)
 #define LB_PARENT_PROBES 64
@@ -19,13 +19,6 @@
 #define LB_PARENT_HEADROOM 64
 /* The level may sink this far below zero, so that a few packets together squeeze nobody. */
 #define LB_PARENT_SLACK LB_SLOT_LENGTH
-/* Where packets cannot wait, TCP that has lost some often falls silent for 200 ms. The parent is
- * then owed that time, as any other bucket is. But only so many slots without a packet earn it. If
- * a lull did too, all children would overshoot together after each one. */
-#define LB_PARENT_CREDIT 250000000ULL
-#define LB_PARENT_SILENCE 5
-/* In each slot, 1/16 of lb_parent_state.unpoured is poured after all. */
-#define LB_PARENT_POUR_SHIFT 4
 
 /* Returns the index plus one, or 0. */
 LB_FUNCTION __u32 parent_find(const struct lb_parents *parents, __u64 key)
@@ -155,61 +148,6 @@ LB_INLINE void parent_put_off(struct lb_parent_state *state, struct lb_booking *
 		booking->slot = room;
 }
 
-/* How far below its usual floor the level may be, which has sunk that far in so many slots. */
-LB_INLINE __u64 parent_credit(__u64 sunk, __u64 slots)
-{
-	if (slots < LB_PARENT_SILENCE)
-		sunk = bucket_level(sunk, slots << LB_SLOT_SHIFT);
-	return bits_min(sunk, LB_PARENT_CREDIT);
-}
-
-/* How long the child's queue has gone on sending since its packet before. */
-LB_INLINE __u64 parent_time_served(const struct lb_step *step, __u64 segments)
-{
-	if (!(step->extras & LB_STEP_HAS_TURN))
-		return 0;
-	return step->need * segments * step->served / LB_ALL_SERVED;
-}
-
-/* What need not be done for each packet. `depth` is how far the level may sink below zero. */
-LB_FUNCTION int parent_begin_slot(struct lb_parent_state *state, __u64 now, __u64 depth, int waits,
-				  __u64 time_served)
-{
-	__u64 slots = state ? backstop_move_window(state, now >> LB_SLOT_SHIFT) : 0;
-
-	if (!state || !slots)
-		return 0;
-	/* If no packet came for 40 ms, the queues went on sending, and that is poured only now
-	 * (parent_add). So the level keeps what it has sunk meanwhile, or every pause would end in
-	 * a squeeze. */
-	depth += bits_min(time_served, (slots - 1) << LB_SLOT_SHIFT);
-
-	__u64 poured = (__u64)(LB_READ(state->unpoured) >> LB_PARENT_POUR_SHIFT) *
-		       bits_min(slots, 1U << LB_PARENT_POUR_SHIFT);
-	__u64 sunk = bucket_level(now, LB_READ(state->word) + poured + depth);
-
-	if (!waits)
-		sunk -= parent_credit(sunk, slots);
-	__sync_fetch_and_add(&state->unpoured, -(__s64)poured);
-	__sync_fetch_and_add(&state->word, poured + sunk);
-	return 0;
-}
-
-/* A packet that comes to a long queue is served much later, at the price of now. If TCP's windows
- * moved the pressure as they came, it would swing, and the children would get what their windows
- * take. So where the step says what the child's queue has let out meanwhile (turn.h), that is
- * poured instead. The difference follows slowly, so that the sum stays exact. */
-LB_INLINE void parent_add(struct lb_parent_state *state, const struct lb_step *step, __u64 cost)
-{
-	__u64 served = cost;
-
-	if (step->extras & LB_STEP_HAS_TURN) {
-		served = cost * step->served / LB_ALL_SERVED;
-		__sync_fetch_and_add(&state->unpoured, (__s64)(cost - served));
-	}
-	__sync_fetch_and_add(&state->word, served);
-}
-
 /* Pours the packet into the parent at one level of the step's path, and sees if that has room. */
 LB_FUNCTION int parent_pour(lb_memory memory, const struct lb_parents *parents,
 			    struct lb_lane *lane, const struct lb_step *step, __u64 level)
@@ -228,14 +166,16 @@ LB_FUNCTION int parent_pour(lb_memory memory, const struct lb_parents *parents,
 	__u64 own = parent_felt(booking->pressure, parent->most_pressure),
 	      word = LB_READ(state->word);
 	__u64 cost = cost_dithered(&parent->terms, booking->units, word ^ step->start);
+	__u64 slots = 0;
 
 	booking->pressure = parent_hands_on(parent, word, own, step->now);
 	if (!parent_visit(lane, parent->key))
 		return 0;
 	booking->costs[level % LB_PARENT_DEPTH] = cost;
 	if (LB_READ(state->slot) != step->now >> LB_SLOT_SHIFT)
-		parent_begin_slot(state, step->now, (own << (parent->shift & 63)) + LB_PARENT_SLACK,
-				  booking->waits, parent_time_served(step, lane->packet.segments));
+		slots = parent_begin_slot(
+			state, step->now, (own << (parent->shift & 63)) + LB_PARENT_SLACK,
+			booking->waits, parent_time_served(step, lane->packet.segments));
 	if (!booking->is_refused && !booking->is_beyond_calendar) {
 		if (!booking->waits)
 			booking->is_refused = backstop_window_is_full(state, step);
@@ -245,7 +185,8 @@ LB_FUNCTION int parent_pour(lb_memory memory, const struct lb_parents *parents,
 			__sync_fetch_and_add(&state->dropped, lane->packet.segments);
 	}
 	if (booking->pressure < LB_HIGHEST_PRESSURE)
-		parent_add(state, step, cost_squeezed(cost + cost / LB_PARENT_HEADROOM, own));
+		parent_add(state, step, booking,
+			   cost_squeezed(cost + cost / LB_PARENT_HEADROOM, own), slots);
 	/* No parent after the last can refuse the packet, so count it here and save a lookup. */
 	if (parent == parent_of(parents, step) && !booking->is_refused && !booking->waits) {
 		__sync_fetch_and_add(&state->passed, booking->costs[level % LB_PARENT_DEPTH]);

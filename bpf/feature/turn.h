@@ -62,16 +62,20 @@ LB_INLINE bool turn_find(lb_memory memory, const struct lb_packet *packet,
 	return true;
 }
 
+/* The room that so many full frames take in the bucket. */
+LB_INLINE __u64 turn_frames(const struct lb_step *step, __u32 count)
+{
+	__u64 room = cost_of(&step->terms,
+			     count * (step->terms.unit == LB_UNIT_BYTES ? LB_TURN_FRAME_BYTES : 1));
+
+	return step->extras & LB_STEP_UNDER ? cost_squeezed(room, step->pressure) : room;
+}
+
 /* The level that halves the share, divided by the steps of a halving. */
 LB_INLINE __u64 turn_level_of_a_step(const struct lb_step *step)
 {
-	__u64 frames =
-		cost_of(&step->terms,
-			LB_TURN_HALVING_FRAMES *
-				(step->terms.unit == LB_UNIT_BYTES ? LB_TURN_FRAME_BYTES : 1));
+	__u64 frames = turn_frames(step, LB_TURN_HALVING_FRAMES);
 
-	if (step->extras & LB_STEP_UNDER)
-		frames = cost_squeezed(frames, step->pressure);
 	return bits_max(bits_min(frames, LB_TURN_LONGEST_HALVING), LB_TURN_SHORTEST_HALVING) /
 	       LB_PRESSURE_STEPS;
 }
@@ -109,7 +113,8 @@ LB_FUNCTION __u32 turn_check(lb_memory memory, const struct lb_packet *packet, s
 		/* The packet before it may have taken a turn that was later than its place. */
 		step->until_turn = (__u32)bits_min(queue, LB_TURN_SHORT);
 	}
-	return early_for_flow(&cells.own->early_state, step, bits_min(queue, level));
+	return early_for_flow(&cells.own->early_state, step, bits_min(queue, level),
+			      turn_frames(step, 2));
 }
 
 /* The high half of the bucket's state is when its latest packet came, in units of 64 ns. The low

@@ -66,6 +66,93 @@ static void a_parent_squeezes_no_call_after_a_pause_in_all_traffic(void **state)
 	}
 }
 
+/* The call is a third of the line. It is the flooded device's own, or else a neighbour's. */
+static void a_call_loses_nothing_while_a_flood_fills_the_queue(void **state)
+{
+	seed_with(6);
+	for (size_t number = 0; number < 24; number++) {
+		const double burst = number % 2 ? 1 : 0.25, line = number / 2 % 2 ? 96 : 12;
+		AUTO_ENGINE struct engine *engine =
+			engine_with("set-parent line %gmbit\n"
+				    "set-rate src %gmbit --burst %gs --delay --drop early %s",
+				    line, line, burst, number < 16 ? "--under line" : "");
+		AUTO_FREE struct sender *senders = allocate(2, sizeof(*senders));
+
+		senders[0].mbit = line / 3;
+		senders[0].next = number / 4 % 2 ? 3 * SECOND + 100 * MS : 0;
+		senders[0].source = number / 8 == 1;
+		senders[1].mbit = 4 * line;
+		senders[1].next = 3 * SECOND;
+		play_senders(engine, senders, 2, 4);
+		CHECK(senders->passed == senders->sent && wait_of(senders, 0.9) < 5,
+		      "case %zu: %u of %u, in %zu ms", number, senders->passed, senders->sent,
+		      wait_of(senders, 0.9));
+		assert_in_range(400 * mbit_of(senders, 2, 4) / line, 385, 400 + 100 * burst);
+	}
+}
+
+static void a_neighbour_with_a_short_burst_is_spared_too(void **state)
+{
+	AUTO_ENGINE struct engine *engine = engine_with(
+		"set-parent line 12mbit\n"
+		"set-rate src 12mbit --burst 1s --delay --drop early --under line --proto udp --sport 2 --name long\n"
+		"set-rate src 12mbit --burst 50ms --delay --drop early --under line --proto udp --sport 1 --name short");
+	AUTO_FREE struct sender *senders = allocate(2, sizeof(*senders));
+
+	seed_with(9);
+	senders[0].mbit = 4;
+	senders[1].mbit = 48;
+	senders[1].next = 3 * SECOND;
+	play_senders(engine, senders, 2, 4);
+	assert_int_equal(senders->passed, senders->sent);
+	assert_in_range(wait_of(senders, 0.9), 0, 4);
+}
+
+static void a_flood_is_forgotten_once_the_line_has_been_idle(void **state)
+{
+	AUTO_ENGINE struct engine *engine =
+		engine_with("set-parent line 1000/s\n"
+			    "set-rate src 1000/s --burst 1s --delay --drop early --under line");
+	struct lb_packet packet = packet_from(2);
+
+	offer(engine, 1, 700, START);
+	for (uint64_t now = START + 60 * SECOND; now < START + 62 * SECOND; now += 1040000)
+		assert_in_range(engine_decide(engine, &packet, now).departure, now, now + 5 * MS);
+}
+
+/* Each bucket holds only 16 full frames here. */
+static void a_flood_leaves_room_for_a_call_on_a_slow_line(void **state)
+{
+	AUTO_ENGINE struct engine *engine = line_of(1.5, true);
+	AUTO_FREE struct sender *senders = allocate(3, sizeof(*senders));
+
+	seed_with(7);
+	senders[0].mbit = 0.25;
+	senders[1].mbit = senders[2].mbit = 6;
+	senders[2].source = 1;
+	play_senders(engine, senders, 3, SECONDS);
+	assert_int_equal(senders->passed, senders->sent);
+}
+
+/* A download shares the line with four devices that each send a clump now and then. */
+static void children_that_send_in_clumps_keep_their_parent_in_use(void **state)
+{
+	seed_with(8);
+	for (uint64_t tick = 150 * MS; tick <= 600 * MS; tick *= 2) {
+		AUTO_ENGINE struct engine *engine = line_of(20, true);
+		AUTO_FREE struct sender *senders = allocate(5, sizeof(*senders));
+
+		for (uint32_t i = 1; i < 5; i++) {
+			senders[i].source = i;
+			senders[i].mbit = 4.5;
+			senders[i].tick = tick;
+			senders[i].next = below(tick);
+		}
+		play_senders(engine, senders, 5, SECONDS);
+		assert_in_range(100 * mbit_of(senders, 5, SECONDS) / 20, 90, 103);
+	}
+}
+
 static void cubic_gets_its_half_beside_a_flow_that_heeds_nothing(void **state)
 {
 	seed_with(2);
@@ -252,6 +339,11 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_call_beside_downloads_neither_waits_nor_loses),
 		cmocka_unit_test(a_parent_squeezes_no_call_after_a_pause_in_all_traffic),
+		cmocka_unit_test(a_call_loses_nothing_while_a_flood_fills_the_queue),
+		cmocka_unit_test(a_neighbour_with_a_short_burst_is_spared_too),
+		cmocka_unit_test(a_flood_is_forgotten_once_the_line_has_been_idle),
+		cmocka_unit_test(a_flood_leaves_room_for_a_call_on_a_slow_line),
+		cmocka_unit_test(children_that_send_in_clumps_keep_their_parent_in_use),
 		cmocka_unit_test(cubic_gets_its_half_beside_a_flow_that_heeds_nothing),
 		cmocka_unit_test(flows_that_want_more_split_what_the_light_ones_leave),
 		cmocka_unit_test(many_small_flows_gain_no_rate_and_keep_their_order),

@@ -165,6 +165,18 @@ def test_root_is_told_of_random_bytes_in_the_maps_and_can_repair_them(
     assert traces(tap.host) == clean
 
 
+def test_loading_an_unchanged_list_repairs_its_pages(tap):
+    chance = random.Random(0)
+    attach(tap, f"--owner {OWNER}")
+    Path("/run/list").write_text("".join(f"10.1.{n // 100}.{n % 100 * 2}\n" for n in range(600)))
+    tap.lbctl("set-list bad /run/list")
+    entries = tap.lbctl("show").stdout.partition("<<END")[2]
+    for name in set(WRITABLE) - {"lb_policy", "lb_control"}:
+        rewrite(pins() / name, lambda value: all_random(chance, value))
+    assert "damaged" in tap.lbctl("set-list bad /run/list").stderr
+    assert tap.lbctl("show").stdout.partition("<<END")[2] == entries != ""
+
+
 def test_the_other_pins_cannot_be_written(tap):
     attach(tap, f"--owner {OWNER}")
     assert {pin.name for pin in pins().iterdir()} - {"xdp_link", "egress_link"} == {

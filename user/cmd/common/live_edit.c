@@ -106,7 +106,9 @@ int live_edit_commit(struct change *change, bool *changed)
 	volatile struct lb_control *control;
 
 	TRY(MAPS_MAP(&attachment->maps, MAP_CONTROL, &control));
-	*changed = change_differs(change);
+	/* A list that is loaded again is no change, unless its stored pages need the repair. */
+	*changed = change_differs(change) ||
+		   (change->policy->lists.loads.count && lists_find_damage(&change->lists));
 	change->is_upkeep = !*changed;
 	if (*changed || attachment->device_gone || control->unsettled ||
 	    members_have_changed(&change->members) || change_missed_clock_step(change->live))

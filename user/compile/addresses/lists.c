@@ -90,6 +90,17 @@ int lists_read(struct lists *lists, size_t slot, struct list_load *load)
 	return 0;
 }
 
+bool lists_find_damage(struct lists *lists)
+{
+	for (enum lb_family family = 0; family < LB_FAMILIES; family++) {
+		AUTO_GROWING struct boundaries all = {0};
+
+		if (address_tree_read(&lists->trees[family], range_of_family(family), &all) < 0)
+			lists->is_damaged |= lists->trees[family].is_damaged;
+	}
+	return lists->is_damaged;
+}
+
 static void add_boundary(struct boundaries *boundaries, uint128 start, uint64_t value)
 {
 	if (boundaries->count && boundaries->items[boundaries->count - 1].start == start)

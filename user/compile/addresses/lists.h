@@ -13,6 +13,8 @@ struct lists {
 /* `stored` is untrusted. */
 void lists_open(struct lists *lists, const struct lb_lists *stored, struct page_store pages);
 void lists_close(struct lists *lists);
+/* Reads every page. If one is damaged, lists_store() then starts afresh. */
+bool lists_find_damage(struct lists *lists);
 bool lists_are_sound(const struct lb_lists *stored);
 
 size_t lists_count_entries(const struct lb_lists *stored);
